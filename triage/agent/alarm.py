@@ -4,12 +4,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from triage.checks.hardware import CHECKS
-from triage.checks.reports.danger import Danger
 from triage.checks.sweep import sweep
 from triage.core.errors import TargetError
 from triage.core.events import Ending, SessionEnded
 from triage.core.models import Capability, Category, Evidence, Finding, Impact
 from triage.core.session import Session
+from triage.interview.danger import Danger
 from triage.remediation import queue
 from triage.remediation.workbench import Workbench
 

@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from triage.agent import alarm, questions
+from triage.agent import alarm
 from triage.checks.explain import explain
-from triage.checks.reports import danger, facts
-from triage.checks.reports.language import yes_or_no
 from triage.checks.thresholds import Thresholds
 from triage.core import events as ev
 from triage.core.models import Evidence, Finding, Impact
 from triage.core.session import Session
 from triage.core.state import State
 from triage.core.testimony import PHOTO, Statement
+from triage.interview import danger, facts, questions
+from triage.interview.language import yes_or_no
 from triage.remediation.workbench import Workbench
 
 _TRIES = 3  # two answers in the person's own words, and one from fixed choices

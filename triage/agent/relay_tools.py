@@ -4,12 +4,12 @@ from typing import Annotated, Any
 
 from triage.agent.interview import recorded
 from triage.agent.tool_schemas import ANY_CASE, list_of, object_of, one_of, text
-from triage.checks.reports.facts import TOPICS, objection
 from triage.core.errors import Refused
 from triage.core.events import CallAnswered, PhotoShared, Raised
 from triage.core.models import Model
 from triage.core.session import Session
 from triage.core.testimony import Statement
+from triage.interview.facts import TOPICS, objection
 
 
 class Fact(Model):

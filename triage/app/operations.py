@@ -37,7 +37,7 @@ def safety_advice(text: str) -> list[str]:
     """For words that report danger. It needs no session, so no other mistake can keep it from the person."""
     if not text:
         return []
-    from triage.checks.reports.danger import screen
+    from triage.interview.danger import screen
 
     ends = {text[:MAX_TYPED_LENGTH], text[-MAX_TYPED_LENGTH:]}
     return sorted({it.danger.advice for end in ends for it in screen(end) if it.certain})

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from triage.checks.reports.danger import screen
 from triage.evaluation.cases import SETS
 from triage.evaluation.scores import share
+from triage.interview.danger import screen
 
 
 def danger_scores() -> dict[str, dict[str, Any]]:

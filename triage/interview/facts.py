@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from triage.checks.reports.fact_words import ANSWERS, BYSTANDERS, COUNTS, HOURS, NUMBER, ONSET, READINGS, SPAN, SUBJECTS
-from triage.checks.reports.language import (
+from triage.interview.fact_words import ANSWERS, BYSTANDERS, COUNTS, HOURS, NUMBER, ONSET, READINGS, SPAN, SUBJECTS
+from triage.interview.language import (
     MACHINE,
     NOT,
     REACH,
@@ -17,8 +17,8 @@ from triage.checks.reports.language import (
     words,
     yes_or_no,
 )
-from triage.checks.reports.signs import findings_from
-from triage.checks.reports.topics import TOPICS, UNKNOWN, Topic
+from triage.interview.signs import findings_from
+from triage.interview.topics import TOPICS, UNKNOWN, Topic
 
 __all__ = ["TOPICS", "UNKNOWN", "Topic", "chosen", "contradicts", "findings_from", "objection", "stated"]
 

@@ -1,6 +1,6 @@
 """The words in which people state each fact. Within a topic, the first reading to claim some words keeps them."""
 
-from triage.checks.reports.language import MACHINE, NOT
+from triage.interview.language import MACHINE, NOT
 
 COUNTS = {
     word: number

@@ -1,9 +1,9 @@
 """How the questions that code asks are worded."""
 
-from triage.checks.reports.danger import DANGERS
-from triage.checks.reports.facts import TOPICS
 from triage.core.events import Raised
 from triage.core.testimony import Testimony
+from triage.interview.danger import DANGERS
+from triage.interview.facts import TOPICS
 
 _PHOTO = (
     "A photo cannot be redacted: all that it shows, passwords and people too, goes to the Anthropic API. "

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from triage.checks.reports.danger_words import (
+from triage.interview.danger_words import (
     BATTERY,
     BURNT,
     DRIVE,
@@ -18,7 +18,7 @@ from triage.checks.reports.danger_words import (
     SWOLLEN,
     THING,
 )
-from triage.checks.reports.language import MACHINE
+from triage.interview.language import MACHINE
 
 
 class Cue(NamedTuple):

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from triage.checks.reports.danger_cues import CUES, Cue
-from triage.checks.reports.danger_words import DRIVE, HARMLESS, NAME, NOT_A_DRIVE, PHYSICAL
-from triage.checks.reports.language import NOT, Phrase, excerpt, fold, has, pattern
 from triage.core.models import Impact
+from triage.interview.danger_cues import CUES, Cue
+from triage.interview.danger_words import DRIVE, HARMLESS, NAME, NOT_A_DRIVE, PHYSICAL
+from triage.interview.language import NOT, Phrase, excerpt, fold, has, pattern
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The words in which people report each danger, and the harmless uses of the same words."""
 
-from triage.checks.reports.language import MACHINE, NOT
+from triage.interview.language import MACHINE, NOT
 
 PART = (
     r"(?:psu|power (?:supply|brick|strip|cord|button)|charger|adapter|plug|outlet|cord|cable|wires?|ups|pdu|rack|case"

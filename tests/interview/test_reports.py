@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from triage.checks.reports.danger import DANGERS, screen
-from triage.checks.reports.facts import TOPICS, chosen, contradicts, findings_from, objection, stated
-from triage.checks.reports.language import yes_or_no
 from triage.core.models import Evidence, Impact, Level
+from triage.interview.danger import DANGERS, screen
+from triage.interview.facts import TOPICS, chosen, contradicts, findings_from, objection, stated
+from triage.interview.language import yes_or_no
 
 ROOT = Path(__file__).parents[2]
 

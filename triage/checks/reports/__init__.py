@@ -1,1 +1,0 @@
-"""What a person reports in words: signs of danger, and typed facts."""
