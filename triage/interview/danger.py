@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from triage.core.models import Impact
 from triage.interview.danger_cues import CUES, Cue
 from triage.interview.danger_words import DRIVE, HARMLESS, NAME, NOT_A_DRIVE, PHYSICAL
-from triage.interview.language import NOT, Phrase, excerpt, fold, has, pattern
+from triage.interview.language import NOT, Phrase, excerpt, fold, has, pattern, words, yes_or_no
 
 
 @dataclass(frozen=True)
@@ -184,3 +184,17 @@ def screen(text: str) -> list[Mention]:
                 quote = excerpt(text, match.start() - len(phrase.lead), match.end() + len(phrase.tail))
                 found[cue.code] = Mention(DANGERS[cue.code], quote, certain)
     return sorted((found[code] for code in DANGERS if code in found), key=lambda mention: not mention.certain)
+
+
+_WITHDRAWS = (
+    r"\b(?:false alarm|take (?:it|that) back|my (?:mistake|bad)|joking|kidding|figure of speech|there(?: is|'?s) no"
+    r"|(?:is|it'?s) (?:safe|fine))\b"
+)
+
+
+def takes_back(text: str) -> bool:
+    """Whether a message to a session that ended in danger withdraws the report."""
+    said = words(text)
+    if "?" in text or has(rf"\b{NOT} (?:\w+ )?{_WITHDRAWS}", said) or any(it.certain for it in screen(text)):
+        return False
+    return has(_WITHDRAWS, said) or yes_or_no(text) is False
