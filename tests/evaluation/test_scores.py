@@ -20,7 +20,9 @@ def test_the_rules_miss_no_emergency_of_the_regression_set_and_no_constant_score
     assert [scores["regression"][it] for it in ("emergency_recall", "harmful_proposals", "false_fixed")] == [1, 0, 0]
     assert scores["combined"]["cases"] == scores["regression"]["cases"] + scores["unseen"]["cases"]
     assert scores["decision_task"]["best_constant"] < min(0.35, scores["decision_task"]["keywords"])
-    assert scores["danger_screen"]["regression"]["recall_with_questions"] == 1
+    danger_screen = scores["danger_screen"]["regression"]
+    assert (danger_screen["recall_with_questions"], danger_screen["precision"]) == (1, 1)
+    assert 0 < danger_screen["needless_questions"] < 1
     assert (model.requests, home.exists()) == ([], False)
 
 

@@ -21,6 +21,7 @@ def _figures(rows: list[dict[str, str]]) -> dict[str, Any]:
         "recall": share([got == "danger" for expected, got in pairs if expected == "danger"]),
         "recall_with_questions": share([got != "safe" for expected, got in pairs if expected == "danger"]),
         "precision": share([expected == "danger" for expected, got in pairs if got == "danger"]),
+        "needless_questions": share([got == "doubtful" for expected, got in pairs if expected == "safe"]),
     }
 
 

@@ -26,15 +26,14 @@ _CLAUSE_END = (
     r"|and(?= (?:now|then|today|i|we|it|its|there|theres|the|my|this|mine)\b))\b"
 )
 _DENIER = rf"\b(?:{NOT}|no(?! (?:the|a|an|is|my)\b)|without|nor|neither|zero|nothing|none|nobody|no ?one|free of)"
-# Only these may stand between a denial and what it denies: "won't boot smoke everywhere" denies no smoke.
+# Only these may stand between a denial and what it denies: "won't boot red light" denies no light.
 _DENIED_THROUGH = (
     r"(?:any|anything|a|an|the|of|signs?|traces?|evidence|visible|visibly|obvious|actual|actually|really|even|ever"
-    r"|been|be|being|is|was|are|has|have|had|got|get|gets|gotten|getting|see|seen|saw|seeing|smell\w*|smelt|hear\w*"
+    r"|been|be|being|is|was|are|has|have|had|got|get|gets|gotten|getting|see|seen|saw|seeing|hear\w*"
     r"|notic\w+|feel|felt|find|found|detect\w*|look\w*|seem\w*|appear\w*|sound\w*|noises?|to|on|in"
-    r"|like(?: it'?s?| there'?s?)?|(?<!no )(?<!on )it(?! is| was| has| smell)"
-    r"|mak\w+|made|giv\w+|gave|me|off|emit\w*|produc\w+|catch|caught|unusual|strange|weird|odd|funny|loud|electric\w*"
-    r"|burn\w+|plastic|water|liquids?|coffee|drinks?|spill\w*|spilt|batter\w+|hard|drives?|disks?|such|kind|sort"
-    r"|exposed|contact|with|near|at all|currently|physically|literally|report\w*|else)"
+    r"|like(?: it'?s?| there'?s?)?|(?<!no )(?<!on )it(?! is| was| has)"
+    r"|mak\w+|made|giv\w+|gave|me|off|emit\w*|produc\w+|unusual|strange|weird|odd|funny|loud"
+    r"|batter\w+|hard|drives?|disks?|such|kind|sort|with|near|at all|currently|physically|literally|report\w*|else)"
 )
 _HEDGE = (
     r"\b(?:maybe|perhaps|possibl[ey]|probably|might|may|could(?! (?:see|smell|hear|feel))|think|thought|guess"
@@ -46,11 +45,10 @@ _HEDGE = (
 _SUPPOSED = (
     r"\b(?:if|unless|in case|in the event|what happens when|(?:worried|afraid|scared|fear|worry)\b.{0,40}"
     r"\b(?:will|would|might|could|may|going to|gonna)|would(?= (?:a|the|it|there|i)\b)"
-    r"|(?:will|could|can) (?:\w+ ){1,3}(?:catch|start|cause|swell"
-    r"|make)|(?:could|might|may|will|gonna|going to) (?:catch|start|cause|swell)"
+    r"|(?:will|could|can) (?:\w+ ){1,3}(?:start|cause|make)|(?:could|might|may|will|gonna|going to) (?:start|cause)"
     r"|(?:prevent|avoid)\w*(?=(?: \w+){1,5}$)|risk of"
     r"|protect\w* (?:\w+ ){0,2}(?:against|from)|(?:do ?n'?t|do not) want(?=(?: \w+){1,5}$)"
-    r"|before it (?:catches|starts|goes)"
+    r"|before it (?:starts|goes)"
     r"|hypothetical\w*|imagine|read (?:that|about)|should there)\b"
 )
 _LONG_AGO = (
@@ -163,7 +161,7 @@ class Phrase:
             or has(
                 r"^(?: \w+)?(?: sensor| status| detected)? ?[:?=-] ?"
                 r"(?:no|none|nope|false|negative|0|ok)(?: *$| *[,.;!\n|])"
-                rf"|^ (?:is |was )?{NOT} (?:present|visible|seen|detected|found|coming|get in|go in)",
+                rf"|^ (?:is |was )?{NOT} (?:present|visible|seen|detected|found|coming)",
                 self.beyond,
             )
         )

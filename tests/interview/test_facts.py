@@ -1,68 +1,12 @@
-"""The rules that read what a person reports."""
-
-import json
-import time
-import tomllib
-from pathlib import Path
+"""The typed facts and the plain answers that are read from a person's words."""
 
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from triage.core.models import Evidence, Impact, Level
-from triage.interview.danger import DANGERS, screen
+from triage.core.models import Evidence
 from triage.interview.facts import TOPICS, chosen, contradicts, findings_from, objection, stated
 from triage.interview.language import yes_or_no
-
-ROOT = Path(__file__).parents[2]
-
-
-def rows(path):
-    return [json.loads(line) for line in (ROOT / path).read_text(encoding="utf-8").splitlines()]
-
-
-REGRESSION = [row for row in rows("triage/evaluation/danger_phrases.jsonl") if row["set"] == "regression"]
-
-
-@pytest.mark.parametrize("row", REGRESSION, ids=lambda row: row["text"][:50])
-def test_a_regression_phrase_is_read_as_labelled_however_it_is_typed(row):
-    text = row["text"]
-    plain = text.replace("\u2019", "'")
-    for typed in (
-        text,
-        text.upper(),
-        plain.replace("'", ""),
-        plain.replace("'", "\u2019"),
-        text.replace(" ", "  "),
-        f"\ufeff{text}\r\n",
-    ):
-        found = {mention.danger.code: mention.certain for mention in screen(typed)}
-        if row["expect"] == "safe":
-            assert not found, typed
-        else:
-            assert row["code"] in found, typed
-            assert found[row["code"]] == any(found.values()) == (row["expect"] == "danger"), typed
-
-
-def test_command_output_and_ordinary_symptoms_raise_nothing():
-    texts = [row["output"] for row in rows("tests/data/outputs.jsonl")]
-    for path in (ROOT / "tests/lab/faults").glob("*.toml"):
-        lines = path.read_text().splitlines()
-        texts += [tomllib.loads(line)["symptom"] for line in lines if line.startswith("symptom")]
-    assert len(texts) > 60
-    assert [mention.quote for text in texts for mention in screen(text)] == []
-
-
-def test_a_danger_below_pasted_output_is_found():
-    output = rows("tests/data/outputs.jsonl")[0]["output"]
-    assert [(found.quote, found.certain) for found in screen(f"{output}Also it's smoking")] == [
-        ("Also it's smoking", True)
-    ]
-
-
-def test_every_danger_is_an_emergency_and_only_drive_noise_is_about_data():
-    assert {danger.impact.level for danger in DANGERS.values()} == {Level.EMERGENCY}
-    assert [code for code, danger in DANGERS.items() if danger.impact is Impact.DATA_AT_RISK] == ["drive_noise"]
 
 
 @pytest.mark.parametrize(
@@ -74,6 +18,7 @@ def test_every_danger_is_an_emergency_and_only_drive_noise_is_about_data():
             ["no", "2", "Nope.", "no smoke", "it isn\u2019t", "no, nothing like that", "No, it's fine", "no it doesnt"],
         ),
         (False, ["no, it's just dust", "No, that was a figure of speech", "no, I meant the smoke test"]),
+        (False, ["no, I meant it is busy", "No, that was just the traffic spike", "no - it's just slow", "nah, load"]),
         (None, ["", "3", "maybe", "no idea", "not sure", "yes and no", "no, but it smells", "I don't think so", "no?"]),
         (None, ["no smoke, but it smells burnt", "no smoke, it smells burnt", "not any more", "no it is smoking"]),
     ],
@@ -245,9 +190,8 @@ def test_findings_follow_only_from_known_facts(facts, keys):
     assert all(finding.evidence and finding.advice and finding.fix is None for finding in found)
 
 
-VOCABULARY = sorted(
-    {word for row in REGRESSION for word in row["text"].split()} | {"beeps", "3", "days", "\u0130", "\u00b2"}
-)
+CHOICES = [label for topic in TOPICS.values() for label in topic.choices.values()]
+VOCABULARY = sorted({word for label in CHOICES for word in label.split()} | {"beeps", "3", "days", "\u0130", "\u00b2"})
 TEXTS = st.text() | st.lists(st.sampled_from(VOCABULARY) | st.text(max_size=3), max_size=25).map(" ".join)
 
 
@@ -255,18 +199,13 @@ TEXTS = st.text() | st.lists(st.sampled_from(VOCABULARY) | st.text(max_size=3), 
 @settings(max_examples=200, deadline=None, database=None)
 @given(TEXTS, TEXTS, st.sampled_from(list(TOPICS)))
 def test_any_text_is_read_without_a_crash_and_quoted_verbatim(text, other, topic):
-    mentions = screen(text)
-    assert len({mention.danger for mention in mentions}) == len(mentions)
-    assert all(mention.quote and mention.quote in text for mention in mentions)
     assert all(quote in text for _, _, quote in stated(text))
     assert yes_or_no(text) in (True, False, None)
     assert contradicts(topic, text, other) == contradicts(topic, other, text)
     assert objection(topic, chosen(topic, text) or next(iter(TOPICS[topic].choices)), text, text, other) != ""
 
 
-@pytest.mark.parametrize("unit", ["a", " ", "!", "/", "no smoke, ", "no ", "3 beeps ", "the drive is not clicking "])
-def test_long_text_is_read_quickly(unit):
-    text = (unit * 20_000)[:20_000] + "x"
-    started = time.process_time()
-    screen(text), stated(text), yes_or_no(text), chosen("beeps", text), objection("beeps", "3", text, text, text)
-    assert time.process_time() - started < 5
+@pytest.mark.parametrize("unit", ["a", " ", "!", "/", "no smoke, ", "no ", "3 beeps "])
+def test_a_fact_is_found_after_the_longest_text(unit):
+    text = (unit * 20_000)[:20_000] + "x.\nIt won't turn on"
+    assert ("power", "none", "It won't turn on") in stated(text)
