@@ -13,6 +13,7 @@ from triage.core.transport import OUTPUT_CAP
 
 DATA = Path(__file__).parents[1] / "tests/data"
 NEAR_MISSES = ["password=", "-password ", "://a:", "mysql ", "A", "aB3/", "PRIVATE KEY-----\n", '"', "token: x\n", " "]
+NEAR_MISSES += ['{"secrets":', '{"secrets":[1]},', "secrets:\n  ", "<token>", "[secrets]\n", "user ", "-p ", "a:", "\\"]
 
 
 def measure(folder):

@@ -1,6 +1,8 @@
 """In each line, the secret is written S3cr3tVal9 or between « and ». All else must stay."""
 
+import json
 import re
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -11,6 +13,8 @@ from hypothesis import strategies as st
 from triage.core.redaction import MARKER, Redactor
 
 redact = Redactor().redact
+DATA = Path(__file__).parents[1] / "data"
+SAMPLE = [json.loads(line) for line in (DATA / "secrets.jsonl").read_text().splitlines()]
 
 SECRETS = r"""
 password=S3cr3tVal9
@@ -134,6 +138,129 @@ MONITOR ups@localhost 1 upsmon S3cr3tVal9 primary
 failed to log in with password: «letmein» for anna
 failed to verify token: S3cr3tVal9 has expired
 token: «492817»
+NO_REPLY_PASSWORD=«letmein»
+password: «!letmein»
+password: «#letmein»
+password=«&letmein» user=anna
+password: &shared «letmein»
+{"credentials": {"user": "«app»", "pass": "«letmein»", "file": "/etc/shop/x"}, "port": 80}
+{"secrets": ["«one»", "«two words»"], "mode": "live"}
+{"api_keys":{"shop":"«one»","mail":["«two»",{"old":«31337»}]},"mode":"live"}
+{"auth": {"mode": "ldap", "realm": "shop", "bind": "«Tn6wRb3kXe9q»"}, "port": 80}
+{"pin":«4821»,"port":80}
+app[7]: body="{\"credentials\":{\"db\":\"«letmein»\"},\"mode\":\"live\"}" status=200
+app[7]: body="{\\\"password\\\":\\\"«letmein»\\\",\\\"mode\\\":\\\"live\\\"}"
+{'passwords': {'anna': '«one»', 'ben': b'«two»'}, 'debug': 'all'}
+$cfg = array('secrets' => array('mail' => '«one»'), 'host' => 'db1');
+'passwordsalt' => '«Tn6wRb3kXe9q+x/1»',
+$settings['hash_salt'] = '«letmein»';
+define('NONCE_SALT',       '«a b,c;d) e"f=g {h»');
+define("LOGGED_IN_KEY", "«put it| here»");
+{rabbit, [{default_user, <<"shop">>}, {default_pass, <<"«letmein»">>}]}
+{ssl_options, [{password, "«letmein»"}, {depth, 2}]}
+{credentials, [{anna, "«one»"}, {ben, <<"«two»">>}]}, {port, 80}
+#{<<"password">> => <<"«letmein»">>, port => 80}
+{cookie, '«SWQOKODSQALRPCLNMEQG»'}.
+beam.smp -- -root /usr/lib/erlang -setcookie «letmein» -sname rabbit
+RABBITMQ_ERLANG_COOKIE=«letmein»
+db: {user: app, password: «letmein»}
+<credentials><db>«one»</db><mail>«two»</mail></credentials><port>80</port>
+<wsse:Password Type="text">«letmein»</wsse:Password>
+<bindPass><![CDATA[«a<b»]]></bindPass>
+<entry key="db.password">«letmein»</entry>
+<name>fs.s3a.secret.key</name><value>«letmein»</value>
+<add key="SmtpPass" value="«letmein»" />
+<Connector port="8443" keystorePass="«changeit»" keyAlias="shop"/>
+{"Name": "DB_PASS", "Value": "«letmein»"}
+"Args": ["--bind-pass", "«letmein»", "--port", "80"]
+gitlab_rails['smtp_password'] = "«letmein»"
+StoragePass=«letmein»
+AuthPass=«letmein»
+DB_PASSWORD_PROD=«hunter22»
+password_sha2 = «e3b0c44298fc1c149afbf4c8996fb924»
+secret_id: «3f1c9a52-7b0e-4d6a-9c21-5e8f7a6b4d30»
+wep-key0=«letmein»
+pin=«4821»
+salt: «hunter22»
+server_auth = «Summer2026!»
+nsSymmetricKey:: «bGV0bWVpbg==»
+anna Cleartext-Password := "«letmein»"
+tls-key-file-pass «letmein»
+OIDCCryptoPassphrase «letmein»
+$ActionLibdbiPassword «letmein»
+primaryauth «letmein»
+shared-secret "«letmein»";
+{"password": "«cut in the mid»
+vault operator unseal key «Tn6wRb3kXe9q»
+Unseal Key 1: «Tn6wRb3kXe9q»
+The initial password for admin is «Tn6wRb3kXe9q».
+generated token for node3: «5f1c9a27b0e4d6a9c215e8f7a6b4d30e»
+Use «Tn6wRb3kXe9q» as the password
+login anna «Tn6wRb3kXe9q»
+client.login("anna", "«Tn6wRb3kXe9q»")
+password_pbkdf2 root «Tn6wRb3kXe9q»
+crypto isakmp key «Tn6wRb3kXe9q» address 192.0.2.1
+username anna privilege 15 secret 0 «Tn6wRb3kXe9q»
+tls-auth «k3j9x2m7q8w1z5»
+backup --login anna:«Tn6wRb3kXe9q» --all
+backup -u anna,«Tn6wRb3kXe9q» --all
+backup -p «Tn6wRb3kXe9q» --all
+7z a -p«letmein» out.7z data
+zip -P «letmein» out.zip data
+lftp -u anna,«letmein» sftp://files.example.net
+curl -sU anna:«letmein» -u ben:«letmein» https://example.org
+sqlplus shop/«letmein»@db1
+openssl enc -aes-256-cbc -k «letmein» -in a
+echo «letmein» | passwd --stdin anna
+sentinel auth-pass main «letmein»
+snmp-server community «letmein» RO
+db1:5432:shop:app:«hunter22»
+anna:«Tn6wRb3kXe9q»
+anna * «Tn6wRb3kXe9q» *
+"anna" "«Tn6wRb3kXe9q»"
+anna:{PLAIN}«letmein»::::
+	aead rfc4106(gcm(aes)) «0x5f1c9a27b0e4d6a9c215e8f7a6b4d30e» 128
+/etc/shop/app.conf:12:smtp_pass «letmein»
+using «glrt-Tn6wRb3kXe9qTn6wRb3k» now
+AUTH «Tn6wRb3kXe9q»
+"AUTH" "anna" "«Tn6wRb3kXe9q»"
+key "rndc" { algorithm hmac-sha256; secret "«bGV0bWVpbg==»"; };
+rgw keystone admin password = «letmein»
+OVESETUP_DB/password=«str:letmein»
+auth required pam_mysql.so user=pam passwd=«letmein» host=db1
+$db = new PDO($dsn, $user, '«Tn6wRb3kXe9q»');
+mysqli_connect("localhost", "shop", "«Tn6wRb3kXe9q»", "shop");
+SET PASSWORD FOR 'a'@'%' = PASSWORD('«letmein»');
+CHANGE MASTER TO MASTER_USER='repl', MASTER_PASSWORD='«letmein»';
+net use //nas/x /user:anna «Tn6wRb3kXe9q»
+mc alias set local http://127.0.0.1:9000 minio «Tn6wRb3kXe9q»
+RABBITMQ_DEFAULT_PASS: «letmein»
+NEO4J_AUTH=«neo4j/Tn6wRb3kXe9q»
+$USER3$=«Tn6wRb3kXe9q»
+rootpw --plaintext «Tn6wRb3kXe9q»
+/run/secrets/db_password:«hunter22»
+/etc/ppp/chap-secrets:anna * «Tn6wRb3kXe9q» *
+$wgUpgradeKey = "«5f1c9a27b0e4d6a9»";
+anna : EAP "«Tn6wRb3kXe9q»"
+tacacs-server key 7 «0822455D0A16»
+ isis password md5 «Tn6wRb3kXe9q»
+1 SHA1 HEX:«5F1C9A27B0E4D6A9C215E8F7A6B4D30E»
+xfreerdp /u:anna /p:«Tn6wRb3kXe9q» /v:host
+iscsiadm -m node --name node.session.auth.password --value=«plain»
+check_nt -H a -s «Tn6wRb3kXe9q» -v UPTIME
+check_command check_mysql!anna!«Tn6wRb3kXe9q»
+nmcli con mod a wifi-sec.psk «plainword»
+AUTH PLAIN «AGFubmEAbGV0bWVpbg==»
+type=EXECVE argc=3 a0="mysql" a1="-p«Tn6wRb3kXe9q»"
+type=EXECVE argc=3 a0="app" a1="--password" a2="«Tn6wRb3kXe9q»"
+"Cmd": ["redis-server", "--requirepass", "«plain»"]
+"Cmd": ["mysql", "-u", "root", "-p«Tn6wRb3kXe9q»"]
+<nvpair name="passwd" id="f-1" value="«plain»"/>
+d-i passwd/root-password password «plain»
+register => 1234:«Tn6wRb3kXe9q»@sip.example.org/1234
+Define DBPASS «plain»
+trap2sink 192.0.2.1 «Tn6wRb3kXe9q»
+password=«[Tn6wRb3kXe9q»
 """.strip().splitlines()
 
 HARMLESS = r"""
@@ -191,6 +318,82 @@ htpasswd -D /etc/nginx/users anna
  neighbor 192.0.2.1 remote-as 64500
 mail_auth = localhost:9000
 user www-data;
+{"auth": {"mode": "ldap", "servers": ["ldap1.example.org"], "timeout": 30}}
+{"secret": {"secretName": "site-tls", "defaultMode": 420}}
+{"user":"anna","requestId":"Tn6wRb3kXe9q"}
+user anna request_id=Tn6wRb3kXe9q
+password_policy: strict
+secret_uuid = 3f1c9a52-7b0e-4d6a-9c21-5e8f7a6b4d30
+rbd_secret_uuid = 3f1c9a52-7b0e-4d6a-9c21-5e8f7a6b4d30
+secret 3f1c9a52-7b0e-4d6a-9c21-5e8f7a6b4d30 is unknown
+token file checksum e3b0c44298fc1c149afbf4c8996fb924
+/etc/passwd e3b0c44298fc1c149afbf4c8996fb924
+e3b0c44298fc1c149afbf4c8996fb924  passwd
+gpg: using RSA key 4D64FEC119C2029067D6E791F8D2585B8783D481
+key fingerprint is SHA256:Zq81mXv0pLr4Tn7s
+Pin: release a=stable
+Pin-Priority: 1001
+Interrupt: pin A routed to IRQ 16
+gpio_pin=17
+auth = pam
+auth: sha256
+auth SHA512
+auth_mechanisms = plain login
+auth_basic "Restricted area";
+auth-user-pass /etc/openvpn/login
+auth-user-pass login.txt
+tls-auth ta.key 0
+cookie SERVERID insert indirect nocache
+server web1 10.0.0.1:80 check cookie web01a
+net.ipv4.tcp_syncookies = 1
+cookie=0x0, duration=12.3s
+proxy_pass backend01;
+ProxyPass /app balancer://shop
+ProxyPass "/app" "http://127.0.0.1:8000/"
+LoadCredential=db:/etc/shop/db
+ImportCredential=journal.*
+KeyringMode=private
+PassEnvironment=LANG
+bypass=cache
+e2fsck: Pass 1: Checking inodes, blocks, and sizes
+self-test: pass
+ansible-playbook --ask-become-pass site.yml
+passwd deploy
+smbpasswd anna
+bash: syntax error near unexpected token 'fi'
+usage: login <user> <password> <host>
+user anna moved enp0s31f6 to nvme0n1p2
+auth failed in X509TrustManagerImpl with PBKDF2WithHmacSHA256
+user anna: TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256
+token for pod web-7d9f8c6b5-x2k4p expired
+volume kube-api-access-x7k2p secret default-token-x7k2p
+user anna opened /tmp/tmp.Tn6wRb3kXe
+key: node-role.kubernetes.io/control-plane
+key="32bit_abi"
+sort_key=created
+ssl_key = server.key
+password: "{{ vault_password }}"
+salt-minion[812]: master: salt01
+salt: 3006.4
+docker run -p 8080:80 -w /srv/App2Go nginx
+mysql --defaults-file=/etc/mysql/debian.cnf -e 'select 1' | grep -p x
+4Xk29a0Bqzz9s: SASL password verification failed
+User=www-data Group=www-data InvocationID=5f1c9a27b0e4d6a9c215e8f7a6b4d30e
+token_ttl=1h30m0s key_bits=2048
+login from 2001:db8:85a3::8a2e:370:7334 at 2026-03-02T09:15:00.412Z
+mongod --config /etc/mongod.conf -port 27017
+openssl req -key a.key -keyout b.key
+key_buffer_size = 128M
+password_reset_timeout = 259200
+auth.log.2.gz passwd- shadow-
+Token bucket refilled 1500ms
+/etc/pam.d/common-password:25:password	requisite	pam_deny.so
+/etc/pam.d/common-auth:17:auth	required	pam_permit.so
+cat: /run/secrets/db_password: Is a directory
+the authorization token expired
+TCPFastOpenCookieReqd TCPToZeroWindowAdv
+systemctl --user show -p KExecWatchdogUSec
+kubeadm join --discovery-token-ca-cert-hash sha256:e3b0c44298fc1c149afbf4c8996fb924
 """.strip().splitlines()
 
 
@@ -202,6 +405,14 @@ def test_a_secret_goes_and_the_rest_of_its_line_stays(line, frame):
     assert redact(expected) == expected
 
 
+@pytest.mark.parametrize("case", SAMPLE, ids=lambda case: case["text"])
+def test_each_secret_of_the_sample_goes(case):
+    redacted = redact(case["text"])
+    halves = case["secret"][:5], case["secret"][-5:]
+    assert [half for half in halves if half in redacted] == []
+    assert redact(redacted) == redacted
+
+
 @pytest.mark.parametrize("line", HARMLESS)
 def test_what_only_looks_like_one_stays(line):
     assert redact(line) == line
@@ -209,6 +420,16 @@ def test_what_only_looks_like_one_stays(line):
 
 def test_a_command_line_from_proc_is_redacted():
     assert redact("app\0--password\0S3cr3tVal9\0-v\0") == f"app\0--password\0{MARKER}\0-v\0"
+
+
+def test_a_short_option_from_proc_is_redacted():
+    assert redact("lftp\0-u\0anna,letmein\0files\0") == f"lftp\0-u\0anna,{MARKER}\0files\0"
+
+
+@pytest.mark.parametrize("frame", ['key = """\n%s\n"""', "key = '''%s'''", "key = <<EOF\n%s\nEOF"])
+def test_a_value_of_many_lines_goes_whole(frame):
+    frame = f"secret_{frame}\nmode = live\n"
+    assert redact(frame % 'let "me"\nin') == frame % MARKER
 
 
 def test_a_value_on_the_next_line_is_redacted():

@@ -1,12 +1,16 @@
-"""Joins what the patterns find with the credentials that Triage itself was given."""
+"""Joins what names, places and shapes give away with the credentials that Triage itself was given."""
 
 import re
+from bisect import bisect_left
 from typing import Any
 
-from triage.core.redaction.patterns import Span, key_material, patterned
+from triage.core.redaction.names import names
+from triage.core.redaction.nearby import nearby
+from triage.core.redaction.places import likely_placed, placed
 from triage.core.redaction.settings import settings
+from triage.core.redaction.shapes import key_material, shaped
+from triage.core.redaction.syntax import MARKER, Span
 
-MARKER = "[REDACTED]"
 _SHORTEST_KNOWN = 4  # masking every "ab" would destroy the output, and spell the secret out
 
 
@@ -39,10 +43,23 @@ class Redactor:
     def spans(self, text: str) -> list[Span]:
         """Where the secrets are, in order and without overlap."""
         known = (found.span() for secret in self._known for found in re.finditer(re.escape(secret), text))
-        merged: list[Span] = []
-        for start, end in sorted([*known, *settings(text), *patterned(text), *key_material(text)]):
-            if merged and start <= merged[-1][1]:
-                merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
-            else:
-                merged.append((start, end))
-        return merged
+        named = list(names(text))
+        certain = _merged([*known, *settings(text, named), *placed(text), *shaped(text), *key_material(text)])
+        # A guess takes a whole word, so it yields to whatever knows where in that word the secret ends.
+        guesses = [span for span in (*nearby(text, named), *likely_placed(text)) if not _overlaps(span, certain)]
+        return _merged([*certain, *guesses])
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _overlaps(span: Span, ordered: list[Span]) -> bool:
+    starting_before = bisect_left(ordered, (span[1], 0))
+    return starting_before > 0 and ordered[starting_before - 1][1] > span[0]

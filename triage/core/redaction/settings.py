@@ -1,68 +1,182 @@
-"""Secrets that stand as the value of a setting: name=value, name: value, and their quoted forms."""
+"""The value that belongs to a secret's name, in whichever syntax joins the two."""
 
 import re
-import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from triage.core.redaction.patterns import GAP, NOT_A_SECRET, VALUE, Span
+from triage.core.redaction.looks import Look, look
+from triage.core.redaction.names import Name
+from triage.core.redaction.nested import Nest
+from triage.core.redaction.syntax import GAP, LINE_END, LINE_START, PREFIX, VALUE, Span, line_before, secret_in
 
-_SECRET_NAME = (
-    r"pass(?:word|wd|phrase|code)?|pwd|pw|secret|token|authtok|psk|credentials?|auth|community|salt|key_base|"
-    r"(?:api|access|private|secret|preshared|license|encryption|signing|master|auth|account|app|client)[_.-]?key"
-    r"(?:-data)?|_key"
+_QUOTE = r"""(?:\\{0,7}+["'])?"""
+_JOINT = re.compile(
+    # name: DB_PASSWORD, and then value: ...
+    rf"""(?P<pair>{_QUOTE}(?:,|</\w++>)?(?:\s{{1,99}}+{PREFIX}?[ \t]*+)?(?:(?!name)\w++="[^"\n]{{0,99}}+" ){{0,2}}"""
+    rf"""(?:<|--)?{_QUOTE}\w{{0,12}}?[Vv]alue{_QUOTE} ?[=:>] ?(?=\S)"""
+    rf"""|</key>\s{{0,99}}+<string>|(?<=[\w])["']>(?=[^<\n]{{1,999}}+</))"""
+    # name = ..., name: ... and 'name' => ...
+    rf"|(?P<sign>{_QUOTE}(?:>>|\])?{GAP}{{0,40}}+(?:=>|[:?+]=|::(?= )|=(?!=[ =])|:(?!:|//)){GAP}{{0,40}}+)"
+    # define('NAME', ...) and {name, ...}
+    rf"|(?P<comma>{_QUOTE}(?:>>)?,\s{{0,40}}+)"
+    # --name ..., a directive, or name('...')
+    rf"|(?P<space>{_QUOTE}{GAP}{{1,40}}+(?:\\\r?\n[ \t]{{0,40}}+|a\d++=(?=\"))?|\((?=[\"']))"
 )
-_SETTING = re.compile(
-    rf"""(?:{_SECRET_NAME})(?:_?(?:hash|[0-9])|_in)?(?P<joint>\\?["']?\]?{GAP}{{0,40}}+(?:=>|:=|[=:]){GAP}{{0,40}}+|["'],{GAP}?(?=["']))"""
+_VALUE = re.compile(rf"(?:(?<=: )(?:!!?|&)[a-z_]++ ++(?=[^\s#]))?{VALUE}")  # perhaps after a tag of YAML
+_VALUE_IN_DATA = re.compile(r"""(?P<bare>[\w.+-]++)(?=[,}\])])""")
+_VALUE_IN_XML = re.compile(r"(?P<text>[^<\r\n]++)")
+_OPENER = re.compile(
+    r"""(?:array ?|list|dict|#|%w?)?(?!\[REDACTED\]|\{\{ )(?P<bracket>[\[{(])"""
+    r"""(?=\s|\\*+["']|[\[{]|<<|array ?\(|[bu]["']|[\w.-]{1,99}+(?:: | ++=|=[^\n]{0,200}[}\])]|, |,[<"'\[{]))"""
 )
-_LOWER_CASE = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)  # keeps positions, unlike lower()
-_VALUE_ALONE = re.compile(VALUE)
+_BLOCK = re.compile(rf"(?:&[a-z_-]++|(?:[&!]\S{{1,99}}+ ++)?[|>][+-]?\d?)?(?: *+(?<= )# [^\n]*+)?{LINE_END}")
+_HEREDOC = re.compile(r"<<[<~-]?['\"]?(?P<end>[A-Z]{1,20})['\"]?\r?\n(?P<text>[^\x00]{1,8192}?)\r?\n[ \t]*+(?P=end)")
+_HEADING_END = re.compile(rf"\]{{1,2}}{LINE_END}")
+_TAG_END = re.compile(r"(?:\s[^<>]{0,300}+(?<!/))?>(?=<|[ \r]*+\n|[^<\n]{1,8192}+(?:\s{0,99}+</|\Z))")
+_TAG_START = re.compile(r"<(?:\w++:)?\Z")
+_OPENS_LINE = re.compile(rf"{LINE_START}[#;+$-]*+[ \t]*+\Z")
+_OPENS_ENTRY = re.compile(rf"{LINE_START}(?:- ++)*[\"':]?\Z")
+_DECLARES = re.compile(r"(?:_param|_header|Header set|SetEnv|\bENV|\bsetenv|\bset|\b[Dd]efine) ++\$?\Z")
 _REST_OF_LINE = re.compile(r"(?>(?:(?![ \t]{1,40}+[#;]|[ \t][\w.-]{1,40}[=:]|[ \t,;]{0,40}+(?:\r?\n|\Z))[^\n\x00])+)")
-_NAME_CHARACTERS = string.ascii_letters + string.digits + "_./-"
-_LINE_START = re.compile(r"(?:\A|\n)(?:[^\s:]+:)?(?:[0-9]+[:-])?[ \t#;+-]*\Z")
-_NOT_A_SECRET_NAME = re.compile(
-    r"(?:.*/.*passwd|.*nopasswd|.*(?:by|com|sur|tres)pass|o?auth|.*[a-z]auth|.*[._-]auth(?<!/:_auth)|community"
-    r"|.*(?:public|pub|host|primary|foreign|sort|cache|routing|partition|gpg)_key|.*(?:base|ba)salt|salt)",
-    re.IGNORECASE,
-)
-_NOT_A_SECRET_AFTER_COLON = re.compile(
+_ENDS_DIRECTIVE = re.compile(rf"""["']?;?(?:[ \t]++#|{LINE_END})""")
+_DIRECTORY = re.compile(r"(?<!\S)(?:[.~]{0,2}|etc)/(?:[\w./-]*/)?\Z")
+_ACCOUNT = re.compile(r"[\w.-]{1,40}+:(?=\S)|(?:Basic|Bearer) ")
+_GLANCE = 300  # enough of a value to judge it; only a secret is read to its end
+
+_PROSE = re.compile(
     r"files|compat|sss|permission|no|not|command|invalid|authentication|incorrect|failed|unable|cannot|error|"
-    r"expired|missing|password|user|unrecognized|unknown|connection|access",
+    r"expired|missing|password|user|unrecognized|unknown|connection|access|changed|mismatch|supplied|"
+    r"(?:auth|account|session|setcred|chauthtok)\):?",
     re.IGNORECASE,
 )
-_PAM_STAGE = re.compile(r"(?:auth|account|session|setcred|chauthtok)\):?")
 # In "failed to refresh token: context deadline exceeded", what follows the colon is the cause.
-_FAILED_TO = re.compile(r"(?i:(?:failed|unable) to|cannot|could not|error)(?: (?!with |using )[a-z]{1,20}){1,3} \w+\Z")
+_FAILED_TO = re.compile(r"(?i:(?:failed|unable) to|cannot|could not|error)(?: (?!with |using )[a-z]{1,20}){1,3} \Z")
 _CAUSE = re.compile(r": [A-Za-z][a-z]{1,20} [a-z]")
-_PATH = re.compile(r"(?:file:)?/(?:etc|var|run|usr|opt|srv|home|root|tmp|mnt|dev)(?:/.*)?|/")
+_KUBERNETES_OBJECT = re.compile(r'"[a-z0-9.-]{1,253}+"(?:/"| (?:not found|is forbidden|already exists|deleted))')
+_KUBERNETES_SECRET = re.compile(r'kind"?: ?"?Secret\b')
+_KUBERNETES_DATA = re.compile(r'\b(?:data|stringData)(?="?:)')
+_HANDS_ON = re.compile(r"(?:proxy|cgi|wsgi|grpc|memcached)_?pass", re.IGNORECASE)  # a request, in a web server
+_PIN = re.compile(r"(?:(?<![A-Za-z])pin|Pin|PIN)(?i:[_-]?(?:code|value))?$")
+_LARGEST_COUNT = {"pass": 2, "token": 5}  # in digits: a pass of fsck, or Corosync's timeout
 
 
-def settings(text: str) -> Iterator[Span]:
-    position, lower = 0, text.translate(_LOWER_CASE)
-    while setting := _SETTING.search(lower, position):
-        position = setting.end()
-        before = text[max(0, setting.start() - 120) : setting.start("joint")]
-        name = before[len(before.rstrip(_NAME_CHARACTERS)) :]
-        if _NOT_A_SECRET_NAME.fullmatch(name) or not (value := _VALUE_ALONE.match(text, position)):
+def settings(text: str, names: list[Name]) -> Iterator[Span]:
+    if "Secret" in text and _KUBERNETES_SECRET.search(text):
+        data = (Name(found[0], *found.span(), Look.PLAIN) for found in _KUBERNETES_DATA.finditer(text))
+        names = sorted([*names, *data], key=lambda name: name.start)
+    masked_until, nested_until = 0, dict.fromkeys(Look, 0)
+    for name in names:
+        if name.start < masked_until:
             continue
-        start, end = value.span(value.lastgroup or 0)
-        position, joint = end, setting["joint"]
-        if not _is_secret_value(name, joint, text[start:end], bare=value.lastgroup == "d"):
-            continue
-        if _CAUSE.match(text, setting.start("joint")) and _FAILED_TO.search(before):
-            continue
-        spaced = value.lastgroup == "d" and joint[-1] in " \t" and joint[0] not in "\"'\\"
-        if spaced and _LINE_START.search(before[: -len(name)]) and (rest := _REST_OF_LINE.match(text, start)):
-            position = end = max(end, rest.end())  # in a configuration file, a value may hold spaces
-        yield start, end
+        before, joint = line_before(text, name.start), _JOINT.match(text, name.end)
+        if name.bar < Look.RANDOM and (nesting := _nesting(text, name, before, joint)):
+            read, position, bar = nesting
+            if name.start >= nested_until[bar]:
+                nest = Nest(text, name, bar)
+                nested_until[bar] = read(nest, position)
+                yield from nest.secrets
+        elif joint and (secret := _scalar(text, name, before, joint)):
+            masked_until = secret[1]
+            yield secret
 
 
-def _is_secret_value(name: str, joint: str, value: str, *, bare: bool) -> bool:
-    if NOT_A_SECRET.fullmatch(value) or _PATH.fullmatch(value) or _PAM_STAGE.fullmatch(value) or value[0] == "=":
-        return False
-    if name in ("PWD", "OLDPWD"):
-        return value[0] != "/"
-    if value.isdigit() and len(value) <= {"pass": 2, "token": 5}.get(name.lower(), 0):
-        return False  # a pass of fsck, or Corosync's timeout
-    if "," in joint:  # define('DB_PASSWORD', '...'), and not any list of words
-        return name.isupper() or name.startswith("-")
-    return not (bare and ":" in joint and _NOT_A_SECRET_AFTER_COLON.fullmatch(value))
+def _nesting(
+    text: str, name: Name, before: str, joint: re.Match[str] | None
+) -> tuple[Callable[[Nest, int], int], int, Look] | None:
+    """If more than one value may stand under the name: how to read them, from where, and how to judge them."""
+    # Under auth: or [token], most values are ordinary settings.
+    wary = Look.OPAQUE if name.bar > Look.PLAIN else Look.ODD
+    bar = Look.PLAIN if name.bar == Look.PLAIN else wary
+    if (tag := _TAG_START.search(before[-40:])) and _TAG_END.match(text, name.end):
+        return Nest.element, name.start - len(tag[0]), bar
+    if before.endswith("[") and _HEADING_END.match(text, name.end):
+        return Nest.section, name.end, bar if name.text.endswith("s") else wary
+    if not joint:
+        return None
+    if opener := _OPENER.match(text, joint.end()):
+        if joint["sign"] or joint["pair"] or (joint["comma"] and before.rstrip("<\"'").endswith(("{", "("))):
+            return Nest.in_brackets, opener.start("bracket"), bar
+        if opener["bracket"] == "{":
+            return Nest.in_brackets, opener.start("bracket"), wary
+    if ":" in (joint["sign"] or "") and (block := _BLOCK.match(text, joint.end())) and _OPENS_ENTRY.match(before):
+        return Nest.indented, block.end(), name.bar if "|" in block[0] or ">" in block[0] else bar
+    return None
+
+
+def _scalar(text: str, name: Name, before: str, joint: re.Match[str]) -> Span | None:
+    position = joint.end()
+    pattern = _value_pattern(text, name, joint)
+    if not (value := pattern.match(text, position, len(text) if pattern is _HEREDOC else position + _GLANCE)):
+        return None
+    start, end = secret_in(value)
+    if name.bar > Look.PLAIN and (account := _ACCOUNT.match(text, start, end)) and look(account[0][:-1]) < Look.OPAQUE:
+        if look(text[account.end() : end]) < Look.ODD or account[0].lower().startswith(("sha", "md5")):
+            return None
+        start = account.end()
+    bar = _bar(text, name, before, joint, value)
+    is_pin = _PIN.search(name.text) and text[start:end].isdigit() and end - start >= 4
+    if not is_pin and (not bar or look(text[start:end]) < max(bar, name.bar)):
+        return None
+    value = pattern.match(text, position) or value
+    end = secret_in(value)[1]
+    if value.lastgroup == "bare":
+        spaced = joint["sign"] and joint[0][-1] in " \t" and joint[0][0] not in "\"'\\"
+        if spaced and _OPENS_LINE.match(before) and (rest := _REST_OF_LINE.match(text, start)):
+            end = max(end, rest.end())  # in a configuration file, a value may hold spaces
+        elif _open_brackets(before) > 0 and not re.search(r"[\[{]", value[0]):
+            end = start + len(text[start:end].rstrip("}]"))
+    return (start, end) if start < end else None
+
+
+def _open_brackets(text: str) -> int:
+    return text.count("{") + text.count("[") - text.count("}") - text.count("]")
+
+
+def _value_pattern(text: str, name: Name, joint: re.Match[str]) -> re.Pattern[str]:
+    if joint["pair"] and joint[0].endswith(">"):
+        return _VALUE_IN_XML
+    if _HEREDOC.match(text, joint.end()):
+        return _HEREDOC
+    in_data = joint["comma"] or joint[0][0] in "\"'\\"
+    return _VALUE_IN_DATA if in_data and _VALUE_IN_DATA.match(text, joint.end(), joint.end() + _GLANCE) else _VALUE
+
+
+def _bar(text: str, name: Name, before: str, joint: re.Match[str], value: re.Match[str]) -> Look | None:
+    """The less surely the value belongs to the name, the more it has to look like a secret."""
+    written = value[value.lastgroup or 0]
+    if name.text in ("PWD", "OLDPWD") and written.startswith("/"):
+        return None
+    if written.isdigit() and len(written) <= _LARGEST_COUNT.get(name.text.lower(), 0):
+        return None
+    if name.text.startswith("-") and not joint["sign"]:
+        return None if written.startswith("-") else Look.PLAIN
+    if joint["comma"]:  # {default_pass, <<"...">>} or define('DB_PASSWORD', '...'), and not any list of words
+        if before.endswith(("{", '{<<"')) or (name.text.isupper() and before.rstrip("\"' ").endswith("(")):
+            return Look.PLAIN
+        return Look.ODD if joint[0][0] in "\"'\\" and value.lastgroup != "bare" else None
+    if joint["space"]:
+        return _bar_after_space(text, name, before, value)
+    if joint[0].startswith(":") and _DIRECTORY.search(before):  # grep's or an error's name for a file
+        return Look.ODD if _ENDS_DIRECTIVE.match(text, value.end()) and not re.search("[:=]", written) else None
+    if ":" in (joint["sign"] or "") and value.lastgroup == "bare" and _PROSE.fullmatch(written):
+        return None
+    if _CAUSE.match(text, name.end) and _FAILED_TO.search(before):
+        return None
+    return Look.PLAIN
+
+
+def _bar_after_space(text: str, name: Name, before: str, value: re.Match[str]) -> Look | None:
+    lower = name.text.lower()
+    if before.endswith("/") or _HANDS_ON.search(lower) or _KUBERNETES_OBJECT.match(text, value.start()):
+        return None
+    is_setting = value.lastgroup == "bare" and re.match(r"[a-z_.-]++=[^=]", value[0])
+    if is_setting or _PROSE.fullmatch(value[0]) or value[0].startswith(("-", "#")):
+        return None
+    if _DECLARES.search(before[-40:]):
+        return Look.PLAIN
+    if value.lastgroup not in ("bare", "cut") and lower not in ("token", "pass") and text[name.end] not in "\"'\\":
+        return Look.PLAIN
+    if _OPENS_LINE.match(before):
+        alone = _ENDS_DIRECTIVE.match(text, value.end()) and not before.rstrip().endswith(("#", ";"))
+        is_program = lower.isalpha() and lower.endswith("passwd")
+        return Look.PLAIN if alone and not is_program else Look.ODD
+    return Look.ODD if name.bar == Look.PLAIN else None

@@ -1,0 +1,87 @@
+"""How much a value looks like a secret, whatever its name."""
+
+import re
+from enum import IntEnum
+
+from triage.core.redaction.syntax import MARKER
+
+
+class Look(IntEnum):
+    HARMLESS = 0  # yes, ${PASSWORD}, /etc/shop/key
+    PLAIN = 1  # words, numbers, host names and UUIDs
+    ODD = 2  # hunter22, Summer2026!
+    OPAQUE = 3  # 5f1c9a27b0e4d6a9, which could as well be a checksum
+    RANDOM = 4  # Tn6wRb3kXe9q
+
+
+_HARMLESS = re.compile(
+    r"(?:(?i:yes|no|true|false|on|off|none|null|nil|undefined|required|optional|ask|prompt|(?:en|dis)abled|[x01]"
+    r"|[(<\[](?:null|none|hidden|nil|empty|unset|not|redacted|masked|filtered|password|token|secret)[)>\]]?)"
+    r"""|\*++|\W{1,3}|\\"\\"|\$\{[\w.]++\}|\$[A-Z_]++|\{\{[^{}]*+\}\}|%\(\w++\)s|%s"""
+    r"|(?:file:|unix:|<)?/(?:etc|var|run|usr|opt|srv|home|root|tmp|mnt|dev|lib|proc|sys|boot)(?:/.*)?"
+    r"|(?:[~.]{1,2}|/[a-z]{2,}+)(?:/[a-z][a-z0-9_.-]*+)+/?"
+    r"|[\w./~$-]*\.(?:pem|key|crt|jks|p12|keytab|gpg|txt|json|ya?ml|conf|so))[),;]?"
+)
+_ORDINARY = re.compile(
+    r"[~.]{0,2}(?:/[a-z0-9_.@:+-]++|/[A-Z][a-z]++)+/?|(?:[~.]{1,2}|/[a-z]{2,})/.*|(?:\w++:)?//.*"  # paths and URLs
+    r"|(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|\w{6}(?:-\w{4}){5}-\w{6}"  # UUIDs, and LVM's
+    r"|(?i:sha\d*+|md5)[:/-].*|(?:<?\w++:)?0x[0-9a-fA-F]{1,16}|[\d.:,/-]++[A-Za-z]{0,7}|(?:\d++[a-z]{1,3}){1,4}(?<=[hms])"
+    r"|\$(?:[a-z_]{3}|[{(]).*|[\w.$/>:-]++[\[(][a-z\d.:_]*+[\])]?"  # variables, calls and sshd[7]
+    r"|[a-z][a-z0-9._-]++@[a-z0-9-]++|[\w.+-]++@[\w.-]+\.[A-Za-z]{2,}"
+)
+_TECHNICAL = re.compile(
+    r"(?:sha|SHA|aes|AES|rsa|RSA|[nm]istp|secp|modp|[Cc]urve|[Ee]d|ED|[Xx]|[HRE]S|[Bb]ase|[Cc]ha[Cc]ha|[Pp]oly|utf|UTF)"
+    r"-?(?:128|192|256|384|512|[1-4]0[2479][2468]|25519|509|64|20|1305)|(?:SHA|sha)1|MD5|md5|(?i:pbkdf2|argon2|oauth2)"
+    r"|(?:TLS|SSL|IP|NFS|NTLM|SNMP|CHAP|LDAP)v\d|(?i:krb5|pkcs\d++|utf8)"
+)
+_SYLLABLES = re.compile(r"[A-Z]?[a-z]{3,}+|[A-Z]{4,}(?![a-z])")
+_PRONOUNCEABLE = re.compile(r"(?i:(?:(?:tch)?[^aeiouy]{0,3}+[aeiouy]{1,3}+)+[^aeiouy]{0,3})")
+_PIECES = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++|[^\w\s.:/-]")
+_SEPARATORS = re.compile(r"[\s_.:/,=-]")
+_ONE_CASE = re.compile(r"(?:0x)?[0-9a-fA-F]{16,}|[a-z0-9]{10,}|[A-Z0-9]{10,}|[A-Z0-9]{4,}(?:-[A-Z0-9]{4,}){3,}")
+_DEVICE = re.compile(r"(?:en[pos]|wl[px]|nvme|mmcblk)\d\w*")
+_SYMBOL = re.compile(r"[!#$%&*+?@^~]")
+_LOWER_CASE_WORDS = re.compile(r"[a-z]{1,15}+|[a-z]*+[\s_.:/,=-][a-z\s_.:/,=-]*+")
+_LONGEST_JUDGED, _SAMPLE = 200, 64
+
+
+def look(value: str) -> Look:
+    value = value[:_LONGEST_JUDGED]
+    if not value.strip() or value.startswith(MARKER) or _HARMLESS.fullmatch(value):
+        return Look.HARMLESS
+    partly_masked = MARKER.rstrip("]") in value
+    if len(value) < 6 or partly_masked or _LOWER_CASE_WORDS.fullmatch(value) or _ORDINARY.fullmatch(value):
+        return Look.PLAIN
+    value = _TECHNICAL.sub("", value[:_SAMPLE])
+    if len(value) >= 8 and (jumble := _jumble(value)):
+        return jumble
+    if len(value) < 6 or not re.search("[A-Za-z]", value):
+        return Look.PLAIN
+    if _SYMBOL.search(value) and not re.search(r"\s|^[%$]", value):
+        return Look.ODD
+    parts = _SEPARATORS.split(value.rstrip("="))
+    with_digits = [part for part in parts if re.search(r"\d", part)]
+    return Look.ODD if with_digits and (len(parts) == 1 or any(map(_is_mixed, with_digits))) else Look.PLAIN
+
+
+def _jumble(value: str) -> Look | None:
+    """Words are long pieces that can be pronounced, and random text breaks into short ones that cannot."""
+    in_words = sum(len(piece) for piece in _SYLLABLES.findall(value) if _PRONOUNCEABLE.fullmatch(piece))
+    pieces = _PIECES.findall(value)
+    length = sum(map(len, pieces))
+    if _ONE_CASE.fullmatch(value) and not _DEVICE.fullmatch(value):
+        unbroken = len(value) >= 16 and not in_words
+        return Look.OPAQUE if unbroken or (len(pieces) >= 5 and in_words < 0.6 * length) else None
+    most_in_words = length * (0.45 if value.isalpha() else 0.6)
+    if in_words > most_in_words or len(pieces) < max(4, length / 4) or value.count(" ") > length / 10:
+        return None
+    parts = _SEPARATORS.split(value)
+    mixed = sum(len(part) for part in parts if _is_mixed(part))
+    return Look.RANDOM if mixed >= max(7, length / 2) else None
+
+
+def _is_mixed(part: str) -> bool:
+    if part.isalpha():
+        return len(re.findall("[a-z][A-Z]", part)) >= 2 and not _PRONOUNCEABLE.fullmatch(part)
+    both_cases = part not in (part.lower(), part.upper())
+    return both_cases or bool(_SYMBOL.search(part) and re.search(r"\d[a-z]", part))

@@ -1,0 +1,142 @@
+"""Secrets that only their place gives away: after a program's short option, or among the fields of a line."""
+
+import re
+from collections.abc import Iterator
+
+from triage.core.redaction.looks import Look, look
+from triage.core.redaction.syntax import GAP, LINE_END, LINE_START, VALUE, Span, secret_in
+
+# In these tables, a space stands for any gap between words, "…" for a word that stays and "●" for the secret.
+# "⇤" and "⇥" are the start and the end of a line.
+_NOTATION = {
+    " ": rf"(?:{GAP}++)",
+    "…": r"[^\s\x00]{1,200}+",
+    "●": VALUE,
+    "⇤": LINE_START,
+    "⇥": LINE_END,
+}
+_ACCOUNT = r"""["']?[^\s\x00:,%]{1,100}+"""
+
+# Programs, by how their names begin, and what stands somewhere among their arguments.
+_ARGUMENTS = {
+    "mysql mariadb xtrabackup 7z rar unrar": r"-h?p(?=[^\s\x00])●",
+    "sshpass mydumper myloader useradd usermod groupadd ncftp": "-p ?(?!-)●",
+    "mongo cqlsh cypher-shell rabbitmqadmin racadm": "-p ●",
+    "redis-cli valkey-cli": "-a ●",
+    "ipmitool mosquitto_ sqlcmd bcp zip unzip": "-P ?●",
+    "ldap": "-w ?●",
+    "ldappasswd slappasswd": "-[as] ●",
+    "openssl": "-[kK] ●",
+    "ssh-keygen": "-[NP] ●",
+    "snmpwalk snmpget snmpbulk snmpset": "-[cAX] (?![/-])●",
+    "curl": rf"(?:-[A-Za-z]{{0,4}}[uU]|--(?:proxy-)?user)(?: |=)?{_ACCOUNT}:●",
+    "etcdctl": rf"(?:-a|--auth|--user)(?: |=){_ACCOUNT}:●",
+    "lftp": rf"-u ?{_ACCOUNT},●",
+    "smbclient rpcclient samba-tool": rf"(?:-U ?|--user=){_ACCOUNT}%●",
+    "sqlplus rman expdp impdp": r"""(?:\w++=)?["']?\w++/(?P<secret>[^\s\x00@/'"]++)(?![/])""",
+    "mysqladmin mariadb-admin": "password ●",
+    "nmcli": r"[\w.-]{0,40}?(?:password|psk) ●",
+    "xfreerdp": "/p:●",
+    "createUser": r"(?:MD5|SHA|DES|AES)[\d-]*+ ●",
+    "rabbitmqctl": "(?:add_user|change_password|authenticate_user) … ●",
+}
+# Words of which the text must hold one, and the place.
+_PLACES = {
+    "htpasswd": r"htpasswd (?=[^\n]{0,20}-[A-Za-z]{0,5}b)(?>(?:-\w++ ){1,5})[^\s/]*+/… … ●",
+    "mosquitto_passwd": "mosquitto_passwd (?:-c )?-b … … ●",
+    "login": r"\b(?:docker|podman|buildah|skopeo|registry|az|oc|cf) login (?:… ){0,8}?-p ●",
+    "wpa_passphrase": "(?:[/|;]|⇤)wpa_passphrase … ●",
+    "bearer": r"Bearer (?P<secret>[\w.~+/=-]{16,}+)",
+    "chpasswd": r"""[\s"'][\w.-]{1,40}:(?P<secret>[^\s"']{1,200}+)["']? ?\| ?(?:sudo )?chpasswd""",
+    "-stdin": r"""echo (?:-n )?●(?= ?\| ?[^\n|]{0,200}(?:passwd --stdin|--password-stdin))""",
+    "identified": r"""(?i:identified (?:with \w++ )?(?:by|as)) (?=["'])●""",
+    "com2sec": "com2sec6? … … ●",
+    "community": r"(?:\b(?:ro|rw|trap)community6?|snmp-server community) ●",
+    "sink": r"(?:trap2?|inform)sink … (?!\d++⇥)●",
+    "eap xauth ntlm": r"\s: (?:EAP|XAUTH|NTLM) ●",  # ipsec.secrets
+    "rsa ecdsa": r'\s: (?:RSA|ECDSA) … (?=")●',
+    "md5 sha": r"⇤\d{1,5}+ (?:MD5|SHA\d*+) (?:HEX:|ASCII:)?●⇥",  # the keys of NTP
+    "key password": r"(?:key|password) 7 (?P<secret>[0-9A-F]{6,}+)\b",
+    "neighbor": "neighbor … password (?:[07] )?●",
+    "ospf": r"ospf (?:authentication-key|message-digest-key \d++ md5) ●",
+    "key-string": "key-string (?:[07] )?●",
+    "monitor": r"MONITOR [\w.-]{1,100}+@[\w.:-]++ \d++ … ●",
+    "password": r"(?:machine … (?:login … )?|login … |/[\w-]{0,40}pass\w{0,12}+ )password ●⇥",  # .netrc and debconf
+    "insecure-password": "insecure-password ●",
+    "auth-pass": "sentinel auth-pass … ●",
+    "alias": "mc alias set … … … ●",
+    "inguser": "(?:incoming|outgoing)user … ●",
+    "user": r"(?:⇤|:|(?i:acl set))(?i:user) …(?>(?: [^\s>#]{1,200}+){0,20}) "
+    r"(?:>|#(?=[0-9a-f]{64}))(?P<secret>\S++)",  # Redis
+    "allow": r"(?:⇤|httpd [^\n]{0,200}?)allow (?![0-9A-Fa-f]{0,4}:)[\w-]{1,40}+:●",
+    "stats": r"\bstats auth [^\s:]{1,100}+:●",
+    "auth": r"""[_.-](?i:auth) ?= ?["']?[\w.-]{1,40}+:(?![/0-9]+(?![^\s"'])|/)●""",
+    "authorization": r"""(?i:authorization[\x20:=,"'\\]{1,9}+(?<!\w\s)"""
+    r"(?:bearer|basic|token|digest|negotiate|\w{0,9}key)) ●",
+    "cookie:": r"(?i:cookie:) (?P<secret>[^\s=]{1,100}+=[^\s;\"']++(?>(?:; [^\s=;]{1,100}+=[^\s;\"']{12,}+)*))",
+    "encrypt": r'\bencrypt"? ?[=:] ?"(?P<secret>[A-Za-z0-9+/]{20,}+={0,2})"',
+    "0x": r"(?:aead|auth|auth-trunc|enc) [\w()-]{1,60}+ (?P<secret>0x[0-9a-f]{16,}+)",  # ip xfrm state
+    "://": r"://[^\s/:@]{0,200}+:(?P<secret>(?![0-9]+/)[^\s\"',]{1,500}|[^\s/]{1,500})@|://(?P<token>[\w-]{20,200}+)@",
+    "@tcp( @unix(": r":(?P<secret>[^\s:]{1,200})@(?:tcp|unix)\(",
+    "jdbc:oracle": r"jdbc:oracle:\w++:\w++/(?P<secret>[^\s@]{1,200}+)@",
+    "key= sig= signature= code=": r"[?&](?i:key|sig|code|[\w-]{0,10}signature)=(?P<secret>[\w%.~+/=-]{12,}+)",
+    "hooks telegram": r"(?:hooks\.slack\.com/\w++/|/api/webhooks/|telegram\.org/bot)(?P<secret>[\w/:-]{16,}+)",
+    "]": r"⇤\[[\w.-]{1,253}+\](?::\d++)? [^\s:]{1,200}+:(?P<secret>\S++)⇥",  # Postfix's sasl_passwd
+}
+# Places where ordinary words stand too, so that the value has to look the part.
+_LIKELY_PLACES = {
+    r"-(?<![^\s\x00]-)[pPwak] ?(?=[^\s\x00]{0,40}\d)(?P<secret>[^\s\x00]{8,200}+)": Look.RANDOM,
+    r"-(?<![^\s\x00]-)(?:[A-Za-z]|encrypt) (?=\w{0,40}\d)(?P<secret>\w[\w+/]{9,200}+=*+)(?![^\s\x00])": Look.RANDOM,
+    r":(?<=\w:)(?P<secret>[^\s:@/]{8,200}+)@": Look.RANDOM,
+    r"!(?<=\w!)(?P<secret>[^\s!]{8,200}+)": Look.RANDOM,  # the arguments of a check in Nagios
+    rf"""-(?<![^\s\x00]-)[\w-]{{1,30}}+ {_ACCOUNT}[:,%](?P<secret>[^\s\x00"']{{8,200}}+)""": Look.RANDOM,
+    r":(?:\d{2,5}+|\*):[\w*.-]++:[A-Za-z*][\w.@-]*+:(?P<secret>[^\s:]++)⇥": Look.ODD,  # .pgpass
+}
+# Whole lines of an account and its password, as rsync, Exim, pppd and PgBouncer keep them.
+_ACCOUNT_LINE = r"""⇤(?:(?:[\w.@*-]++:){1,2}|… \* "?|"[\w.@-]++" ")(?P<secret>[^\s"|]{8,200}+)"?(?: \*)?⇥"""
+_FEW_WORDS = re.compile(r"\n(?=[^\s]++(?>(?:[ \t]++\S++){0,3})[ \t\r]*+\n)")
+_BETWEEN_ARGUMENTS = re.compile(r"""', ?'|", ?"|" a\d++=["]""")  # in JSON, Python and the audit log
+_ARGUMENTS_OF_COMMAND = re.compile(r"(?>(?:\\\r?\n|[^\n|;]|[|;](?<=\S.)(?=\S))*)")
+
+
+def _expand(place: str) -> str:
+    return place.translate(str.maketrans(_NOTATION))
+
+
+_PROGRAMS = {
+    program: (rf"{program}(?<!\w{program})[\w-]{{0,12}}+(?={GAP})", GAP + _expand(place))
+    for programs, place in _ARGUMENTS.items()
+    for program in programs.split()
+}
+_PATTERNS = [(word, _expand(place)) for words, place in _PLACES.items() for word in words.split()]
+_LIKELY = {re.compile(_expand(place)): bar for place, bar in _LIKELY_PLACES.items()}
+_LIKELY_LINE = re.compile(_expand(_ACCOUNT_LINE))
+
+
+def placed(text: str) -> Iterator[Span]:
+    # A pattern is compiled and tried only for text that holds its word, which spares most output most patterns.
+    lower = text.lower()
+    for pattern in {pattern for word, pattern in _PATTERNS if word in lower}:
+        yield from _secrets(re.finditer(pattern, text), Look.PLAIN)
+    spaced = _BETWEEN_ARGUMENTS.sub(lambda between: " " * len(between[0]), text)
+    for program in filter(text.__contains__, _PROGRAMS):
+        yield from _secrets(_among_arguments(spaced, *_PROGRAMS[program]), Look.PLAIN)
+
+
+def likely_placed(text: str) -> Iterator[Span]:
+    for pattern, bar in _LIKELY.items():
+        yield from _secrets(pattern.finditer(text), bar)
+    short_lines = (_LIKELY_LINE.match(text, line.start()) for line in _FEW_WORDS.finditer(f"\n{text}\n"))
+    yield from _secrets(filter(None, short_lines), Look.RANDOM)
+
+
+def _among_arguments(text: str, program: str, place: str) -> Iterator[re.Match[str]]:
+    option, searched_until = re.compile(place), 0
+    for command in re.finditer(program, text):
+        if command.end() >= searched_until and (arguments := _ARGUMENTS_OF_COMMAND.match(text, command.end())):
+            searched_until = arguments.end()
+            yield from option.finditer(text, *arguments.span())
+
+
+def _secrets(matches: Iterator[re.Match[str]], bar: Look) -> Iterator[Span]:
+    return (secret_in(found) for found in matches if look(found[found.lastgroup or 0]) >= bar)
