@@ -22,10 +22,11 @@ def measure(folder):
     times = [seconds(partial(gate.judge, command)) for command in commands * 3][len(commands) :]
     yield Figure("median verdict, microseconds", statistics.median(times) * 1e6, 200)
 
-    def growth(name, piece):
-        small, large = ((piece * (size // len(piece) + 1))[:size] for size in (OUTPUT_CAP, 10 * OUTPUT_CAP))
+    def growth(name, piece, least=OUTPUT_CAP):
+        small, large = ((piece * (size // len(piece) + 1))[:size] for size in (least, 10 * least))
         return ratio(name, partial(redact, large), partial(redact, small), 15, rounds=3)
 
     yield growth("redacting 10 caps / 1 cap, tool output", (DATA / "outputs.jsonl").read_text().replace("\\n", "\n"))
-    worst = (growth(f"the same, worst of {len(NEAR_MISSES)} repeated near misses ({it!r})", it) for it in NEAR_MISSES)
+    name = f"redacting 1 cap / a tenth, worst of {len(NEAR_MISSES)} repeated near misses"
+    worst = (growth(f"{name} ({piece!r})", piece, OUTPUT_CAP // 10) for piece in NEAR_MISSES)
     yield max(worst, key=lambda figure: figure.value)

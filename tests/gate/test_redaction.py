@@ -318,6 +318,9 @@ htpasswd -D /etc/nginx/users anna
  neighbor 192.0.2.1 remote-as 64500
 mail_auth = localhost:9000
 user www-data;
+LISTEN 0 500 0.0.0.0:8084 0.0.0.0:* users:(("Main",pid=1799,fd=5))
+MPJoinNoTokenFound MPJoinSynRx MPJoinSynAckRx
+[0] https://example.org/commits/
 {"auth": {"mode": "ldap", "servers": ["ldap1.example.org"], "timeout": 30}}
 {"secret": {"secretName": "site-tls", "defaultMode": 420}}
 {"user":"anna","requestId":"Tn6wRb3kXe9q"}

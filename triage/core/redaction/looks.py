@@ -26,7 +26,7 @@ _ORDINARY = re.compile(
     r"[~.]{0,2}(?:/[a-z0-9_.@:+-]++|/[A-Z][a-z]++)+/?|(?:[~.]{1,2}|/[a-z]{2,})/.*|(?:\w++:)?//.*"  # paths and URLs
     r"|(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|\w{6}(?:-\w{4}){5}-\w{6}"  # UUIDs, and LVM's
     r"|(?i:sha\d*+|md5)[:/-].*|(?:<?\w++:)?0x[0-9a-fA-F]{1,16}|[\d.:,/-]++[A-Za-z]{0,7}|(?:\d++[a-z]{1,3}){1,4}(?<=[hms])"
-    r"|\$(?:[a-z_]{3}|[{(]).*|[\w.$/>:-]++[\[(][a-z\d.:_]*+[\])]?"  # variables, calls and sshd[7]
+    r"|\$(?:[a-z_]{3}|[{(]).*|[\w.$/>:-]++[\[(][A-Z]?[a-z\d.:_]*+[\])]?|\(\(\".*"  # $x, sshd[7], and ss's users
     r"|[a-z][a-z0-9._-]++@[a-z0-9-]++|[\w.+-]++@[\w.-]+\.[A-Za-z]{2,}"
 )
 _TECHNICAL = re.compile(
@@ -35,6 +35,7 @@ _TECHNICAL = re.compile(
     r"|(?:TLS|SSL|IP|NFS|NTLM|SNMP|CHAP|LDAP)v\d|(?i:krb5|pkcs\d++|utf8)"
 )
 _SYLLABLES = re.compile(r"[A-Z]?[a-z]{3,}+|[A-Z]{4,}(?![a-z])")
+_CAMEL_HUMPS = re.compile(rf"[A-Z][a-z]{{2,}}+|{_SYLLABLES.pattern}")
 _PRONOUNCEABLE = re.compile(r"(?i:(?:(?:tch)?[^aeiouy]{0,3}+[aeiouy]{1,3}+)+[^aeiouy]{0,3})")
 _PIECES = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++|[^\w\s.:/-]")
 _SEPARATORS = re.compile(r"[\s_.:/,=-]")
@@ -66,14 +67,14 @@ def look(value: str) -> Look:
 
 def _jumble(value: str) -> Look | None:
     """Words are long pieces that can be pronounced, and random text breaks into short ones that cannot."""
-    in_words = sum(len(piece) for piece in _SYLLABLES.findall(value) if _PRONOUNCEABLE.fullmatch(piece))
+    syllables = (_CAMEL_HUMPS if value.isalpha() else _SYLLABLES).findall(value)
+    in_words = sum(len(piece) for piece in syllables if _PRONOUNCEABLE.fullmatch(piece))
     pieces = _PIECES.findall(value)
     length = sum(map(len, pieces))
     if _ONE_CASE.fullmatch(value) and not _DEVICE.fullmatch(value):
         unbroken = len(value) >= 16 and not in_words
         return Look.OPAQUE if unbroken or (len(pieces) >= 5 and in_words < 0.6 * length) else None
-    most_in_words = length * (0.45 if value.isalpha() else 0.6)
-    if in_words > most_in_words or len(pieces) < max(4, length / 4) or value.count(" ") > length / 10:
+    if in_words > 0.6 * length or len(pieces) < max(4, length / 4) or value.count(" ") > length / 10:
         return None
     parts = _SEPARATORS.split(value)
     mixed = sum(len(part) for part in parts if _is_mixed(part))

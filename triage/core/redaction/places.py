@@ -81,7 +81,7 @@ _PLACES = {
     "jdbc:oracle": r"jdbc:oracle:\w++:\w++/(?P<secret>[^\s@]{1,200}+)@",
     "key= sig= signature= code=": r"[?&](?i:key|sig|code|[\w-]{0,10}signature)=(?P<secret>[\w%.~+/=-]{12,}+)",
     "hooks telegram": r"(?:hooks\.slack\.com/\w++/|/api/webhooks/|telegram\.org/bot)(?P<secret>[\w/:-]{16,}+)",
-    "]": r"⇤\[[\w.-]{1,253}+\](?::\d++)? [^\s:]{1,200}+:(?P<secret>\S++)⇥",  # Postfix's sasl_passwd
+    "]": r"⇤\[[\w.-]{1,253}+\](?::\d++)? [^\s:]{1,200}+:(?!//)(?P<secret>\S++)⇥",  # Postfix's sasl_passwd
 }
 # Places where ordinary words stand too, so that the value has to look the part.
 _LIKELY_PLACES = {
@@ -93,7 +93,7 @@ _LIKELY_PLACES = {
     r":(?:\d{2,5}+|\*):[\w*.-]++:[A-Za-z*][\w.@-]*+:(?P<secret>[^\s:]++)⇥": Look.ODD,  # .pgpass
 }
 # Whole lines of an account and its password, as rsync, Exim, pppd and PgBouncer keep them.
-_ACCOUNT_LINE = r"""⇤(?:(?:[\w.@*-]++:){1,2}|… \* "?|"[\w.@-]++" ")(?P<secret>[^\s"|]{8,200}+)"?(?: \*)?⇥"""
+_ACCOUNT_LINE = r"""⇤(?:(?:[\w.@*-]{2,}+:){1,2}|… \* "?|"[\w.@-]++" ")(?P<secret>[^\s"|]{8,200}+)"?(?: \*)?⇥"""
 _FEW_WORDS = re.compile(r"\n(?=[^\s]++(?>(?:[ \t]++\S++){0,3})[ \t\r]*+\n)")
 _BETWEEN_ARGUMENTS = re.compile(r"""', ?'|", ?"|" a\d++=["]""")  # in JSON, Python and the audit log
 _ARGUMENTS_OF_COMMAND = re.compile(r"(?>(?:\\\r?\n|[^\n|;]|[|;](?<=\S.)(?=\S))*)")
