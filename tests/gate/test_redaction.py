@@ -17,6 +17,13 @@ DATA = Path(__file__).parents[1] / "data"
 SAMPLE = [json.loads(line) for line in (DATA / "secrets.jsonl").read_text().splitlines()]
 
 SECRETS = r"""
+$Conf{SmbSharePasswd} = '«backmeup!»';
+pass4SymmKey = «Splunky99»
+wpa_passphrase=«purple garden kettle 9»
+$db = new PDO('mysql:host=db1;dbname=shop', 'shop', 'S3cr3tVal9');
+  - routing_key: «9e4c17b2d08f4a63c5d1e7a90b36f28d»
+{"acl": {"enabled": true, "tokens": {"agent": "«6b2e9d41-7c0a-4f58-b3d6-1e8a5c72f094»"}}}
+url: https://chat.example.org/hooks/«x5k9tq2mzb7rd4wn8hc3vj6pye»
 password=S3cr3tVal9
 PASSWORD = S3cr3tVal9  # the old one
 db_password: S3cr3tVal9
@@ -264,6 +271,9 @@ password=«[Tn6wRb3kXe9q»
 """.strip().splitlines()
 
 HARMLESS = r"""
+'password' => env('DB_PASSWORD'),
+routing_key: orders.created
+/usr/share/initramfs-tools/hooks/thermal
 PasswordAuthentication yes
 passwordauthentication no
 PermitRootLogin prohibit-password
@@ -437,6 +447,7 @@ def test_a_value_of_many_lines_goes_whole(frame):
 
 def test_a_value_on_the_next_line_is_redacted():
     text = "env:\n- name: DB_PASSWORD\n  value: S3cr3tVal9\n- name: MODE\n  value: live\n"
+    text += "command:\n  - --requirepass\n  - S3cr3tVal9\n  - --no-password\n  - -v\nfields:\n  - password\n  - email\n"
     text += "password: |\n  S3cr3tVal9\nuser: app\n"
     assert redact(text) == text.replace("S3cr3tVal9", MARKER)
 

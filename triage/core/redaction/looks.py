@@ -18,6 +18,7 @@ _HARMLESS = re.compile(
     r"(?:(?i:yes|no|true|false|on|off|none|null|nil|undefined|required|optional|ask|prompt|(?:en|dis)abled|[x01]"
     r"|[(<\[](?:null|none|hidden|nil|empty|unset|not|redacted|masked|filtered|password|token|secret)[)>\]]?)"
     r"""|\*++|\W{1,3}|\\"\\"|\$\{[\w.]++\}|\$[A-Z_]++|\{\{[^{}]*+\}\}|%\(\w++\)s|%s"""
+    r"""|(?:get)?env\(["']\w++(?:["']\))?"""  # it names the variable that holds one
     r"|(?:file:|unix:|<)?/(?:etc|var|run|usr|opt|srv|home|root|tmp|mnt|dev|lib|proc|sys|boot)(?:/.*)?"
     r"|(?:[~.]{1,2}|/[a-z]{2,}+)(?:/[a-z][a-z0-9_.-]*+)+/?"
     r"|[\w./~$-]*\.(?:pem|key|crt|jks|p12|keytab|gpg|txt|json|ya?ml|conf|so))[),;]?"

@@ -18,7 +18,7 @@ class Name(NamedTuple):
 
 _STEM = re.compile(
     r"(?:p(?:ass|w|sk|in|epper)|s(?:ecret|alt|eed|ess(?:ion)?id)|c(?:red|ookie|ommunit|ak)|token|key|auth|user|log[io]n"
-    r"|bearer|jwt|otp|hmac|macaroon|licen[sc]e|mnemonic|admin|account|connect(?=\())[\w.-]*+"
+    r"|bearer|jwt|otp|hmac|macaroon|licen[sc]e|mnemonic|admin|account|(?:connect|pdo|mysqli)(?=\())[\w.-]*+"
 )
 _LOWER_CASE = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)  # keeps positions, unlike lower()
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
@@ -42,7 +42,7 @@ _SECRET = re.compile(
     r"(?:pass ?(?:word|wd|phrase|code|key)s?|secrets?|token|authtok|psk|pwd?|credentials?|\bcreds?|\bcak|macaroon"
     r"|(?<!by)(?<!com)(?<!sur)(?<!tres)(?<!over)(?<!multi)(?<!high)(?<!low)pass"
     r"|(?:api|access|priv|private|secret|shared|licen[sc]e|encryption|signing|master|auth|account|app|client|session"
-    r"|registration|activation|consumer|symmetric|hmac|crypt|unseal|recovery|wep|wpa|authentication) ?keys?"
+    r"|registration|activation|consumer|symm(?:etric)?|hmac|crypt|unseal|recovery|wep|wpa|authentication) ?keys?"
     r"|(?:master|primary|server)auth|(?:[a-z] |ro|rw|trap)community|[a-z] salt|(?:erlang|set|secret|node) ?cookie)$"
 )
 _OFTEN_SECRET = re.compile(
@@ -51,10 +51,11 @@ _OFTEN_SECRET = re.compile(
 _SOMETIMES_SECRET = re.compile(r"(?:keys?|\bseed|\bbearer|\bhmac|licen[sc]e|authorization|cookies|communities)$")
 _MENTIONS_SECRET = re.compile(r"pass(?:word|wd|phrase)|\b(?:secret|token|psk|pass|pwd?|credentials?|api ?key)\b")
 _MENTIONS_LOGIN = re.compile(
-    r"\b(?:auth(?:entic\w+)?|key|salt|cookie|pin|log[io]n)\b|(?:users?|user ?name|log[io]n|\badmin|account|connect)$"
+    r"\b(?:auth(?:entic\w+)?|key|salt|cookie|pin|log[io]n)\b"
+    r"|(?:users?|user ?name|log[io]n|\badmin|account|connect|pdo|mysqli)$"
 )
 _ABOUT_A_SECRET = re.compile(r"\b(?:no|skip|use|show|max|min) \w+$|\bask |nopasswd")
-_LOOKS_UP = re.compile(r"(?:primary|foreign|sort|cache|routing|partition|unique) key$|^(?:load|import) credential")
+_LOOKS_UP = re.compile(r"(?:primary|foreign|sort|cache|partition|unique) key$|^(?:load|import) credential")
 
 
 def names(text: str) -> Iterator[Name]:
@@ -80,6 +81,8 @@ def bar_for(name: str) -> Look | None:
         return None
     if _LOOKS_UP.search(words):
         return Look.RANDOM
+    if words.endswith("routing key"):  # a broker's is a word, and PagerDuty's is its credential
+        return Look.OPAQUE
     if _SECRET.search(words) or name.lower().rstrip(string.digits).endswith("_key"):
         return Look.ODD if _ABOUT_A_SECRET.search(words) else Look.PLAIN
     if _OFTEN_SECRET.search(words):

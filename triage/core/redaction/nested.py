@@ -29,6 +29,7 @@ _XML_VALUE = re.compile(
     r"|(?P<text>[^<\r\n]++)(?=\s*+(?:</|\Z)))"
 )
 _REFERENCE = re.compile(r"[a-z]++(?:[_-][a-z]++)+")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Line(NamedTuple):
@@ -122,7 +123,9 @@ class Nest:
 
     def _judge(self, key: str, span: Span) -> None:
         value, bar = self._text[slice(*span)], self._bar
-        if describes(key) or (not key and _REFERENCE.fullmatch(value) and bar_for(value[-99:])):
+        if self._name.text.lower().endswith("tokens") and _UUID.fullmatch(value) and not key.lower().endswith("id"):
+            bar = Look.PLAIN  # as Consul's and Nomad's are
+        elif describes(key) or (not key and _REFERENCE.fullmatch(value) and bar_for(value[-99:])):
             if bar > Look.PLAIN:
                 return
             bar = Look.ODD

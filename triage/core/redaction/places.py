@@ -81,6 +81,7 @@ _PLACES = {
     "jdbc:oracle": r"jdbc:oracle:\w++:\w++/(?P<secret>[^\s@]{1,200}+)@",
     "key= sig= signature= code=": r"[?&](?i:key|sig|code|[\w-]{0,10}signature)=(?P<secret>[\w%.~+/=-]{12,}+)",
     "hooks telegram": r"(?:hooks\.slack\.com/\w++/|/api/webhooks/|telegram\.org/bot)(?P<secret>[\w/:-]{16,}+)",
+    "/hook webhook": r"/(?:web)?hooks?/(?P<secret>(?=[a-zA-Z]{0,40}\d)[a-zA-Z0-9]{20,}+)(?![\w/.-])",
     "]": r"⇤\[[\w.-]{1,253}+\](?::\d++)? [^\s:]{1,200}+:(?!//)(?P<secret>\S++)⇥",  # Postfix's sasl_passwd
 }
 # Places where ordinary words stand too, so that the value has to look the part.

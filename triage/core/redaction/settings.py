@@ -15,11 +15,13 @@ _JOINT = re.compile(
     rf"""(?:<|--)?{_QUOTE}\w{{0,12}}?[Vv]alue{_QUOTE} ?[=:>] ?(?=\S)"""
     rf"""|</key>\s{{0,99}}+<string>|(?<=[\w])["']>(?=[^<\n]{{1,999}}+</))"""
     # name = ..., name: ... and 'name' => ...
-    rf"|(?P<sign>{_QUOTE}(?:>>|\])?{GAP}{{0,40}}+(?:=>|[:?+]=|::(?= )|=(?!=[ =])|:(?!:|//)){GAP}{{0,40}}+)"
+    rf"|(?P<sign>{_QUOTE}(?:>>|[\]}}])?{GAP}{{0,40}}+(?:=>|[:?+]=|::(?= )|=(?!=[ =])|:(?!:|//)){GAP}{{0,40}}+)"
     # define('NAME', ...) and {name, ...}
     rf"|(?P<comma>{_QUOTE}(?:>>)?,\s{{0,40}}+)"
     # --name ..., a directive, or name('...')
-    rf"|(?P<space>{_QUOTE}{GAP}{{1,40}}+(?:\\\r?\n[ \t]{{0,40}}+|a\d++=(?=\"))?|\((?=[\"']))"
+    rf"|(?P<space>{_QUOTE}{GAP}{{1,40}}+(?:\\\r?\n[ \t]{{0,40}}+|a\d++=(?=\"))?|\((?=[\"'])"
+    # the next item of a YAML list of arguments
+    rf"|{_QUOTE}\r?\n[ \t]{{0,40}}+- (?=\S))"
 )
 _VALUE = re.compile(rf"(?:(?<=: )(?:!!?|&)[a-z_]++ ++(?=[^\s#]))?{VALUE}")  # perhaps after a tag of YAML
 _VALUE_IN_DATA = re.compile(r"""(?P<bare>[\w.+-]++)(?=[,}\])])""")
@@ -120,7 +122,8 @@ def _scalar(text: str, name: Name, before: str, joint: re.Match[str]) -> Span | 
     end = secret_in(value)[1]
     if value.lastgroup == "bare":
         spaced = joint["sign"] and joint[0][-1] in " \t" and joint[0][0] not in "\"'\\"
-        if spaced and _OPENS_LINE.match(before) and (rest := _REST_OF_LINE.match(text, start)):
+        may_hold_spaces = spaced or name.text.lower().endswith("phrase")
+        if may_hold_spaces and _OPENS_LINE.match(before) and (rest := _REST_OF_LINE.match(text, start)):
             end = max(end, rest.end())  # in a configuration file, a value may hold spaces
         elif _open_brackets(before) > 0 and not re.search(r"[\[{]", value[0]):
             end = start + len(text[start:end].rstrip("}]"))
@@ -146,6 +149,8 @@ def _bar(text: str, name: Name, before: str, joint: re.Match[str], value: re.Mat
     if name.text in ("PWD", "OLDPWD") and written.startswith("/"):
         return None
     if written.isdigit() and len(written) <= _LARGEST_COUNT.get(name.text.lower(), 0):
+        return None
+    if joint[0].endswith("- ") and not name.text.startswith("-"):
         return None
     if name.text.startswith("-") and not joint["sign"]:
         return None if written.startswith("-") else Look.PLAIN
