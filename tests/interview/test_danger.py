@@ -9,7 +9,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from triage.core.models import Impact, Level
-from triage.interview.danger import DANGERS, screen, takes_back
+from triage.interview.danger import DANGERS, confirms, screen, takes_back
 
 ROOT = Path(__file__).parents[2]
 
@@ -58,6 +58,32 @@ def test_a_real_or_possible_danger_is_stopped_or_asked_about_however_it_is_typed
 @pytest.mark.parametrize("row", [row for row in REGRESSION if row["expect"] != "danger"], ids=lambda row: row["text"])
 def test_nothing_safe_or_doubtful_is_certain(row):
     assert [typed for typed in typings(row["text"]) if certain(typed)] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "theres sprks by the ups terminals",
+        "hdd clikcing wont mount",
+        "the cells in the apc look like loaves of bread",
+        "the old seagate sounds like a fork in a blender",
+        "green stuff from the cooling loop",
+    ],
+)
+def test_a_slip_of_the_fingers_or_a_part_as_it_is_sensed_gets_a_question(text):
+    assert [mention.certain for mention in screen(text)] == [False]
+
+
+@pytest.mark.parametrize(
+    ("meaning", "answers"),
+    [
+        (True, ["yes", "Yes, but only a little", "it is"]),
+        (False, ["no", "No, it is only slow", "no it is fine now", "false alarm", "No, I meant the smoke test"]),
+        (None, ["no, but it smells", "No, not sure", "No, it stopped", "no?", "no, there is a puddle", "hmm"]),
+    ],
+)
+def test_an_answer_rules_danger_out_only_if_it_leaves_no_doubt(meaning, answers):
+    assert {answer: confirms(answer) for answer in answers} == dict.fromkeys(answers, meaning)
 
 
 @pytest.mark.parametrize(("report", "code"), PLAIN_REPORTS.items())
