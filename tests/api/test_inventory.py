@@ -100,6 +100,21 @@ def test_variables_beside_it_count_and_templates_are_no_addresses(load, tmp_path
         ("[db]\na\n[dbs:vars]\ntriage_brain=rules", "no such group"),
         ("a ansible_port=ssh", "ansible_port"),
         ("a triage_capability=rw", "triage_capability"),
+        (
+            "a triage_brian=rules",
+            "line 1: `triage_brian` is not one of Triage's variables.*perhaps you mean triage_brain",
+        ),
+        ("a\n[all:vars]\ntraige_brain=rules", "line 3: `traige_brain`"),
+        ("a triage-brain=rules", "`triage-brain`"),
+        ("a triage_brain=", "needs one word"),
+        ("a triage_brain=rules triage_brain=claude", "given twice"),
+        ("a triage_brain=rules\n[all:vars]\ntriage_brain=rulez", "must be one of"),
+        ("[a]\nh\n[b:children]\na triage_brain=rules", "line 4"),
+        ("all:\n  hosts:\n    a:\n      triage_brain: [rules]", "needs one word"),
+        ("all:\n  hosts:\n    a:\n      triage_brain:\n", "needs one word"),
+        ("all:\n  hosts:\n    a:\n      triage: {brain: rules}", "`triage` is not"),
+        ("all:\n  hosts:\n    a: {triage_brain: rules}\n    a:", "line 4: the key `a` is repeated"),
+        ("all:\n  vars: {triage_brain: rules}\n  hosts: {a: }\n  vars: {b: c}", "the key `vars` is repeated"),
         ("a ansible_host=-oProxyCommand=x", "is not a host"),
         ("h[1:999999][1:999999]", "limit of 100,000"),
         ("[a:children]\nb\n[b:children]\na", "holds itself"),
@@ -110,6 +125,13 @@ def test_variables_beside_it_count_and_templates_are_no_addresses(load, tmp_path
 def test_a_fault_is_named(load, text, words):
     with pytest.raises(UsageError, match=words):
         load(text)
+
+
+def test_a_slip_in_a_file_beside_the_inventory_is_named_too(load, tmp_path):
+    (tmp_path / "host_vars").mkdir()
+    (tmp_path / "host_vars/a.yml").write_text("triage_brian: rules")
+    with pytest.raises(UsageError, match=r"a\.yml.*triage_brian"):
+        load("a")
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,11 @@ _AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(val
 _Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda it: it.replace(",", " ").split() if isinstance(it, str) else it)
 ]
+# A path may hold a space or a comma, so one ends only where the next begins.
+_Paths = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda it: re.findall(r"[^\s,].*?(?=[\s,]+[/*]|[\s,]*$)", it) if isinstance(it, str) else it),
+]
 _Place = Annotated[Path, AfterValidator(full_path)]
 _Seconds = Annotated[float, Field(gt=0, le=86400)]
 
@@ -47,7 +52,7 @@ class Settings(Model):
     backup_limit_mb: int = Field(1024, gt=0)
     reachable_hosts: _Names = ()
     protected_units: _Names = ()
-    protected_paths: _Names = ()
+    protected_paths: _Paths = ()
     runbooks: _Place | None = None
     database_url: Annotated[SecretStr, AfterValidator(_postgres_url)] | None = None
     inventory: _Place | None = None

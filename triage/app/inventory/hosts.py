@@ -171,8 +171,8 @@ def _host(name: str, variables: Variables) -> Host:
             return value.lower() if choices else value
         return ""
 
-    capability = get("triage_capability", choices=("execute_ro", "execute_rw", "advise_only")).upper()
-    rules_only = get("triage_brain", choices=("auto", "claude", "rules")) == "rules"
+    capability = get("triage_capability").upper()
+    rules_only = get("triage_brain").lower() == "rules"
     connection = get("ansible_connection").lower().rpartition(".")[2]
     if connection not in ("", "ssh", "smart", "paramiko", "paramiko_ssh"):
         obstacles.append(f"its ansible_connection is {connection}, and Triage needs ssh")

@@ -11,6 +11,8 @@ from typing import Any
 
 import yaml
 
+from triage.app.inventory.variables import check_ours, is_ours
+
 MAX_HOSTS = 100_000
 _RANGE = re.compile(r"\[(\d{0,9}|[a-zA-Z]):(\d{1,9}|[a-zA-Z])(?::([1-9]\d{0,8}))?\]")
 _SECTION = re.compile(r"\[\s*([^\s:\]]+)(?::(\w+))?\s*\]\s*(?:[#;].*)?")
@@ -68,12 +70,19 @@ def parse_ini(text: str) -> Parsed:
                     raise ValueError("a section is [name], [name:vars] or [name:children]")
             elif kind == "vars":
                 name, value = _assignment(line)
-                parsed.groups[group].variables[name] = re.sub(r"""^(["'])(.*)\1(\s+#.*)?$|\s+#.*""", r"\2", value)
+                value = re.sub(r"""^(["'])(.*)\1(\s+#.*)?$|\s+#.*""", r"\2", value)
+                _assign(parsed.groups[group].variables, name, value)
             elif kind == "children":
-                parsed.groups[group].children[line.split()[0]] = None
+                child, *rest = re.sub(r"\s[#;].*", "", line).split()
+                if rest or "=" in child:
+                    raise ValueError("a line of children names one group; its variables go under [name:vars]")
+                parsed.groups[group].children[child] = None
             else:
                 pattern, *assignments = shlex.split(line, comments=True)
-                parsed.add_hosts(group, pattern, dict(map(_assignment, assignments)))
+                variables: Variables = {}
+                for assignment in assignments:
+                    _assign(variables, *_assignment(assignment))
+                parsed.add_hosts(group, pattern, variables)
         except ValueError as error:
             raise ValueError(f"line {number}: {error}") from None
     if stray := parsed.groups.keys() - defined:  # a misspelt name would silently drop a limit
@@ -88,10 +97,30 @@ def _assignment(text: str) -> tuple[str, str]:
     return name.strip().lower(), value.strip()
 
 
+def _assign(variables: Variables, name: str, value: Any) -> None:
+    if is_ours(name):
+        check_ours(name, value)
+        if variables.get(name, value) != value:
+            raise ValueError(f"{name} is given twice, with different values")
+    variables[name] = value
+
+
+class _Loader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """PyYAML lets the last of a repeated key win, which would silently drop whatever the first one limits."""
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise ValueError(f"line {key.start_mark.line + 1}: the key `{key.value}` is repeated")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
 def load_yaml(text: str) -> Variables:
     """Every value is text, so that `no`, `022` and a tag such as !vault stay as they were written."""
     try:
-        return _mapping(yaml.load(text, yaml.BaseLoader), "the top level")
+        return _mapping(yaml.load(text, _Loader), "the top level")
     except yaml.MarkedYAMLError as error:
         raise ValueError(
             f"line {error.problem_mark.line + 1 if error.problem_mark else '?'}: {error.problem}"
@@ -122,8 +151,13 @@ def parse_yaml(text: str) -> Parsed:
 def lower_names(variables: Variables) -> Variables:
     """With YAML's merge key, `<<`, resolved."""
     merged = variables.get("<<", [])
-    sources = [*reversed(merged if isinstance(merged, list) else [merged]), variables]
-    return {name.lower(): value for source in sources for name, value in _mapping(source, "`<<`").items()}
+    resolved: Variables = {}
+    for source in reversed(merged if isinstance(merged, list) else [merged]):
+        resolved |= lower_names(_mapping(source, "`<<`"))
+    own: Variables = {}
+    for name, value in variables.items():
+        _assign(own, name.lower(), value)
+    return resolved | own
 
 
 def _mapping(value: Any, what: str) -> Variables:
