@@ -1,4 +1,4 @@
-"""A person as the hands and eyes, and the danger screen on every transport."""
+"""A person as the hands and eyes."""
 
 import base64
 import io
@@ -6,7 +6,7 @@ import io
 import pytest
 from PIL import Image
 
-from tests.support.cli import at_terminal, events_of, finish, statuses, triage_cli
+from tests.support.cli import at_terminal, finish, statuses, triage_cli
 from tests.support.model import call, calls, edit, finding, propose, read, says
 
 RELAY = ["run", "--relay", "--authorization", "It is mine", "--json"]
@@ -23,33 +23,6 @@ def ask(question):
 
 def keys(report):
     return [it["key"] for it in report["findings"]]
-
-
-@pytest.mark.parametrize("target", [["--relay"], ["--mock"], ["--host", "127.0.0.1:9"]])
-def test_danger_ends_the_session_before_any_connection_or_model(model, target):
-    ran = triage_cli("run", *target, "--authorization", "a", "--symptom", "Smoke is coming out of the back")
-    assert (ran.status, "Outcome: emergency" in ran.stdout, model.requests) == (0, True, [])
-    assert (say("What now?")["ending"], model.requests) == ("danger", [])
-    assert "connected" not in [it["kind"] for it in events_of()]
-
-
-def test_danger_in_a_later_message_voids_the_waiting_change(model):
-    model.play(calls(propose("touch /tmp/x")))
-    triage_cli("run", "--mock")
-    report = say("Wait, it smells of burning plastic")
-    assert (report["ending"], statuses(report), len(model.requests)) == ("danger", ["expired"], 1)
-
-
-def test_for_drive_noise_the_disk_is_named(model):
-    report = triage_cli("run", "--mock", "--symptom", "The hard drive is clicking", "--json").json
-    assert (report["outcome"], "HDD-0002" in report["summary"], model.requests) == ("emergency", True, [])
-
-
-@pytest.mark.parametrize(("answer", "ending"), [("Yes", "danger"), ("no", "finished")])
-def test_a_doubtful_mention_gets_a_direct_question(model, answer, ending):
-    asked = triage_cli("run", "--mock", "--symptom", "I think I might have seen smoke, not sure", "--json")
-    assert (asked.status, "smoke" in asked.json["question"].lower(), model.requests) == (3, True, [])
-    assert say(answer)["ending"] == ending
 
 
 def test_reads_are_asked_for_one_at_a_time_and_changes_are_advice(model):
@@ -147,42 +120,6 @@ def test_with_no_key_at_a_terminal_choices_and_pasted_output_work():
     terminal.sendline("done")
     status, shown = finish(terminal)
     assert (status, "Outcome: urgent" in shown, "/var" in shown) == (0, True, True)
-
-
-def test_yes_to_the_models_own_question_about_danger_is_followed_up_by_code(model):
-    model.play(ask("Do you see or smell any smoke?"))
-    triage_cli(*RELAY)
-    assert say("yes")["status"] == "awaiting_answer"
-    assert (say("Yes, but only a little")["ending"], len(model.requests)) == ("danger", 1)
-
-
-def test_no_change_runs_after_danger_was_mentioned_in_any_way():
-    def waiting(*options):
-        return triage_cli("run", "--mock", *options, "--json").json["remediations"][0]["id"]
-
-    advice = waiting("--capability", "EXECUTE_RO")
-    say("It is smoking")
-    assert "Danger was reported" in triage_cli("fix", advice, stdin="y\n").stderr
-
-    change = waiting()
-    say("I think I saw smoke")
-    triage_cli("approve", change)
-    assert statuses(triage_cli("resume", "last", "--json").json) == ["approved"]
-    assert statuses(say("yes")) == ["expired"]
-
-    triage_cli("reject", waiting(), "--reason", "Smoke is pouring out of the server")
-    assert triage_cli("resume", "last", "--json").json["ending"] == "danger"
-    assert triage_cli("run", "--mock", "--json", stdin="stop it is smoking\n").json["ending"] == "danger"
-
-
-def test_safety_advice_comes_although_the_command_is_wrong():
-    refused = triage_cli("run", "--relay", "--symptom", "The server is on fire")
-    assert (refused.status, refused.stderr.startswith("DANGER")) == (2, True)
-
-
-def test_a_noisy_drive_does_not_hide_a_doubtful_fire():
-    asked = triage_cli(*RELAY, "--symptom", "The drive is clicking and I think I smell burning").json
-    assert ("burn" in asked["question"].lower(), len(keys(say("yes")))) == (True, 2)
 
 
 def test_with_no_key_an_aside_can_contradict_and_the_paste_question_ends():

@@ -214,7 +214,11 @@ def test_alerts_start_one_session_for_a_host_and_repeats_join_it(serve):
     assert all(it in report["symptom"] for it in ("SiteDown: No page", "Slow"))
     burning = {"labels": {"host": "web1"}, "annotations": {"summary": f"Smoke is coming out of it {caller.token}"}}
     caller.post("/alerts", json={"alerts": [burning]})
+    assert "If so: " in caller.wait(f"/sessions/{report['session_id']}", "awaiting_answer")["question"]
+    caller.post(f"/sessions/{report['session_id']}/messages", json={"text": "yes"})
     assert statuses(caller.wait(f"/sessions/{report['session_id']}", "completed")) == ["expired"]
+    refused = caller.post("/sessions", json={"target": "web1", "symptom": "The PSU is smoking"})
+    assert (refused.status_code, refused.json()["detail"].startswith("DANGER")) == (422, True)
     assert caller.token not in caller.get(f"/sessions/{report['session_id']}/journal").text
 
 

@@ -1,8 +1,18 @@
 """What the first release stored must open in every later one. Never regenerate tests/data/format-1."""
 
+import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
-from tests.support.cli import triage_cli
+import pytest
+from pydantic import BaseModel
+
+from tests.support.changes import carried_out, fingerprint, undone
+from tests.support.cli import on, triage_cli
+from tests.support.model import calls, edit, propose
+from triage.core.events import Event
 from triage.core.journal import chain
 from triage.core.journal.lines import from_line
 from triage.core.session import fold
@@ -18,3 +28,55 @@ def test_a_journal_and_its_backup_open_whole():
     (change,) = state.remediations.values()
     assert (state.status, change.status, change.remediation.digest) == ("completed", "verified", change.digest)
     assert list(Vault(STORED / "backups").before(change.protection)) == ["/etc/nginx/conf.d/shop.conf"]
+
+
+@pytest.fixture
+def released(tmp_path):
+    """Runs the command line of the first release, out of git's history."""
+    archive = subprocess.run(["git", "archive", "50ac1f5", "triage"], cwd=STORED.parents[2], capture_output=True)
+    if archive.returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("it needs the repository's history")
+    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "triage", *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True, text=True).stdout
+
+    return run
+
+
+@pytest.mark.slow
+def test_a_home_with_a_waiting_change_and_a_backup_resumes_and_undoes(lab, model, released):
+    lab.sh("cd /srv; mkdir old db; echo x > old/f; ln old/f old/twin; echo 1 > db/table; echo 'a = 1' | tee f > g")
+    before = fingerprint(lab, "/srv")
+    steps = [edit("/srv/f", "1", "2"), "rm -r /srv/old", "chown -R ops /srv/db"]
+    model.play(calls(propose(*steps), propose(edit("/srv/g", "1", "2"))))
+    first = json.loads(released("run", *on(lab), "--json"))["remediations"][0]
+    released("approve", first["id"])
+    first, second = json.loads(released("resume", "last", "--json"))["remediations"]
+    assert (first["status"], "check_failed_before" in first, second["status"]) == ("verified", False, "pending")
+
+    assert carried_out(second)["status"] == "verified"
+    lab.sh("echo 'b = 0' >> /srv/f")
+    assert (undone(second), undone(first), lab.sh("cat /srv/f")) == (True, True, "a = 1\nb = 0\n")
+    lab.sh("sed -i 2d /srv/f")
+    assert (fingerprint(lab, "/srv"), triage_cli("journal", "verify").status) == (before, 0)
+
+
+def test_fields_from_a_newer_release_are_read_past_but_a_change_that_has_them_is_not_run(monkeypatch):
+    def with_newer_fields(event):
+        payload = json.loads(BaseModel.model_dump_json(event)) | {"newer": 1}
+        for value in payload.values():
+            if isinstance(value, dict) and {"kind", "host_key"} & value.keys():
+                value["newer"] = [2]
+        if event.kind == "remediation_proposed":
+            payload["digest"] = "0" * 64  # as the newer field would make it
+        return json.dumps(payload)
+
+    def as_a_newer_release():
+        monkeypatch.setattr(Event, "model_dump_json", with_newer_fields)
+
+    (waiting,) = triage_cli("run", "--mock", "--json", before=as_a_newer_release).json["remediations"]
+    assert '"newer": [2]' in triage_cli("journal", "export", "last").stdout
+    assert (triage_cli("journal", "verify").status, triage_cli("report", "last").status) == (0, 0)
+    assert "a newer Triage" in triage_cli("approve", waiting["id"]).stderr

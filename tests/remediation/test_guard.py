@@ -75,3 +75,21 @@ def test_a_revert_that_does_not_bring_the_login_back_is_not_called_one(lab, mode
     assert waiting["needs_confirmation"]
     result = carried_out(waiting, "--accept-no-rollback")
     assert (result["status"], "a fresh login still fails" in result["detail"]) == ("failed", True)
+
+
+def test_it_is_never_cancelled_while_a_step_may_still_be_running(lab, model):
+    drop_the_link = "pkill -KILL -f '^sshd: root@'"
+    slow_lock_out = f"{drop_the_link}; sleep 4; echo DenyUsers root > {DROP_IN}; {RELOAD}"
+    waiting = proposed(lab, model, slow_lock_out, rollback_commands=[RELOAD])
+    assert carried_out(waiting, "--accept-no-rollback")["status"] == "rolled_back"
+    assert "cancel the revert" not in triage_cli("journal", "export", "last").stdout
+    assert (can_log_in(lab), lab.holds(f"ls {DROP_IN}")) == (True, False)
+
+
+def test_of_a_change_of_owner_it_reverts_no_content(lab, model, monkeypatch):
+    monkeypatch.setenv("TRIAGE_REVERT_AFTER", "4")
+    lab.sh("systemd-run -qu writer sh -c 'exec >> /root/.ssh/rows; while sleep 0.05; do echo row; done'")
+    inode = lab.sh("until [ -s /root/.ssh/rows ]; do sleep 0.1; done; stat -c %i /root/.ssh/rows")
+    waiting = proposed(lab, model, "chown -R ops /root/.ssh", before_restore_commands=["touch /srv/first"])
+    assert carried_out(waiting)["status"] == "rolled_back"
+    assert lab.sh("stat -c '%U %i' /root/.ssh/rows; ls /srv") == f"root {inode}first\n"

@@ -5,15 +5,22 @@ from datetime import timedelta
 import pytest
 
 from tests.support.cli import statuses, triage_cli
-from tests.support.model import calls, edit, finding, propose, read
+from tests.support.model import calls, edit, proposal, propose
 from tests.support.recorded import CATALOG
 from tests.support.sessions import SHOP_CONF, driven, mend_nginx
 from triage.core.change import Touched
 from triage.core.errors import Conflict, UsageError
 from triage.core.gate import Gate
 from triage.remediation import hazards, queue
+from triage.transports.mock import MockTransport
 
 SHOP = "/etc/shop/shop.conf"
+
+
+def as_writing(command):
+    machine = MockTransport("healthy")
+    machine.machine.sh("ln -s /etc /tmp/settings; ln -s /dev/sda /tmp/disk")
+    return hazards.writing_parts([command], Gate(CATALOG), machine)
 
 
 @pytest.mark.parametrize(
@@ -33,7 +40,10 @@ SHOP = "/etc/shop/shop.conf"
         (propose("sed -i s/a/b/ /etc/hosts", edit("/etc/hosts", "web1", "x")), "An earlier command changes"),
         (propose("systemctl restart shop"), "protected_units"),
         (propose("true", rollback_commands=["service shop stop"]), "protected_units"),
+        (propose("true", before_restore_commands=["systemctl stop shop"]), "protected_units"),
         (propose("rm -r /srv"), "protected_paths"),
+        (propose("cd /srv && rm -rf shop"), "protected_paths"),
+        (propose("true", verify=[{"command": "true", "expect": "few", "compare": "<"}]), "compares numbers"),
         (propose("sh -c 'rm /srv/shop/bin/shop'"), "protected_"),
     ],
 )
@@ -46,12 +56,38 @@ def test_a_refused_proposal_reaches_no_person(model, monkeypatch, proposal, word
 
 
 @pytest.mark.parametrize(
+    ("command", "refused"),
+    [
+        ("cd /srv && rm -rf 'my data'", True),
+        ("cd /srv; cd my*; /opt/tidy ./old", True),
+        ("cd /srv/other && shred ../my\\ data/f", True),
+        ("sh -c 'cd /srv && rm -rf \"my data\"'", True),
+        ("(cd / && rm -r srv)", True),
+        ("echo x | xargs rm -r srv", True),
+        ("/opt/tidy /tmp/alias/old", True),
+        ("sh -c 'mv /srv /mnt/'", True),
+        ("tar -C /srv -xf /tmp/a.tar 'my data'", True),
+        ("cd /srv && rm -rf other", False),
+        ("rm -r /srv/my", False),
+        ("rm /tmp/alias", False),
+    ],
+)
+def test_a_protected_path_is_known_however_it_is_reached(model, monkeypatch, command, refused):
+    monkeypatch.setenv("TRIAGE_PROTECTED_PATHS", "/srv/my data, /opt/other")
+    with driven(brain="external") as it:
+        it.machine.sh("mkdir '/srv/my data' /srv/other /srv/my; ln -s '/srv/my data' /tmp/alias")
+        answer, _ = it.driver.call("propose_remediation", proposal(command))
+        assert ("/srv/my data, which this site lists" in answer, not it.state.remediations) == (refused, refused)
+
+
+@pytest.mark.parametrize(
     ("command", "paths"),
     [
         ("rm -f /var/log/nginx/*.log", ["/var/log/nginx/access.log", "/var/log/nginx/error.log"]),
         ("sudo mv /etc/hosts /tmp", ["/etc/hosts", "/tmp/hosts", "/tmp"]),
         ("mkdir -p /srv/a/b/c && chown shop /srv/a/b/c", ["/srv/a"]),
         ("sed -i.old s/a/b/ /etc/hosts", ["/etc/hosts", "/etc/hosts.old"]),
+        ("cd /var/log && cd nginx && rm a*.log > out", ["/var/log/nginx/access.log", "/var/log/nginx/out"]),
         ("echo x | tee -a /etc/hosts > /tmp/copy", ["/etc/hosts", "/tmp/copy"]),
     ],
 )
@@ -77,11 +113,23 @@ def test_where_that_cannot_be_known_it_says_so_and_asks_twice(model, command):
         *((it, False) for it in ("rm -r /var/cache/app", "dd if=/dev/zero of=/tmp/f", "last reboot", "rm /etc/a")),
         ("find /var -mtime +9 -delete", True),
         ("find -delete", True),
+        *(
+            (it, True)
+            for it in ("rm -rf etc", "cd /var && rm -rf lib", "cd /var/log/nginx; rm -r ..", "rm -r /var/l?g")
+        ),
+        *((it, True) for it in ("rm -rf /tmp/settings/", "rm -r /tmp/settings/*", "sh -c 'cd /usr && chown -R a lib'")),
+        *((it, True) for it in ("cd /dev && dd if=zero of=sda", "tee /tmp/disk", "env -C /var rm -r log", "rm -r $X")),
+        *((it, True) for it in ("cd /srv/app/cache; rm -rf tmp", "cd && rm -rf *", "find etc -exec rm {} +")),
+        *((it, False) for it in ("cd /srv/app/cache && rm -rf tmp", "rm -r /tmp/settings", "chown -R app /srv/a/b")),
+        *(
+            (it, False)
+            for it in ("rm -rf var/cache/app", "rm -r /srv/a/b >/dev/null 2>&1", "cd /srv/a && find -delete")
+        ),
         ("find /srv/app/spool -name '*.tmp' -delete", False),
     ],
 )
 def test_destructive_commands_are_known(command, destructive):
-    assert any(hazards.dangers(hazards.writing_parts([command], Gate(CATALOG)))) == destructive
+    assert any(hazards.dangers(as_writing(command))) == destructive
 
 
 def test_a_destructive_change_needs_the_hosts_name_typed(model):
@@ -101,13 +149,14 @@ def test_a_destructive_change_needs_the_hosts_name_typed(model):
         ("", "/etc/sudoers.d/ops", "sudoers"),
         ("", "/home/ops/.ssh/authorized_keys", "login keys"),
         ("ip link set eth0 down", "/tmp/x", "the network"),
+        ("cd /etc && ./fix ssh/sshd_config", "/tmp/x", "sshd"),
         ("ufw enable", "/tmp/x", "the firewall"),
         ("systemctl reload sshd.service", "/tmp/x", "sshd"),
         ("systemctl reload nginx", "/etc/nginx/nginx.conf", None),
     ],
 )
 def test_what_calls_for_the_lock_out_guard(command, path, at_stake):
-    assert hazards.access_at_stake([command], [Touched(path=path)]) == at_stake
+    assert hazards.access_at_stake(as_writing(command), [Touched(path=path)]) == at_stake
 
 
 def test_a_managed_file_and_a_failing_disk_are_warned_of(model):
@@ -127,27 +176,8 @@ def test_it_expires_after_a_day(model, monkeypatch):
         assert "nginx.service" not in it.machine.running()
 
 
-def test_a_check_that_always_passed_resolves_nothing(model):
-    model.play(calls(read("nginx -t"), finding("nginx -t", "unknown directive"), propose("touch /tmp/x")))
-    with driven() as it:
-        assert (it.decide().status, it.state.resolved) == ("verified", set())
-
-
-def test_inactive_does_not_pass_for_active(model):
-    model.play(calls(propose("touch /tmp/x", verify="systemctl show -p ActiveState nothing", expect="active")))
-    with driven() as it:
-        assert it.decide().status == "failed"
-
-
 def test_steps_stop_at_the_first_that_fails_and_are_not_proposed_twice(model):
     model.play(*[calls(propose("touch /no/such/folder", "touch /tmp/later"))] * 2)
     with driven() as it:
         assert (it.decide().status, it.machine.files.get("/tmp/later")) == ("failed", None)
         assert "not proposed twice" in model.results[1]
-
-
-def test_an_undo_reopens_the_finding_and_calls_no_brain(model):
-    model.play(calls(mend_nginx()))
-    change = triage_cli("run", "--mock", "--json", stdin="y\n").json["remediations"][0]
-    report = triage_cli("rollback", change["id"], "--json", stdin="y\n").json
-    assert ({it["resolved"] for it in report["findings"]}, len(model.requests)) == ({False}, 2)

@@ -86,6 +86,11 @@ class Lab:
         assert done.returncode == 0 or not check, f"{script}\n{done.stdout}\n{done.stderr}"
         return done.stdout.decode(errors="replace")
 
+    @property
+    def inside(self):
+        """The machine's root as it sees it, with its disks."""
+        return Path(f"/proc/{self._init}/root")
+
     def holds(self, script):
         return self.sh(f"if ( {script}\n) >/dev/null 2>&1; then echo yes; fi", check=False) == "yes\n"
 

@@ -49,7 +49,7 @@ def proposal(*steps, verify="true", expect="", **more):
         "expected_effect": "The effect.",
         "rollback_plan": "The way back.",
         "steps": [{"kind": "command", "command": it} if isinstance(it, str) else it for it in steps],
-        "verify": [{"command": verify, "expect": expect}] if verify else [],
+        "verify": [{"command": verify, "expect": expect}] if verify and isinstance(verify, str) else list(verify),
         "rollback_commands": [],
     } | more
 

@@ -24,7 +24,8 @@ from triage.core.gate.redfish import RedfishGate
 from triage.core.models import LocalTarget, RedfishTarget, SshTarget
 from triage.core.operations import Ownership, ReplaceFile, RestoreFiles, RunCommand
 from triage.core.transport import ReadRequest
-from triage.remediation.manifest import manifest_of
+from triage.remediation.excerpt import write_excerpt
+from triage.remediation.look import look
 from triage.transports.dry_run import DryRun
 from triage.transports.local import LocalTransport, MountedSystem
 from triage.transports.mock import MockTransport
@@ -156,12 +157,22 @@ def test_a_file_is_replaced_only_if_it_is_as_expected_and_keeps_its_metadata(rea
 
 def test_a_restore_puts_back_exactly_what_was_archived(real, tmp_path):
     tree, archive = [Touched(path="/srv/t", recursive=True)], tmp_path / "files.tar"
-    before = manifest_of(real.stream_archive(tree))
-    archive.write_bytes(b"".join(real.stream_archive([Touched(path="/srv/t/a"), Touched(path="/srv/t/link")])))
+    before = look(real, tree).manifest
+    staging = {"/srv/t/a": "/srv/t/.staged-1", "/srv/t/link": "/srv/t/.staged-2"}
+    with archive.open("wb") as excerpt:
+        write_excerpt(io.BytesIO(b"".join(real.stream_archive(tree))), staging, (), excerpt)
     write(real, RunCommand("rm /srv/t/a /srv/t/link; touch /srv/t/new; chmod 600 '/srv/t/b c'"))
     reset = (Ownership("/srv/t/b c", 0, 0, 0o644),)
-    assert write(real, RestoreFiles(("/srv/t/new",), ("/srv/t/a", "/srv/t/link"), reset, archive)).exit_code == 0
-    assert manifest_of(real.stream_archive(tree)) == before
+    restore = RestoreFiles(("/srv/t/new",), tuple(staging), reset, staging, tuple(staging), archive=archive)
+    assert write(real, restore).exit_code == 0
+    assert look(real, tree).manifest == before
+
+
+def test_a_listing_gives_owners_and_modes_and_the_room_is_known(real):
+    listed = real.list_paths([Touched(path="/srv/t/b c"), Touched(path="/srv/t/link"), Touched(path="/srv/t/none")])
+    assert [(it.path, it.kind, it.uid) for it in listed] == [("/srv/t/b c", "file", 0), ("/srv/t/link", "link", 0)]
+    here, not_yet = real.room_in(["/srv/t", "/srv/t/no/such"])
+    assert (listed[0].mode, here.volume, here.free_bytes > 0) == (0o644, not_yet.volume, True)
 
 
 @pytest.fixture(params=["relay", "redfish"])

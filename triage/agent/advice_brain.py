@@ -8,7 +8,7 @@ from triage.core.events import Advice, FindingRecorded, TurnTaken
 from triage.core.evidence import substantiated
 from triage.core.reader import Probe
 from triage.core.session import Session
-from triage.remediation.settle import failing_checks
+from triage.remediation.success import run_checks
 from triage.remediation.workbench import Workbench
 
 
@@ -27,7 +27,7 @@ class AdviceBrain:
         if aim and aim.source == "rules" and proposal.fixes:
             holds = aim.key in holding
         else:  # an old log line proves little, so the success check has the last word
-            holds = bool(failing_checks(self.bench, proposal, "See whether the fault is still there"))
+            holds = any(run_checks(self.bench, proposal.verify, "See whether the fault is still there"))
         if not holds:
             text = f"The fault that {self.advice.remediation_id} was for no longer holds, so nothing was proposed."
             return TurnTaken(content=[{"type": "text", "text": text}])

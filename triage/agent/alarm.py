@@ -40,6 +40,7 @@ def end_in_emergency(session: Session, connect: Callable[[], Workbench]) -> None
     ):
         with suppress(TargetError):
             sentences.append(_which_drive(connect()))
+    sentences.append('If that was a mistake, or it is over, say "false alarm" or "it is safe now" in a message.')
     session.record(SessionEnded(ending=Ending.DANGER, summary=" ".join(sentences)))
 
 

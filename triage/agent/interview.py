@@ -14,6 +14,7 @@ from triage.core.state import State
 from triage.core.testimony import PHOTO, Statement
 from triage.interview import danger, facts, questions
 from triage.interview.language import yes_or_no
+from triage.remediation import queue
 from triage.remediation.workbench import Workbench
 
 _TRIES = 3  # two answers in the person's own words, and one from fixed choices
@@ -41,7 +42,7 @@ class Interview:
         before = session.head
         while told.unheard:
             session.record(*self._hear(told.unheard[0]), ev.Heard(seq=told.unheard[0].seq))
-        if state.ended:
+        if not state.is_live:
             return session.head != before
         dangers = [it.impact for it in state.dangers]
         # A noisy drive does not end the session while a fire has yet to be ruled out.
@@ -52,7 +53,7 @@ class Interview:
         elif told.agenda:
             topic = next(iter(told.doubts or told.agenda))
             self._ask(topic, told.agenda[topic])
-        elif told.is_evidence and state.assessments:
+        elif told.is_evidence and not state.needs_sweep:
             session.record(*self._lead())
         return session.head != before
 
@@ -66,6 +67,8 @@ class Interview:
             "The answers stayed unclear, and Triage will not guess. If there may be smoke, heat or liquid, keep away. "
             f"Call {self.contact or 'whoever answers for this machine, or its maker'}."
         )
+        if waiting := self.session.state.unsettled:
+            queue.expire(self.session, waiting, "The answers stayed unclear.")
         self.session.record(ev.SessionEnded(ending=ev.Ending.UNCLEAR, summary=summary))
 
     def _lead(self) -> Iterator[ev.Event]:
@@ -80,12 +83,18 @@ class Interview:
             yield from _new(state, facts.findings_from(known))
 
     def _hear(self, said: Statement) -> Iterator[ev.Event]:
-        told = self.session.state.testimony
+        state, told = self.session.state, self.session.state.testimony
+        spoken_for = [said.topic, *told.agenda]
+        if state.dangers and not (said.asked or said.in_passing) and danger.takes_back(said.text):
+            spoken_for += [it.key.replace(".", ":") for it in state.dangers]
+            yield ev.DangerWithdrawn(seq=said.seq)
+            yield ev.Notice(text="The report of danger is taken back, so the session goes on.")
+            yield from self._tell_the_model(f"The operator reported danger, and has taken that back: {said.text}")
         for mention in danger.screen(said.text):
             topic = f"danger:{mention.danger.code}"
             if mention.certain:
                 yield ev.FindingRecorded(finding=alarm.finding_of(mention.danger, said.quoting(mention.quote)))
-            elif topic not in (said.topic, *told.agenda):
+            elif topic not in spoken_for:
                 yield ev.Raised(topic=topic)
         if not said.topic and _YES.match(said.text):  # to a brain's own question, which may have been about danger
             yield from (ev.Raised(topic=f"danger:{it.danger.code}") for it in danger.screen(said.asked))
@@ -113,7 +122,7 @@ class Interview:
                 yield ev.Closed(topic=item.topic)
             elif "\n" in said.text:  # output, so the count of unclear answers starts again
                 yield ev.Raised(topic=item.topic)
-        elif (yes := (kind == "danger" and bool(_YES.match(said.text))) or yes_or_no(said.text)) is not None:
+        elif (yes := danger.confirms(said.text) if kind == "danger" else yes_or_no(said.text)) is not None:
             yield ev.Closed(topic=item.topic)
             if kind == "danger" and yes:
                 yield ev.FindingRecorded(finding=alarm.finding_of(danger.DANGERS[subject], said.quoting(said.text)))

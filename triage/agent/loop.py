@@ -36,14 +36,14 @@ class Loop:
 
     def _has_work(self) -> bool:
         state = self.bench.session.state
-        return bool(self.brain or state.unsettled or not state.assessments)
+        return bool(self.brain or state.unsettled or state.needs_sweep)
 
     def _step(self) -> None:
         session, state = self.bench.session, self.bench.session.state
         last = state.conversation[-1] if state.conversation else None
         if progress := state.unsettled:
             self._carry_out(progress)
-        elif not state.assessments:
+        elif state.needs_sweep:
             sweep(self.bench.reader, self.bench.policy.thresholds)
         elif state.open_calls:
             Tools(self.bench).answer_next()

@@ -1,10 +1,12 @@
 """The brain that needs no model: it proposes each fix that the rules have worked out, worst finding first."""
 
+from itertools import takewhile
+
 from triage.core.change import Status
-from triage.core.events import MessageReceived, TurnTaken
-from triage.core.models import Category, Proposal
+from triage.core.events import DangerWithdrawn, MessageReceived, TurnTaken
+from triage.core.models import Proposal
 from triage.core.session import Session
-from triage.core.state import State
+from triage.core.state import Progress, State
 from triage.core.text import plural
 
 _FATES = {
@@ -14,6 +16,7 @@ _FATES = {
     Status.OUTCOME_UNKNOWN: "sent with no known outcome",
     Status.ROLLED_BACK: "rolled back",
     Status.FAILED: "tried without success",
+    Status.REJECTED: "rejected",
     Status.EXPIRED: "left to expire",
 }
 
@@ -32,18 +35,29 @@ class RulesBrain:
     def _next_fix(self, state: State) -> Proposal | None:
         firing = state.assessments[-1].fired if state.assessments else ()
         findings = [it for it in state.open_findings if it.key in firing and not state.acceptance_of(it)]
-        # One change may cure more than it was aimed at, and only the findings that it names can be resolved.
-        curable = [it.key for it in findings if it.category is Category.SOFTWARE_FIXABLE]
         for finding in sorted(findings, key=lambda it: -it.level.rank):
             if finding.fix and state.created.brain != "external" and not already_proposed(finding.fix, state):
-                return finding.fix.model_copy(update={"fixes": tuple(dict.fromkeys([finding.key, *curable]))})
+                return finding.fix.model_copy(update={"fixes": (finding.key,)})
         return None
 
 
 def already_proposed(proposal: Proposal, state: State) -> bool:
     steps = proposal.model_dump(mode="json")["steps"]
-    turns = (event for event in state.conversation if isinstance(event, TurnTaken))
+    # What a false alarm voided may be proposed again.
+    recent = takewhile(lambda event: not isinstance(event, DangerWithdrawn), reversed(state.conversation))
+    turns = (event for event in recent if isinstance(event, TurnTaken))
     return any(call["input"].get("steps") == steps for turn in turns for call in turn.calls)
+
+
+def tally(state: State) -> str:
+    return f"{len(state.resolved)} resolved, {len(state.open_findings)} still open"
+
+
+def fate_in_words(progress: Progress) -> str:
+    fate = _FATES.get(progress.status, f"left {progress.status}")
+    if progress.status is Status.VERIFIED and progress.remediation.verify and not progress.check_failed_before:
+        fate = "applied, with checks that prove no cure"
+    return f'"{progress.remediation.title}" was {fate}.'
 
 
 def summarise(state: State) -> str:
@@ -51,12 +65,9 @@ def summarise(state: State) -> str:
     if not state.findings:
         sentences = ["The rules found no fault."]
     else:
-        found = (
-            f"{'The rules' if state.created.brain == 'rules' else 'It'} found {plural(len(state.findings), 'fault')}"
-        )
-        sentences = [f"{found}; {len(state.resolved)} fixed, {len(state.open_findings)} still open."]
-    for progress in state.remediations.values():
-        sentences.append(f'"{progress.remediation.title}" was {_FATES.get(progress.status, progress.status)}.')
+        who = "The rules" if state.created.brain == "rules" else "It"
+        sentences = [f"{who} found {plural(len(state.findings), 'fault')}; {tally(state)}."]
+    sentences += map(fate_in_words, state.remediations.values())
     if unchecked := sum(gap.applicable for gap in state.gaps):
         sentences.append(f"{plural(unchecked, 'check')} could not run.")
     return " ".join(sentences)

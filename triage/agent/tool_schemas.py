@@ -1,10 +1,10 @@
 """The four tools, as the model is told of them and as their input is checked."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator
 
-from triage.core.models import Category, Evidence, Impact, Model
+from triage.core.models import Category, Comparison, Evidence, Impact, Model
 
 ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
@@ -38,8 +38,8 @@ def list_of(items: dict[str, Any], description: str) -> dict[str, Any]:
     return {"type": "array", "items": items, "description": description}
 
 
-def object_of(optional: str = "", /, **properties: dict[str, Any]) -> dict[str, Any]:
-    required = [name for name in properties if name != optional]
+def object_of(*optional: str, **properties: dict[str, Any]) -> dict[str, Any]:
+    required = [name for name in properties if name not in optional]
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
@@ -49,6 +49,15 @@ _EDIT_STEP = object_of(
     path=text("A full path."),
     old=text("Text that occurs exactly once in the file; empty to create a new file."),
     new=text(),
+)
+_CHECK = object_of(
+    "compare",
+    "column",
+    command=text(),
+    expect=text("Text that it must print, or the number to compare with; empty for anything."),
+    compare=one_of(*get_args(Comparison))
+    | text("`contains` by default. `line` needs a whole line. The others compare the number on the last line."),
+    column={"type": "integer", "description": "Which word of the last line is that number, counted from 1."},
 )
 
 TOOLS: list[dict[str, Any]] = [
@@ -80,6 +89,8 @@ TOOLS: list[dict[str, Any]] = [
         "steps and verifies. The result names the final status.",
         "input_schema": object_of(
             "fixes",
+            "before_restore_commands",
+            "irreversible",
             title=text(),
             rationale=text("Why this removes the cause."),
             expected_effect=text("What will be different, and what it may disturb."),
@@ -88,11 +99,12 @@ TOOLS: list[dict[str, Any]] = [
                 {"anyOf": [_COMMAND_STEP, _EDIT_STEP]}, "They run in order, and stop at the first that fails."
             ),
             verify=list_of(
-                object_of(command=text(), expect=text("Text that it must print; empty for anything.")),
-                "At least one read that fails now, and exits 0 and prints `expect` once the change has worked.",
+                _CHECK, "At least one read that fails now, and exits 0 and prints `expect` once the change has worked."
             ),
             rollback_commands=list_of(text(), "Run by an undo, after the files are restored. May be empty."),
-            fixes=list_of(text(), "Keys of the findings that it should resolve; by default, all that are open."),
+            before_restore_commands=list_of(text(), "Run by an undo first, as to stop a service that has the files."),
+            irreversible=text("What no undo can bring back, if anything."),
+            fixes=list_of(text(), "Keys of the findings that it resolves. Left out, only your one open finding."),
         ),
     },
     {

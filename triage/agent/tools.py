@@ -170,12 +170,18 @@ def describe_fate(progress: Progress, state: State) -> str:
         else progress.detail
     )
     lines = [f"Remediation {progress.remediation.id}: {progress.status}.", _MEANING.get(progress.status, ""), detail]
+    if progress is state.unsettled and state.testimony.doubts:
+        lines.append(f"It is held until a person answers, with `triage resume --message`: {state.question}")
+    if progress.status in (Status.PENDING, Status.ADVISED, Status.SIMULATED) and progress.check_failed_before is False:
+        lines.append("Every check passes already, so passing will prove no cure, and will resolve no finding of yours.")
     for step in progress.steps_begun:
         if step.finished and step.finished.output.strip() and not step.finished.simulated:
             lines.append(f"`{step.started.what}` printed:\n{step.finished.output[-_STEP_OUTPUT:]}")
     if progress.status is Status.VERIFIED:
         lines.append(f"Resolved: {', '.join(progress.resolved) or 'no finding'}.")
         lines.append(f"Still open: {', '.join(it.key for it in state.open_findings) or 'nothing'}.")
+        if any(it.source == "model" for it in state.open_findings):
+            lines.append("A finding of yours is resolved only if `fixes` names it and a check failed before.")
     latest = state.assessments[-1]
     if latest.after == progress.remediation.id:
         earlier = {(it.key, it.title) for assessment in state.assessments[:-1] for it in assessment.findings}

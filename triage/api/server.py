@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from triage import __version__
 from triage.api import alerts, routes
 from triage.api.backend import Backend
-from triage.app.operations import App
+from triage.app.operations import App, safety_advice
 from triage.core import errors
 from triage.core.text import one_line
 
@@ -77,9 +77,15 @@ def with_docs(title: str, summary: str, **options: object) -> FastAPI:
 async def _explained(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):  # the default answer would echo the input, secrets and all
         problems = (f"{'.'.join(map(str, it['loc']))[:100]}: {it['msg']}" for it in error.errors()[:5])
-        return JSONResponse({"detail": one_line("; ".join(problems))}, 422)
+        return JSONResponse({"detail": one_line(" ".join([*_advice_for(error.body), "; ".join(problems)]))}, 422)
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
     return JSONResponse({"detail": one_line(str(error))}, status, {"Retry-After": "5"} if status == 429 else None)
+
+
+def _advice_for(body: object) -> list[str]:
+    """A request that lacks its authorization, or is otherwise faulty, still gets the safety advice."""
+    said = body.get("symptom") or body.get("text") if isinstance(body, dict) else None
+    return [f"DANGER: {it}" for it in safety_advice(said)] if isinstance(said, str) else []
 
 
 class _RequireToken:

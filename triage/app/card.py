@@ -1,9 +1,10 @@
 """All that a person is shown before approving a change. Every front end draws this same card."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Literal
 
-from triage.core.change import DiscardStep, Guard, Protection, Remediation, RestoreStep, Step
+from triage.core.change import Coverage, DiscardStep, Guard, Protection, Remediation, RestoreStep, Step
 from triage.core.models import CommandStep, EditStep, Model
 from triage.core.text import one_line, plural, size_in_words
 
@@ -25,19 +26,20 @@ class Row(Model):
 
 
 def card_of(it: Remediation) -> list[Row]:
-    checks = [_exact(f"{c.command}  must {f'print `{c.expect}`' if c.expect else 'succeed'}") for c in it.verify]
-    restores = any(isinstance(step, RestoreStep) for step in it.steps)
     alias = "" if it.hostname == it.target else f" (calls itself {one_line(it.hostname)})"
     rows = {
         "Host": [Line(text=it.target + alias, tone="strong")],
         "Why": [Line(text=it.rationale)],
         "Effect": [Line(text=it.expected_effect)],
+        "Claims to fix": list(_claims(it)),
         "Steps": step_lines(it.steps, it.diffs),
-        "Success check": checks or [Line(text="Checksums and metadata must match." if restores else "None.")],
+        "Success check": list(_checks(it)),
         "Protection": list(_protection(it.protection)),
-        "Rollback": [Line(text=it.rollback_plan), *(_command("", command) for command in it.rollback_commands)],
+        "Not pinned": list(_not_pinned(it.not_pinned)),
+        "Rollback": list(_rollback(it)),
         "Not undone": [Line(text=text) for text in it.protection.not_undone],
-        "Lock-out": [_guard(it.guard)] if it.guard else [],
+        "Irreversible": [Line(text=it.irreversible, tone="alarm")] if it.irreversible.strip() else [],
+        "Lock-out": [_guard(it, it.guard)] if it.guard else [],
         "Warning": [Line(text=text, tone="warning") for text in it.warnings],
         "DESTRUCTIVE": [Line(text=text, tone="danger") for text in it.dangers],
     }
@@ -52,11 +54,17 @@ def step_lines(steps: Sequence[Step], diffs: Sequence[str]) -> list[Line]:
                 lines.append(_command(f"{number}. ", step.command))
             case EditStep():
                 lines.append(_exact(f"{number}. {'edit' if step.old else 'create'} {step.path}", "strong"))
-                lines += [_exact(f"   {line}", _DIFF_TONES.get(line[:1], "plain")) for line in diff.split("\n")[2:-1]]
+                lines += map(_diff_line, diff.split("\n")[2:-1])
             case RestoreStep():
                 lines.append(_exact(f"{number}. put back what {step.remediation} changed", "strong"))
-                verbs = {"restore": step.replace, "remove": step.remove, "reset owner and mode of": step.reset}
+                verbs = {
+                    "restore": step.replace,
+                    "remove": step.remove,
+                    "reverse its own lines in": list(step.merge),
+                    "reset owner and mode of": step.reset,
+                }
                 lines += [_exact(f"   {verb} {path}") for verb, paths in verbs.items() for path in _some_of(paths)]
+                lines += map(_diff_line, diff.split("\n")[:-1])
             case DiscardStep():
                 lines += [_command(f"{number}. ", command) for command in step.commands]
     return lines
@@ -66,32 +74,74 @@ def _exact(text: str, tone: Tone = "plain") -> Line:
     return Line(text=text, tone=tone, exact=True)
 
 
+def _diff_line(line: str) -> Line:
+    return _exact(f"   {line}", _DIFF_TONES.get(line[:1], "plain"))
+
+
 def _command(number: str, command: str) -> Line:
     return _exact(f"{number}$ " + command.replace("\n", f"\n{' ' * len(number)}> "), "strong")
 
 
+def _claims(it: Remediation) -> Iterator[Line]:
+    if it.claims is None or not it.verify:
+        return
+    yield from (Line(text=f"{one_line(title)} ({one_line(key)})") for key, title in it.claims.items())
+    if not it.claims:
+        yield Line(text="No finding.")
+
+
+def _checks(it: Remediation) -> Iterator[Line]:
+    if not it.verify:
+        restores = any(isinstance(step, RestoreStep) for step in it.steps)
+        yield Line(text="What it puts back is compared with the record of it." if restores else "None.")
+    for check, fails in zip_longest(it.verify, it.failing):
+        now = "" if fails is None else "  (fails now)" if fails else "  (passes now)"
+        yield _exact(f"{check.command}  must {check.requirement}{now}")
+    if it.failing and not any(it.failing):
+        yield Line(text="Every check passes already, so passing afterwards proves no cure.", tone="warning")
+
+
+def _not_pinned(paths: Sequence[str]) -> Iterator[Line]:
+    if paths:
+        yield Line(text="A change to what these hold, from now until the steps run, will not void the approval:")
+    yield from (_exact(f"  {path}") for path in _some_of(paths))
+
+
+def _rollback(it: Remediation) -> Iterator[Line]:
+    yield Line(text=it.rollback_plan)
+    yield from (_command("", command) for command in it.before_restore_commands)
+    if it.before_restore_commands and it.protection.touched:
+        yield Line(text="(here the files are put back)", tone="quiet")
+    yield from (_command("", command) for command in it.rollback_commands)
+
+
 def _protection(protection: Protection) -> Iterator[Line]:
+    coverage, paths = Coverage(protection.touched), dict.fromkeys(it.path for it in protection.touched)
+    covered = [f"the owner and mode of {it}" if coverage.is_metadata_only(it) else it for it in paths]
     if protection.kind == "snapshot":
         yield Line(text="A snapshot. An undo restores:")
+    elif protection.kind == "file_backup" and all(it.metadata_only for it in protection.touched):
+        yield Line(text="A record of owners and modes, kept off the host. An undo restores no content, only:")
     elif protection.kind == "file_backup":
         yield Line(text=f"A file backup ({size_in_words(protection.size)}), kept off the host. An undo restores:")
     else:
         yield Line(text="None. No automatic rollback exists.", tone="alarm")
-    yield from (_exact(f"  {path}") for path in _some_of([it.path for it in protection.touched]))
+    yield from (_exact(f"  {path}") for path in _some_of(covered))
     yield from (_command("", snapshot.take) for snapshot in protection.snapshots)
     if protection.partial:
         yield Line(text="No automatic rollback exists for the rest.", tone="alarm")
     yield from (Line(text=why, tone="quiet") for why in protection.step_down)
 
 
-def _guard(guard: Guard) -> Line:
+def _guard(it: Remediation, guard: Guard) -> Line:
     if guard.obstacle:
         text = f"This changes {guard.because}, and the lock-out guard cannot be armed: {guard.obstacle}."
         return Line(text=text, tone="alarm")
+    reverts = ["restores the files"] if it.protection.touched else []
+    reverts += ["runs the rollback commands"] if it.rollback_commands else []
     return Line(
         text=f"This changes {guard.because}, so a guard is armed first. Unless a fresh login works within "
-        f"{plural(guard.seconds, 'second')}, the target reverts by itself: "
-        "it restores the files and runs the rollback commands."
+        f"{plural(guard.seconds, 'second')}, the target reverts by itself: it {' and '.join(reverts)}."
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from triage.agent.loop import Loop
 from triage.agent.tools import Tools, describe_fate
 from triage.app.wiring import Wiring
+from triage.checks.sweep import sweep
 from triage.core.change import Remediation
 from triage.core.errors import (
     BrainError,
@@ -27,6 +28,7 @@ from triage.core.events import (
     Ending,
     Event,
     MessageReceived,
+    Notice,
     Said,
     SessionEnded,
     SessionResumed,
@@ -71,13 +73,14 @@ class Driver:
             raise UsageError("Only Claude can look at a photo, and only in a --relay session. Describe it instead.")
         kept = "" if photo is None else self._wiring.photos.keep(photo)
         message = message or ("Here is a photo." if kept else "")
-        if state.ended and (message or state.status in ("stopped", "failed")):
+        if state.ended and not state.question and (message or state.status in ("stopped", "failed")):
             events.append(SessionResumed())
         if message:
             events.append(Said(text=message, by=by, photo=kept))
-            if (asking := state.testimony.asking) is None:
+            asking = state.testimony.asking
+            if asking is None and not state.dangers:  # while danger stands, words are for the danger screen alone
                 events.append(MessageReceived(text=message, by=by))
-            elif not asking.topic:
+            elif asking and not asking.topic:
                 events.append(CallAnswered(call_id=state.open_calls[0]["id"], text=f"The operator answers: {message}"))
         self.session.record(*events)
 
@@ -90,12 +93,13 @@ class Driver:
             if not self._wiring.may_write(state):
                 queue.expire(session, waiting, "The inventory no longer allows changes to this host.")
         self._attend()  # safety advice must not wait for a connection
-        if state.status != "running" or not (think or state.unsettled or not state.assessments):
-            return
-        with self._named_endings():
-            bench = self._connect()
-            brain = self._wiring.brain(bench) if think else None
-            Loop(bench, brain, self._attend, settings.max_turns, offer_undo).run(stopping)
+        if state.status == "running" and (think or state.unsettled or state.needs_sweep):
+            with self._named_endings():
+                bench = self._connect()
+                brain = self._wiring.brain(bench) if think else None
+                Loop(bench, brain, self._attend, settings.max_turns, offer_undo).run(stopping)
+        elif state.testimony.doubts and state.question and state.needs_sweep:
+            self._sweep_meanwhile()
 
     def advance_unattended(self, stopping: Callable[[], bool] = bool) -> None:
         """Journals any failure as the session's ending, so that it stops no other and is not tried again and again."""
@@ -128,6 +132,11 @@ class Driver:
         waiting = self.session.state.unsettled
         if waiting and waiting.remediation.undoes == remediation_id:
             return waiting
+        if self.session.state.dangers:
+            raise Conflict(
+                "Danger was reported, so no change runs. Once it is over, say so: "
+                f"triage resume {self.session.id} --message 'It is safe now'"
+            )
         if obstacle := undo.obstacle_to_undo(original):
             raise Conflict(f"{remediation_id} cannot be undone: {obstacle}.")
         return self._propose(undo.prepare_undo, original, by)
@@ -145,6 +154,14 @@ class Driver:
         return Interview(
             self.session, self._connect, keyless, settings.escalation_contact, settings.thresholds
         ).attend()
+
+    def _sweep_meanwhile(self) -> None:
+        """Reads go on while a question about danger stands. A machine that does not answer must not silence it."""
+        try:
+            bench = self._connect()
+            sweep(bench.reader, bench.policy.thresholds)
+        except TargetError as error:
+            self.session.record(Notice(text=self._wiring.redactor.redact(str(error))))
 
     def _propose(
         self, prepare: Callable[[Workbench, Progress], Remediation], original: Progress, by: str = ""

@@ -1,6 +1,7 @@
 """What a front end can do: start, advance, decide, roll back, report."""
 
 import getpass
+from contextlib import suppress
 from datetime import date
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -21,6 +22,7 @@ from triage.core.events import (
     RemediationDecided,
     Said,
     SessionCreated,
+    SessionResumed,
 )
 from triage.core.models import Acceptance, Capability, Level, MockTarget, Proposal, Target
 from triage.core.session import Session
@@ -34,13 +36,14 @@ MAX_TYPED_LENGTH = 20_000
 
 
 def safety_advice(text: str) -> list[str]:
-    """For words that report danger. It needs no session, so no other mistake can keep it from the person."""
+    """For words that mention danger. It needs no session, so no other mistake can keep it from the person."""
     if not text:
         return []
     from triage.interview.danger import screen
 
-    ends = {text[:MAX_TYPED_LENGTH], text[-MAX_TYPED_LENGTH:]}
-    return sorted({it.danger.advice for end in ends for it in screen(end) if it.certain})
+    mentions = [it for end in (text[:MAX_TYPED_LENGTH], text[-MAX_TYPED_LENGTH:]) for it in screen(end)]
+    reported = [it.danger.advice for it in mentions if it.certain]
+    return list(dict.fromkeys(reported or [f"{it.danger.question} If so: {it.danger.advice}" for it in mentions]))
 
 
 class App:
@@ -121,7 +124,7 @@ class App:
             )
         if state.created.capability is Capability.ADVISE_ONLY:
             raise Conflict(f"{remediation.id} is for a person to carry out; Triage cannot reach that machine.")
-        keys = state.findings if remediation.fixes is None else remediation.fixes
+        keys = (remediation.claims or ()) if remediation.fixes is None else remediation.fixes
         advice = Advice(
             remediation_id=remediation.id,
             proposal=Proposal.model_validate(remediation.model_dump(include=set(Proposal.model_fields))),
@@ -179,6 +182,27 @@ class App:
     def remark(self, session: Session, text: str, by: str) -> None:
         """Words that answer no question. Whoever drives the session screens them before its next step."""
         session.record(Said(text=self.typed(text), by=by, in_passing=True))
+
+    def interject(self, session: Session, text: str, by: str) -> bool:
+        """Words for a session that another process holds. Returns whether they were taken as a reply about danger."""
+        session.refresh()
+        state = session.state
+        if not (state.dangers or (state.testimony.doubts and state.question)):
+            self.remark(session, text, by)
+            return False
+        session.record(*([] if state.is_live else [SessionResumed()]), Said(text=self.typed(text), by=by))
+        return True
+
+    def withdraw(self, session: Session, progress: Progress) -> None:
+        queue.withdraw(session, progress, self.operator)
+
+    def is_attended(self, session: Session) -> bool:
+        """Whether a server is there to carry it on once it is decided."""
+        if session.state.created.driver != "mcp":
+            return session.state.created.driver == "service"
+        with suppress(Conflict), self.journal.lease(session.id):
+            return False
+        return True
 
     def discard_backup(self, session: Session, progress: Progress) -> None:
         """A file backup is on this side, so deleting it needs no approval and no target."""

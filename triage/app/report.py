@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
+from triage.agent.rules_brain import fate_in_words, summarise, tally
 from triage.app.cost import Spending, spending
 from triage.core.change import Status, Step
-from triage.core.events import FactRecorded
+from triage.core.events import Ending, FactRecorded
 from triage.core.models import Acceptance, Category, Evidence, Finding, Level, Model, Verification
 from triage.core.outcome import outcome_of
 from triage.core.state import Progress, State
@@ -42,6 +43,10 @@ class ReportedRemediation(Model):
     rollback_commands: tuple[str, ...]
     diffs: tuple[str, ...]
     verify: tuple[Verification, ...]
+    check_failed_before: bool | None  # if not, passing proves no cure; None where the checks have not been run
+    claims: tuple[str, ...]  # keys of the findings that it says it resolves
+    before_restore_commands: tuple[str, ...]
+    irreversible: str
     warnings: tuple[str, ...]
     needs_confirmation: bool
     destructive: bool
@@ -117,9 +122,16 @@ def report_of(session_id: str, state: State, head: str, contact: str | None) -> 
 
 
 def _summary(state: State) -> str:
-    late = [it for it in state.remediations.values() if it.after_the_end and it.status is Status.VERIFIED]
-    undone = "".join(f" Since then, {it.remediation.undoes} was rolled back." for it in late if it.remediation.undoes)
-    return state.ended.summary + undone if state.ended else ""
+    """The closing words, unless an undo has outdated them."""
+    if not (state.ended and state.ended_at):
+        return ""
+    later = [it for it in state.remediations.values() if it.steps_begun and it.proposed_at > state.ended_at]
+    if not later:
+        return state.ended.summary
+    if state.created.brain != "claude" and state.ended.ending is Ending.FINISHED:
+        return summarise(state)
+    since = " ".join(map(fate_in_words, later))
+    return f"{since} Findings now: {tally(state)}. Before that, the summary was: {state.ended.summary}"
 
 
 def _interruption(progress: Progress) -> str:
@@ -149,11 +161,15 @@ def reported_remediation(progress: Progress) -> ReportedRemediation:
         rollback_commands=remediation.rollback_commands,
         diffs=remediation.diffs,
         verify=remediation.verify,
+        check_failed_before=progress.check_failed_before,
+        claims=tuple(remediation.claims or ()),
+        before_restore_commands=remediation.before_restore_commands,
+        irreversible=remediation.irreversible,
         warnings=(*remediation.dangers, *remediation.warnings),
         needs_confirmation=remediation.protection.needs_confirmation,
         destructive=bool(remediation.dangers),
         by_hand=remediation.host_key == "relay",
-        decided_by=progress.decision.by if progress.decision else None,
+        decided_by=progress.decided_by,
         can_undo=obstacle_to_undo(progress) is None,
         undoes=remediation.undoes,
     )

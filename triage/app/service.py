@@ -12,7 +12,7 @@ from triage.app.notices import Notifier
 from triage.app.operations import App, safety_advice
 from triage.app.runner import Runner
 from triage.core.errors import Busy, Conflict, NotFound, UsageError
-from triage.core.events import Notice, RemediationDecided
+from triage.core.events import ApprovalWithdrawn, Notice, RemediationDecided
 from triage.core.models import Capability, MockTarget, RelayTarget
 from triage.core.session import Session
 from triage.core.state import Progress
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("triage")
 _POLL_SECONDS = 0.04
 _REVIEW_SECONDS = 10
+_DECISIONS = (RemediationDecided.kind, ApprovalWithdrawn.kind)
 _MOCK = Host(MockTarget(), Capability.EXECUTE_RW)
 
 
@@ -121,8 +122,11 @@ class Service:
             self.app.remark(session, message, by)
             advice = " ".join(safety_advice(message)) or "Send it again once the session waits or ends."
             raise Conflict(f"The session is at work, so that was only screened for danger. {advice}")
-        with self.app.drive(session, patience=2) as driver:
-            driver.reopen(message, by, photo)
+        if session.state.testimony.doubts and session.state.question and photo is None:
+            self.app.interject(session, message, by)  # the sweep may be going on meanwhile
+        else:
+            with self.app.drive(session, patience=2) as driver:
+                driver.reopen(message, by, photo)
         self._runner.schedule(session.id, session.state.created)
 
     def propose_undo(self, by: str, session: Session, progress: Progress) -> Progress:
@@ -144,7 +148,7 @@ class Service:
             try:
                 position, news = self.app.journal.news(position)
                 self._on_news({session_id for session_id, _ in news})
-                decided = {session_id for session_id, kind in news if kind == RemediationDecided.kind}
+                decided = {session_id for session_id, kind in news if kind in _DECISIONS}
                 if time.monotonic() > next_review:
                     next_review = time.monotonic() + _REVIEW_SECONDS
                     decided |= self._neglected()

@@ -11,7 +11,7 @@ from triage.checks.thresholds import Thresholds
 from triage.core.errors import Refused
 from triage.core.events import Assessed, Event, FindingDropped, Read
 from triage.core.evidence import substantiated
-from triage.core.models import Finding, Identity
+from triage.core.models import Finding, Gap, Identity
 from triage.core.reader import Probe, Reader
 
 
@@ -46,16 +46,27 @@ def sweep(reader: Reader, thresholds: Thresholds, after: str = "", checks: Seque
                 case.unchecked(check.name, reason, emergency=True)
     rerun = {check.name for check in checks}
     standing = [finding for finding in state.open_findings if finding.check not in rerun]
+    fired = dict.fromkeys(finding.key for case in cases.values() for finding in case.findings)
+    silent = [it for it in state.findings.values() if it.check in rerun and it.key not in fired]
+    gaps = {check.name: tuple(case.gaps) for check, case in cases.items() if case.gaps}
     assessed = Assessed(
         checks=tuple(check.name for check in checks),
         findings=tuple(consolidated(findings, symptom, standing)),
-        fired=tuple(dict.fromkeys(finding.key for case in cases.values() for finding in case.findings)),
-        gaps={check.name: tuple(case.gaps) for check, case in cases.items() if case.gaps},
+        fired=tuple(fired),
+        gaps=gaps,
         overview={label: text for case in cases.values() for label, text in case.overview.items()},
         after=after,
+        cleared=tuple(it.key for it in silent if _could_look(it, gaps.get(it.check, ()), state.assessments)),
     )
     reader.session.record(*dropped, assessed)
     return assessed
+
+
+def _could_look(finding: Finding, gaps: Sequence[Gap], earlier: Sequence[Assessed]) -> bool:
+    """Whether its check sees all that it saw when it found this. A rule that went blind has not been satisfied."""
+    when_found = next(it for it in reversed(earlier) if finding.key in it.fired)
+    blind_then = {gap.check for gap in when_found.gaps.get(finding.check, ())}
+    return all(gap.check in blind_then for gap in gaps if gap.applicable)
 
 
 def _filed(finding: Finding, check: Check, identity: Identity) -> Finding:

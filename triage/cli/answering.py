@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from triage.app.driver import Driver
-from triage.app.operations import App, safety_advice
+from triage.app.operations import App
 from triage.cli.inputs import read_photo
 from triage.cli.screen import Screen
 from triage.core.errors import UsageError
@@ -32,9 +32,15 @@ def ask(screen: Screen, app: App, driver: Driver) -> bool:
     return False
 
 
+def _reports_danger(line: str) -> bool:
+    from triage.interview.danger import screen
+
+    return any(mention.certain for mention in screen(line))
+
+
 def _typed(screen: Screen, prompt: str, pasting: bool) -> str:
     lines = [screen.ask(prompt) or ""]
-    if lines[0].lower() in ("", "skip", "done") or lines[0].startswith("/photo ") or safety_advice(lines[0]):
+    if lines[0].lower() in ("", "skip", "done") or lines[0].startswith("/photo ") or _reports_danger(lines[0]):
         return lines[0]
     # Several lines that arrive at once are one answer, and not the answers to questions yet to come.
     while pasting or select.select([sys.stdin], [], [], 0.1)[0]:

@@ -70,6 +70,8 @@ class Live:
                 self._line("decision", "simulated, since this is a dry run and there is nobody to ask")
             case ev.RemediationDecided():
                 self._line("decision", f"{'approved' if event.approved else 'rejected'} by {one_line(event.by)}")
+            case ev.ApprovalWithdrawn():
+                self._line("decision", f"withdrawn by {one_line(event.by)}")
             case ev.OperationStarted():
                 label = {"protection": "protect", "step": "apply"}.get(event.role, event.role)
                 self._line(

@@ -107,9 +107,10 @@ def _show_remediation(screen: Screen, it: ReportedRemediation) -> None:
         for warning in it.warnings:
             screen.say((warning, "yellow"), indent=4)
         screen.say(("Effect: ", "bold"), it.expected_effect, indent=4)
-        screen.say(
-            ("Undo: ", "bold"), it.rollback_plan, *(f"\n$ {command}" for command in it.rollback_commands), indent=4
-        )
+        on_undo = (f"\n$ {command}" for command in (*it.before_restore_commands, *it.rollback_commands))
+        screen.say(("Undo: ", "bold"), it.rollback_plan, *on_undo, indent=4)
+        if it.irreversible:
+            screen.say(("Irreversible: ", "bold red"), it.irreversible, indent=4)
         how = "It is for you to do by hand." if it.by_hand else (f"To apply it: triage fix {it.id}", "bold")
         screen.say("Nothing was changed. ", how, indent=4)
     elif it.can_undo:

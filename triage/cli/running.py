@@ -13,11 +13,12 @@ from triage.cli.inputs import read_photo
 from triage.cli.live import Live
 from triage.cli.report_view import show_report
 from triage.cli.screen import Screen, complain, print_json
-from triage.cli.terminal import Terminal
+from triage.cli.terminal import Terminal, is_yes
 from triage.core.change import Status
 from triage.core.errors import Conflict
 from triage.core.models import Capability, Level, Target
 from triage.core.session import Session
+from triage.core.text import size_in_words
 
 FAILED, WAITING, REACHED_FAIL_ON = 1, 3, 4
 
@@ -33,7 +34,6 @@ def run(
     as_json: bool,
 ) -> None:
     terminal = Terminal(as_json=as_json)
-    warn_of_danger(symptom)
     app = terminal.open_app()
     granted = Capability(capability) if capability else None
     session = app.start(target, authorization, capability=granted, dry_run=dry_run, symptom=symptom, brain=brain)
@@ -54,9 +54,13 @@ def resume(name: str, message: str, photo: Path | None, fail_on: str | None, as_
     try:
         _attend(terminal, app, session, as_json, fail_on, lambda it: it.reopen(said, app.operator, picture))
     except Conflict:
-        if dangerous:  # so that the process that has the session stops too
-            app.remark(session, said, app.operator)
-        raise
+        state = session.state
+        about_danger = said and (dangerous or state.dangers or state.testimony.doubts)
+        if not (about_danger and app.interject(session, said, app.operator)):  # the process that has it must hear
+            raise
+        terminal.screen.say("Another process is running this session, and has your answer.")
+        if as_json:
+            print_json(app.report(session).model_dump(mode="json"))
 
 
 def warn_of_danger(text: str) -> bool:
@@ -89,6 +93,15 @@ def discard(name: str, as_json: bool) -> None:
         return _attend(
             terminal, app, session, as_json, None, lambda it: it.propose_discard(remediation_id), think=False
         )
+    if terminal.attended and progress.protection:
+        terminal.forget_typing()
+        size, remediation = size_in_words(progress.protection.size), progress.remediation
+        terminal.screen.say(
+            f'The backup ({size}) is the only way to undo "{remediation.title}" on {remediation.target}.'
+        )
+        if not is_yes(terminal.screen.ask("Delete it for good? [y/N]")):
+            terminal.screen.say("The backup is kept.")
+            raise typer.Exit(FAILED)
     app.discard_backup(session, progress)
     terminal.screen.say(f"The backup of {remediation_id} is deleted, so that change can no longer be undone.")
     if as_json:

@@ -5,7 +5,10 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Literal
 
+from pydantic import Field
+
 from triage.core.models import CommandStep, EditStep, Model, Rationale
+from triage.core.names import folders_above
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -34,6 +37,8 @@ class RestoreStep(Model):
     replace: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
     reset: tuple[str, ...] = ()  # owner and mode only
+    merge: dict[str, str] = Field(default_factory=dict)  # text files that keep later changes, with the result's hash
+    left_alone: dict[str, str] = Field(default_factory=dict)  # what it cannot put back, with the reason
 
 
 class DiscardStep(Model):
@@ -52,6 +57,39 @@ class Touched(Model):
     recursive: bool = False
     metadata_only: bool = False
     only_removes: bool = False  # so whatever appears or changes there meanwhile is another program's doing
+    attributes_only: bool = False  # ACLs and the like, which only a copy of the file keeps
+
+    @property
+    def rewrites(self) -> bool:
+        return not (self.metadata_only or self.only_removes or self.attributes_only)
+
+
+class Coverage:
+    """In which ways each path is touched, itself or as part of a tree."""
+
+    def __init__(self, touched: Iterable[Touched]) -> None:
+        self._at: dict[str, list[Touched]] = {}
+        for it in touched:
+            self._at.setdefault(it.path, []).append(it)
+
+    def of(self, path: str) -> list[Touched]:
+        trees = [it for folder in folders_above(path) for it in self._at.get(folder, ()) if it.recursive]
+        return [*trees, *self._at.get(path, ())]
+
+    def is_metadata_only(self, path: str) -> bool:
+        return all(it.metadata_only for it in self.of(path))
+
+    def without_repeats(self) -> list[Touched]:
+        """All that must be looked at, without what a tree or a closer look already includes."""
+        needed = []
+        for path, ways in self._at.items():
+            looks = {(it.recursive, it.metadata_only) for it in ways}
+            wider = {(True, it.metadata_only) for it in self.of(path) if it.path != path}
+            for tree, shallow in sorted(looks):
+                rivals = wider | (looks - {(tree, shallow)})
+                if not any(other_tree >= tree and other_shallow <= shallow for other_tree, other_shallow in rivals):
+                    needed.append(Touched(path=path, recursive=tree, metadata_only=shallow))
+        return needed
 
 
 class Snapshot(Model):
@@ -69,7 +107,8 @@ class Snapshot(Model):
     lasts: str = ""  # how it can be lost, if it can
 
     def paths_among(self, paths: Iterable[str]) -> list[str]:
-        return [path for path in paths if any(is_within(path, root) for root in self.holds)]
+        held = set(self.holds)
+        return [path for path in paths if not held.isdisjoint([path, *folders_above(path)])]
 
 
 class Protection(Model):
@@ -79,7 +118,7 @@ class Protection(Model):
     snapshots: tuple[Snapshot, ...] = ()
     step_down: tuple[str, ...] = ()  # why it is no stronger
     not_undone: tuple[str, ...] = ()  # what an undo will not bring back
-    partial: bool = False  # some step may change files that are not covered
+    partial: bool = False  # some of what the steps do is not covered
 
     @property
     def needs_confirmation(self) -> bool:
@@ -102,13 +141,17 @@ class Remediation(Rationale):
     hostname: str
     host_key: str
     steps: tuple[Step, ...]
-    diffs: tuple[str, ...]  # one for each step; empty where it is not an edit
-    pinned: dict[str, str]  # path to hash; a change to any of them voids the approval
+    diffs: tuple[str, ...]  # one for each step; empty for a command
+    pinned: dict[str, str]  # the hash of each file to edit; a change to any of them voids the approval
     protection: Protection
     guard: Guard | None = None
     warnings: tuple[str, ...] = ()
     dangers: tuple[str, ...] = ()  # with any of these, the host's name must be typed
     undoes: str | None = None
+    pinned_states: dict[str, str] = Field(default_factory=dict)  # the same for the other paths, with their metadata
+    not_pinned: tuple[str, ...] = ()
+    claims: dict[str, str] | None = None  # the titles of the findings that it says it resolves, by key
+    failing: tuple[bool, ...] = ()  # for each check, whether it failed as this was prepared; empty if none was run
 
     @property
     def digest(self) -> str:

@@ -96,6 +96,7 @@ class Assessed(Event):
     gaps: dict[str, tuple[Gap, ...]]
     overview: dict[str, str]
     after: str = ""  # the remediation that prompted it
+    cleared: tuple[str, ...] = ()  # keys of earlier findings whose rule could look, and did not fire
 
 
 class FindingRecorded(Event):
@@ -105,6 +106,12 @@ class FindingRecorded(Event):
 class FindingDropped(Event):
     title: str
     reason: str
+
+
+class DangerWithdrawn(Event):
+    """A person has taken back what they reported, or says that it is over."""
+
+    seq: int  # of their words
 
 
 class FindingAccepted(Event):
@@ -233,6 +240,10 @@ class RemediationDecided(RemediationEvent):
     @property
     def once(self) -> str:
         return f"decided:{self.remediation_id}"
+
+
+class ApprovalWithdrawn(RemediationEvent):
+    by: str
 
 
 class AuthorizationSpent(RemediationEvent):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from triage.core.errors import UsageError
 
@@ -187,19 +187,36 @@ class EditStep(Model):
     new: str
 
 
+Comparison = Literal["contains", "line", "<", "<=", "=", ">=", ">"]
+
+
 class Verification(Model):
+    """A read that must exit 0 and print what is expected."""
+
     command: str
     expect: str = ""
+    compare: Comparison = "contains"  # a number is taken from the last line
+    column: int = Field(0, ge=0)  # which word of that line, counted from 1; by default, all of it
+
+    @property
+    def requirement(self) -> str:
+        if self.compare == "contains":
+            return f"print `{self.expect}`" if self.expect else "succeed"
+        if self.compare == "line":
+            return f"print the whole line `{self.expect}`"
+        return f"print a number {self.compare} {self.expect}" + (f" in column {self.column}" if self.column else "")
 
 
 class Rationale(Model):
     title: str
     rationale: str
     expected_effect: str
-    rollback_plan: str
+    rollback_plan: str  # a rule may leave it empty, to be worded from the protection
     verify: tuple[Verification, ...]
     rollback_commands: tuple[str, ...] = ()
     fixes: tuple[str, ...] | None = None
+    before_restore_commands: tuple[str, ...] = ()
+    irreversible: str = ""  # what no undo can bring back
 
 
 class Proposal(Rationale):

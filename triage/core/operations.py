@@ -30,10 +30,15 @@ class Ownership:
 
 @dataclass(frozen=True, slots=True)
 class RestoreFiles:
+    """Unpacks everything first, and replaces nothing unless all of it arrived."""
+
     remove: tuple[str, ...]  # children before their folders
     replace: tuple[str, ...]
     reset: tuple[Ownership, ...]
-    archive: Path | None = None  # on the operator's side, holding exactly the paths to replace
+    staging: dict[str, str]  # where each path to replace is unpacked, unless it is a folder that exists
+    swaps: tuple[str, ...]  # those that are then renamed into place, with all below them
+    remove_first: bool = False  # to make room
+    archive: Path | None = None  # on the operator's side, holding exactly the paths to replace, named as staged
     snapshots: tuple[Snapshot, ...] = ()  # or where to find them on the target
 
 
@@ -45,6 +50,7 @@ class ArmGuard:
     seconds: int
     paths: tuple[Touched, ...]
     commands: tuple[str, ...]
+    commands_before: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,3 +61,9 @@ class CancelGuard:
 
 
 Operation = RunCommand | ReplaceFile | RestoreFiles | ArmGuard | CancelGuard
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    what: str
+    operation: Operation

@@ -58,7 +58,9 @@ def outcome_of(state: State, contact: str | None = None) -> Outcome:
         reason = f"No outcome is given while the answers about {' and '.join(unsettled)} contradict each other."
         return Outcome(level=None, reason=reason, do_now="Say which holds.", would_worsen="Acting on either.")
     doubts = []
-    if not state.assessments:
+    if state.testimony.doubts:
+        doubts.append("a mention of danger has not been ruled out")
+    if state.needs_sweep:
         doubts.append("the machine has not been examined")
     if unanswered := [gap.check for gap in state.gaps if gap.emergency and gap.applicable]:
         doubts.append(f"an emergency cannot be ruled out without these checks: {', '.join(unanswered)}")

@@ -28,6 +28,10 @@ class Operation:
     def succeeded(self) -> bool:
         return self.finished is not None and self.finished.exit_code == 0
 
+    @property
+    def has_no_result(self) -> bool:
+        return self.finished is None or self.finished.exit_code is None
+
 
 @dataclass
 class Progress:
@@ -44,12 +48,22 @@ class Progress:
     discarded: bool = False
     operations: list[Operation] = field(default_factory=list)
     asked_for_by: str = ""
+    decided_by: str | None = None
     detail: str = ""
     resolved: tuple[str, ...] = ()
 
     @property
     def steps_begun(self) -> list[Operation]:
         return [operation for operation in self.operations if operation.started.role == "step"]
+
+    @property
+    def check_failed_before(self) -> bool | None:
+        """Whether passing proves a cure. None if its checks have not been run."""
+        if self.spent:
+            return self.spent.check_failed_before
+        if self.remediation.verify and not self.remediation.failing:
+            return None
+        return any(self.remediation.failing)
 
     @property
     def snapshots_taken(self) -> list[Snapshot]:
@@ -65,6 +79,7 @@ class State:
     identity: Identity | None = None
     reads: dict[int, ev.Read] = field(default_factory=dict)
     assessments: list[ev.Assessed] = field(default_factory=list)
+    needs_sweep: bool = True
     findings: dict[str, Finding] = field(default_factory=dict)
     resolved: set[str] = field(default_factory=set)
     accepted: list[Acceptance] = field(default_factory=list)
@@ -92,7 +107,12 @@ class State:
 
     @property
     def question(self) -> str | None:
-        return self.testimony.asking.question if self.testimony.asking and not self.ended else None
+        return self.testimony.asking.question if self.testimony.asking and self.is_live else None
+
+    @property
+    def is_live(self) -> bool:
+        """It has not ended, or an undo has been asked for since."""
+        return self.ended is None or bool(self.unsettled and self.unsettled.after_the_end)
 
     @property
     def unsettled(self) -> Progress | None:
@@ -114,7 +134,7 @@ class State:
 
     @property
     def overview(self) -> dict[str, str]:
-        return self.assessments[0].overview if self.assessments else {}
+        return next((it.overview for it in self.assessments if it.overview), {})
 
     @property
     def status(self) -> str:
@@ -123,7 +143,7 @@ class State:
             return "awaiting_answer"
         if unsettled and unsettled.status is Status.PENDING:
             return "awaiting_approval"
-        if unsettled and (self.ended is None or unsettled.after_the_end):
+        if unsettled and self.is_live:
             return "running"
         if self.ended:
             return _STATUS_BY_ENDING.get(self.ended.ending, "stopped")
@@ -144,10 +164,16 @@ class State:
                 self.reads[recorded.seq] = event
             case ev.Assessed():
                 self.assessments.append(event)
+                self.needs_sweep = False
                 self.findings |= {finding.key: finding for finding in event.findings}
-                self.resolved -= set(event.fired)
+                self.resolved = self.resolved - set(event.fired) | set(event.cleared)
             case ev.FindingRecorded():
                 self.findings[event.finding.key] = event.finding
+            case ev.DangerWithdrawn():
+                for danger in self.dangers:
+                    del self.findings[danger.key]
+                self.conversation.append(event)
+                self.needs_sweep = True  # at most the drives were looked at, and anything may have happened since
             case ev.FindingAccepted():
                 self.accepted.append(event.acceptance)
             case ev.RemediationProposed():
@@ -188,9 +214,12 @@ class State:
     def _apply_to_remediation(self, event: ev.RemediationEvent, progress: Progress) -> None:
         match event:
             case ev.RemediationDecided():
-                progress.decision = event
+                progress.decision, progress.decided_by = event, event.by
                 progress.status = Status.APPROVED if event.approved else Status.REJECTED
                 progress.detail = event.reason
+            case ev.ApprovalWithdrawn():
+                progress.status, progress.decided_by = Status.REJECTED, event.by
+                progress.detail = f"{event.by} withdrew it before anything ran."
             case ev.AuthorizationSpent():
                 progress.spent = event
             case ev.OperationStarted():
@@ -204,9 +233,8 @@ class State:
             case ev.RemediationApplied():
                 progress.status = Status.APPLIED
             case ev.RemediationSettled():
-                self.resolved = self.resolved - set(progress.resolved) | set(event.resolved)
-                progress.status, progress.detail, progress.resolved = (
-                    event.status,
-                    event.detail,
-                    event.resolved,
-                )
+                # What an undone change had resolved reopens, unless the rules have just seen that it is still gone.
+                still_gone = self.assessments[-1].cleared if self.assessments else ()
+                self.resolved -= set(progress.resolved) - set(still_gone)
+                self.resolved |= set(event.resolved)
+                progress.status, progress.detail, progress.resolved = event.status, event.detail, event.resolved

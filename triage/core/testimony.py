@@ -16,6 +16,7 @@ class Statement:
     asked: str = ""  # the question that it answers
     topic: str = ""
     photo: str = ""
+    in_passing: bool = False
 
     def quoting(self, quote: str) -> Evidence:
         return Evidence(command=OPERATOR, quote=quote, seq=self.seq)
@@ -52,7 +53,7 @@ class Testimony:
     def apply(self, seq: int, event: ev.Event) -> None:
         match event:
             case ev.Said(in_passing=True):
-                self.statements.append(Statement(seq, event.text))
+                self.statements.append(Statement(seq, event.text, in_passing=True))
                 self.unheard.append(self.statements[-1])
             case ev.Said():
                 self.add(seq, event.text, event.photo)

@@ -2,6 +2,8 @@
 
 import re
 
+from triage.core.names import readable
+
 # Controls but tab and newline, and the invisible characters that reorder or hide text.
 _UNSEEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b-\u200f\u2028-\u202e\u2060-\u2069"
@@ -10,7 +12,7 @@ _UNSEEN = re.compile(
 
 
 def visible(text: str) -> str:
-    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)
+    return readable(_UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text))
 
 
 def one_line(text: str, limit: int = 10_000) -> str:

@@ -48,6 +48,23 @@ class PathInfo:
     hard_linked: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class Listed:
+    path: str
+    kind: str  # file, folder, link, socket or other
+    uid: int
+    gid: int
+    mode: int
+
+
+@dataclass(frozen=True, slots=True)
+class Room:
+    volume: str  # the same for all folders that share this room
+    block: int
+    free_bytes: int | None  # None where the filesystem keeps no count
+    free_inodes: int | None
+
+
 class WaitingForPerson(Exception):
     """The transport's answer will come from a person. The session pauses with this as its question."""
 
@@ -75,7 +92,16 @@ class Transport(Protocol):
     def stream_file(self, path: str) -> Iterator[bytes]: ...
 
     def stream_archive(self, paths: Sequence[Touched]) -> Iterator[bytes]:
-        """A tar of those of the paths that exist, with all their metadata, named from the root."""
+        """A tar of those of the paths that exist, with all their metadata, named from the root.
+
+        Where only owner and mode are touched, it leaves out all but a program with capabilities.
+        """
+
+    def list_paths(self, paths: Sequence[Touched]) -> list[Listed]:
+        """The kind, owner and mode of those that exist, without reading any content."""
+
+    def room_in(self, folders: Sequence[str]) -> list[Room]:
+        """What this user can still write in each folder, or in the nearest above it that exists."""
 
     def try_fresh_login(self) -> bool:
         """Logs in anew, and carries on over the new connection if that works."""

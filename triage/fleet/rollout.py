@@ -16,7 +16,9 @@ def batches(waiting: Sequence[Remediation]) -> list[list[Remediation]]:
     alike = defaultdict(list)
     for it in waiting:
         protection = it.protection.kind, it.protection.partial
-        alike[it.steps, it.diffs, it.verify, it.rollback_commands, protection, it.dangers and it.id].append(it)
+        on_undo = it.before_restore_commands, it.rollback_commands
+        steps = tuple(step.model_dump_json() for step in it.steps)
+        alike[steps, it.diffs, it.verify, on_undo, protection, it.dangers and it.id].append(it)
     return sorted(alike.values(), key=len, reverse=True)
 
 

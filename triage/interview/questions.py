@@ -20,7 +20,9 @@ def worded(item: Raised, told: Testimony, *, with_choices: bool) -> str:
     choices = ["Yes", "No"] if with_choices else []
     match kind:
         case "danger":
-            question = DANGERS[subject].question
+            question = (
+                f"{DANGERS[subject].question}\nIf so: {DANGERS[subject].advice}\nNo change runs until you answer."
+            )
         case "photo":
             question = _PHOTO
         case "reading":

@@ -68,7 +68,8 @@ class Bridge:
             with self._lock:
                 try:
                     self._driver.session.refresh()
-                    if (it := self._state.unsettled) and it.status is Status.APPROVED and not self._state.ended:
+                    approved = (it := self._state.unsettled) and it.status is Status.APPROVED
+                    if (approved or self._state.testimony.unheard) and not self._state.ended:
                         self._driver.advance(think=False)
                 except TriageError as error:
                     logging.getLogger("triage").error("%s", error)

@@ -14,13 +14,13 @@ from triage.core.change import Status
 from triage.core.errors import FileError, NeverSent, Refused, TargetError
 from triage.core.events import Notice, OperationFinished, OperationStarted, RemediationApplied
 from triage.core.files import private_folder
-from triage.core.operations import ArmGuard, CancelGuard, RunCommand
+from triage.core.operations import ArmGuard, CancelGuard, Planned, RunCommand
 from triage.core.state import Progress
 from triage.core.text import plural
 from triage.core.transport import Result
-from triage.remediation import guard, hazards, queue, settle
-from triage.remediation.manifest import manifest_of
-from triage.remediation.plan import Planned, plan_steps
+from triage.remediation import guard, hazards, queue, settle, success
+from triage.remediation.look import look
+from triage.remediation.plan import plan_steps
 from triage.remediation.workbench import Workbench
 
 _ARCHIVE_OVERHEAD = 64 * 2**20  # headers, and logs that grew while a person was deciding
@@ -53,21 +53,23 @@ class _Execution:
         self.snapshots = [Planned(it.take, RunCommand(it.take)) for it in remediation.protection.snapshots]
         self.arm, self.cancel = [], []
         if (it := remediation.guard) and it.folder:
-            arm = ArmGuard(it.folder, it.seconds, remediation.protection.touched, remediation.rollback_commands)
+            commands = remediation.rollback_commands, remediation.before_restore_commands
+            arm = ArmGuard(it.folder, it.seconds, remediation.protection.touched, *commands)
             self.arm = [Planned(f"arm a revert, due in {plural(it.seconds, 'second')}", arm)]
             self.cancel = [Planned(settle.CANCEL_THE_REVERT, CancelGuard(it.folder))]
 
     def run(self) -> None:
         bench, progress = self.bench, self.progress
-        check_failed = not self.dry_run and bool(
-            settle.failing_checks(bench, self.remediation, "Check before the change")
-        )
+        check_failed = any(success.run_checks(bench, self.remediation.verify, "Check just before the change"))
         planned = [it.operation for it in (*self.snapshots, *self.arm, *self.steps, *self.cancel)]
-        authorization = queue.spend(bench.session, progress, planned, check_failed)
+        try:
+            authorization = queue.spend(bench.session, progress, planned, check_failed)
+        except queue.Overtaken:
+            return None
         guard_due = 0.0
         try:
             protected = self._all("protection", self.snapshots, authorization) and self._keep_what_is_there()
-            if protected and self._all("guard", self.arm, authorization):
+            if protected and self._nobody_spoke_of_danger() and self._all("guard", self.arm, authorization):
                 guard_due = time.monotonic() + bench.policy.revert_after
                 if self._all("step", self.steps, authorization) and not self.dry_run:
                     bench.session.record(RemediationApplied(remediation_id=self.remediation.id))
@@ -79,9 +81,23 @@ class _Execution:
             return settle.finish(bench, progress, Status.SIMULATED, "This was a dry run, so nothing was changed.")
         settle.settle(bench, progress, guard_due)
 
+    def _nobody_spoke_of_danger(self) -> bool:
+        """A backup can take minutes. Words that arrive meanwhile get the last say before the first step."""
+        session = self.bench.session
+        session.refresh()
+        if not (unheard := session.state.testimony.unheard):
+            return True
+        from triage.interview.danger import screen
+
+        if not any(screen(it.text) for it in unheard):
+            return True
+        session.record(OperationStarted(remediation_id=self.remediation.id, role="protection", what="start the steps"))
+        self._finished(Result(1, "Danger was mentioned after the approval"))
+        return False
+
     def _stand_the_guard_down(self, authorization: WriteAuthorization) -> None:
-        if not self.cancel:
-            return
+        if not self.cancel or any(it.has_no_result for it in self.progress.steps_begun):
+            return  # a step that may still be running could yet lock everyone out
         if self.dry_run or guard.can_log_in(self.bench):
             self._all("guard", self.cancel, authorization)
         else:
@@ -97,7 +113,7 @@ class _Execution:
                 result = self.bench.transport.run_write(it.operation, authorization, self.bench.policy.write_timeout)
             except NeverSent as error:
                 result = Result(255, f"It was never sent. {error}")
-            if hazards.names_a_secret(it.what) and (result.stdout or result.stderr):
+            if hazards.names_a_secret(it.what, self.bench.reader.gate.catalog) and (result.stdout or result.stderr):
                 result = replace(result, stdout="[withheld, since the step names a file that holds secrets]", stderr="")
             self._finished(result)
             if result.exit_code != 0:
@@ -110,17 +126,19 @@ class _Execution:
         if protection.kind == "none":
             return True
         verb = "back up" if protection.kind == "file_backup" else "take the checksums of"
-        what = f"{verb} {plural(len(protection.touched), 'path')}"
+        what = f"{verb} {plural(len({it.path for it in protection.touched}), 'path')}"
         bench.session.record(OperationStarted(remediation_id=remediation_id, role="protection", what=what))
         if self.dry_run:
             self._finished(Result(0, simulated=True))
             return True
         try:
-            archive = bench.transport.stream_archive(protection.touched)
             if protection.kind == "file_backup":
-                taken = bench.vault.back_up(remediation_id, archive, bench.policy.backup_limit + _ARCHIVE_OVERHEAD)
-            else:
-                taken = bench.vault.note_before(remediation_id, manifest_of(archive))
+                limit = bench.policy.backup_limit + _ARCHIVE_OVERHEAD
+                taken = bench.vault.back_up(remediation_id, bench.transport, protection.touched, limit)
+            else:  # an undo needs the text of the named files at hand, to show its diff
+                named = {it.path for it in protection.touched if it.rewrites}
+                before = look(bench.transport, protection.touched, lambda path, entry: path in named)
+                taken = bench.vault.note_before(remediation_id, before)
         except (FileError, TargetError, OSError) as error:
             with suppress(OSError):
                 bench.vault.discard(remediation_id)

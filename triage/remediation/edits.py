@@ -1,6 +1,5 @@
 """Works out what each edit does to its file. The raw bytes stay here; only redacted text is shown."""
 
-import difflib
 import hashlib
 import re
 from collections.abc import Sequence
@@ -14,8 +13,9 @@ from triage.core.models import EditStep
 from triage.core.operations import ReplaceFile
 from triage.core.redaction import MARKER, Redactor
 from triage.core.transport import Transport
+from triage.remediation.diff import diff
+from triage.remediation.manifest import LARGEST_TEXT
 
-MAX_EDITED_BYTES = 4 * 2**20
 MISSING = "missing"  # in place of a hash
 
 
@@ -40,10 +40,10 @@ def plan_edits(steps: Sequence[Step], transport: Transport, redactor: Redactor) 
         contents[path] = after = _edited(step, before, redactor)
         expected = None if before is None else hashlib.sha256(before).hexdigest()
         shown = [redactor.redact(content.decode(errors="replace")) for content in (before or b"", after)]
-        diff = _diff(step.path if before is not None else "/dev/null", step.path, *shown)
+        changes = diff(step.path if before is not None else "/dev/null", step.path, *shown)
         if shown[1].count(MARKER) != shown[0].count(MARKER):
             raise Refused(f"The edit of {step.path} would add, move or bare a secret. A person must make that change.")
-        edits[index] = Edit(ReplaceFile(path, after, expected), diff)
+        edits[index] = Edit(ReplaceFile(path, after, expected), changes)
     return edits
 
 
@@ -51,7 +51,7 @@ def sketch_edits(steps: Sequence[Step]) -> dict[int, Edit]:
     """For a person to make by hand, in files that Triage cannot see."""
     return {
         index: Edit(
-            ReplaceFile(it.path, b"", None), _diff(it.path, it.path, *(f"{text}\n" for text in (it.old, it.new)))
+            ReplaceFile(it.path, b"", None), diff(it.path, it.path, *(f"{text}\n" for text in (it.old, it.new)))
         )
         for index, it in enumerate(steps)
         if isinstance(it, EditStep)
@@ -83,7 +83,7 @@ def _fetched(path: str, transport: Transport) -> bytes | None:
     ((info,),) = transport.inspect([Word(path)])
     if info.kind == "missing":
         return None
-    if info.kind != "file" or info.size > MAX_EDITED_BYTES:
+    if info.kind != "file" or info.size > LARGEST_TEXT:
         raise Refused(f"{path} is not an ordinary file of at most 4 MiB. Use a command step.")
     return b"".join(transport.stream_file(path))
 
@@ -113,11 +113,3 @@ def _edited(step: EditStep, before: bytes | None, redactor: Redactor) -> bytes:
     if old == new:
         raise Refused(f"The edit of {step.path} changes nothing.")
     return (text[: starts[0]] + new + text[starts[0] + len(old) :]).encode(errors="surrogateescape")
-
-
-def _diff(old_name: str, new_name: str, before: str, after: str) -> str:
-    if ("\r\n" in before) == ("\r\n" in after):  # show a carriage return only where it is the point
-        before, after = before.replace("\r\n", "\n"), after.replace("\r\n", "\n")
-    old, new = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (before, after))
-    lines = difflib.unified_diff(old, new, old_name, new_name)
-    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)

@@ -1,11 +1,12 @@
 """Which paths a remediation's commands touch, according to the catalog."""
 
 import posixpath
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from triage.core.change import Touched, is_within
+from triage.core.change import Coverage, Touched, is_within
 from triage.core.errors import FileError
 from triage.core.gate import Gate, lexer
 from triage.core.gate.arguments import Call, read_arguments
@@ -23,11 +24,12 @@ _PLAIN_WRITE = Writer()
 
 @dataclass
 class Effects:
-    touched: dict[str, Touched] = field(default_factory=dict)
-    sizes: dict[str, int] = field(default_factory=dict)
-    files: set[str] = field(default_factory=set)  # those of the paths that are ordinary files
+    touched: dict[Touched, None] = field(default_factory=dict)  # a path is there once for each way it is touched
+    sizes: dict[str, int] = field(default_factory=dict)  # of the content that would have to be kept
     rewritten_by_commands: set[str] = field(default_factory=set)
     missing: set[str] = field(default_factory=set)
+    cleared: list[Touched] = field(default_factory=list)  # what a step may remove or move away
+    freed: set[str] = field(default_factory=set)  # deleted, emptied or compressed
     new_links: set[str] = field(default_factory=set)
     unknown: list[str] = field(default_factory=list)  # why some paths cannot be known
     beyond_files: list[str] = field(default_factory=list)
@@ -35,57 +37,73 @@ class Effects:
 
     @property
     def paths(self) -> tuple[Touched, ...]:
-        return tuple(self.touched.values())
+        return tuple(self.touched)
 
     @property
     def size(self) -> int:
-        trees = [it.path for it in self.touched.values() if it.recursive and self.sizes[it.path]]
-        return sum(
-            size for path, size in self.sizes.items() if not any(path != it and is_within(path, it) for it in trees)
-        )
+        return sum(self.sizes[it.path] for it in Coverage(self.touched).without_repeats() if not it.metadata_only)
 
-    def add(
-        self, info: PathInfo, *, recursive: bool = False, metadata_only: bool = False, only_removes: bool = False
-    ) -> None:
+    def add(self, info: PathInfo, how: Touched) -> None:
         if any(is_within(info.path, it) for it in _NOT_FILES) and not is_within(info.path, "/dev/shm"):
             self.beyond_files.append(f"{info.path} is not an ordinary file, and is not put back.")
             return
-        path = info.topmost_missing or info.path
-        earlier = self.touched.get(path)
-        self.touched[path] = Touched(
-            path=path,
-            recursive=(recursive and info.kind == "folder")
-            or info.kind == "missing"
-            or bool(earlier and earlier.recursive),
-            metadata_only=metadata_only and info.kind != "missing" and (earlier is None or earlier.metadata_only),
-            only_removes=only_removes and (earlier is None or earlier.only_removes),
-        )
-        self.sizes[path] = max(info.size, self.sizes.get(path, 0))
-        if info.kind == "file":
-            self.files.add(path)
-        elif info.kind == "missing":
-            self.missing.add(path)
+        if info.kind == "missing":
+            self.missing.add(info.topmost_missing or info.path)
+            how = Touched(path=info.topmost_missing or info.path, recursive=True, only_removes=how.only_removes)
+        else:
+            how = how.model_copy(update={"recursive": how.recursive and info.kind == "folder"})
+        self.touched[how] = None
+        self.sizes[how.path] = max(0 if how.metadata_only else info.size, self.sizes.get(how.path, 0))
+
+    def add_as_remade(self, path: str) -> None:
+        """An earlier step may clear it away, so anything could take its place."""
+        if path in self.sizes:
+            self.touched[Touched(path=path, recursive=True)] = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Surveyor:
     gate: Gate
     transport: Transport
     effects: Effects
+    _folder: str = "/"  # where the command at hand runs
 
     def edit(self, path: str) -> None:
         self._touch([Word(path)], _PLAIN_WRITE)
         self.effects.rewritten_by_commands.discard(path)
 
     def command(self, text: str) -> None:
+        self._folder = "/"
         try:
-            for command in lexer.parse(text, writing=True):
-                self._touch(command.outputs, _PLAIN_WRITE)
-                self.effects.frees_space |= bool(command.outputs) and not command.words[1:]
+            script = lexer.parse(text, writing=True)
+            for index, command in enumerate(script):
+                if [word.text for word in command.words[:1]] == ["cd"]:
+                    self._enter(script[:index], command)
+                    continue
+                empties = bool(command.outputs) and not command.words[1:]
+                self._touch(list(map(self._located, command.outputs)), Writer(frees_space=empties))
+                self.effects.frees_space |= empties
                 self._invocation(command.words)
         except (lexer.LexError, Objection, FileError) as why:
             cause = str(why).partition(";")[0]
             self.effects.unknown.append(f"Triage cannot tell which files `{one_line(text, 80)}` changes: {cause}.")
+
+    def _enter(self, earlier: lexer.Script, command: lexer.Command) -> None:
+        """Only where it is sure that all the later commands run there."""
+        named = self._located(command.words[-1])
+        folder = posixpath.normpath(named.text)
+        plain = len(command.words) == 2 and not (named.glob or command.outputs or command.words[1].text[:1] == "-")
+        if not plain or command.then == "|" or any(it.words[0].text != "cd" for it in earlier if it.words):
+            raise Objection("cd", "is followed only at the start of a step, with one plain path")
+        ((found,),) = self.transport.inspect([Word(folder + "/")])
+        if found.kind != "folder" or self._depends_on_an_earlier_step(Word(folder), _PLAIN_WRITE):
+            raise Objection(folder, "is not a folder yet")
+        self._folder = folder
+
+    def _located(self, word: Word) -> Word:
+        if word.text.startswith("/") or self._folder == "/":
+            return Word("/" + word.text.lstrip("/"), word.glob)
+        return Word(f"{self._folder}/{word.text}", word.glob and f"{shlex.quote(self._folder)}/{word.glob}")
 
     def _invocation(self, words: Sequence[Word]) -> None:
         while words and ASSIGNMENT.match(words[0].text):
@@ -106,7 +124,7 @@ class Surveyor:
 
     def _call(self, writer: Writer, call: Call) -> None:
         def shaped(*shapes: str) -> list[Word]:
-            return [value.word for value in call.values if value.shape in shapes]
+            return [self._located(value.word) for value in call.values if value.shape in shapes]
 
         for value in call.values:
             if value.shape == "sed":
@@ -114,17 +132,24 @@ class Surveyor:
         self.effects.frees_space |= writer.frees_space
         self.effects.beyond_files += [writer.beyond_files] if writer.beyond_files else []
         targets = self._touch(shaped("target"), writer, recursive=call.recursive)
-        for suffix in filter(None, [writer.suffix, *(word.text for word in shaped("suffix"))]):
+        for suffix in filter(None, [writer.suffix, *(it.word.text for it in call.values if it.shape == "suffix")]):
             twins = [it.path.removesuffix(suffix) if it.path.endswith(suffix) else it.path + suffix for it in targets]
             self._touch(list(map(Word, twins)), writer)
-        self._touch(shaped("moved"), writer, recursive=True)
+        made = targets if writer.creates else []
+        moved = self._touch(shaped("moved"), writer, recursive=True)
         for destination in shaped("destination"):
             landings = self._touch(self._landings(shaped("source", "moved"), destination, call), writer, recursive=True)
             if writer.follows_links and any(it.kind == "folder" for it in landings):
                 self.effects.unknown.append(f"Copying into {destination.text} may write through links inside it.")
-            self._touch([destination], writer)
+            made = [*made, *landings, *self._touch([destination], writer)]
             if call.title == "ln":
                 self.effects.new_links |= {it.path for it in landings}
+        cleared = Coverage(self.effects.cleared)
+        for info in made:
+            if cleared.of(info.path):
+                self.effects.add_as_remade(info.path)
+        removed = [] if writer.follows_links else targets  # what does not follow a link acts on the name
+        self.effects.cleared += [Touched(path=it.path, recursive=True) for it in (*removed, *moved)]
         given = {"*", *call.options, *call.title.split()}
         for trigger, folders in writer.touches.items():
             if given.intersection(names_in(trigger)):
@@ -145,12 +170,14 @@ class Surveyor:
         for word in words:
             if self._depends_on_an_earlier_step(word, writer):
                 self.effects.unknown.append(f"What {word.text} stands for depends on an earlier step.")
-        found = [info for matches in self.transport.inspect(words, recursive=recursive) for info in matches]
+        measured = recursive and not writer.metadata_only
+        found = [info for matches in self.transport.inspect(words, recursive=measured) for info in matches]
         behind_links = [Word(info.real) for info in found if info.kind == "link" and info.real and writer.follows_links]
-        for info in found + [it for (it,) in self.transport.inspect(behind_links, recursive=recursive)]:
-            self.effects.add(
-                info, recursive=recursive, metadata_only=writer.metadata_only, only_removes=writer.only_removes
-            )
+        for info in found + [it for (it,) in self.transport.inspect(behind_links, recursive=measured)]:
+            ways = writer.model_dump(include={"metadata_only", "only_removes", "attributes_only"})
+            self.effects.add(info, Touched(path=info.path, recursive=recursive, **ways))
+            if writer.frees_space:
+                self.effects.freed.add(info.path)
             if not writer.metadata_only:
                 self.effects.rewritten_by_commands.add(info.path)
                 if info.hard_linked:

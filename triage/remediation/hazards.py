@@ -7,18 +7,21 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
-from triage.core.change import Touched, is_within
+from triage.core.change import Touched
 from triage.core.errors import Refused
-from triage.core.gate import Gate
+from triage.core.gate import Catalog, Gate
 from triage.core.gate.secret_paths import secret_within
+from triage.core.transport import Transport
+from triage.remediation.named_paths import Words, paths_in, with_full_paths, with_links_followed
 
 _AS_COMMAND = r"(?:^|[\s;&|(`])(?:/[\w/]*bin/)?"
 _SAME_COMMAND = r"[^;&|\n]*"
 _DISK = r"/dev/(?!null\b|zero\b|std|shm/|tty|fd/)\S"
 _DESTRUCTIVE = {
     r"(?:mkfs(?:\.\w+)?|mke2fs|mkswap|wipefs|blkdiscard|shred|sg_format|badblocks)\s": "erases data for good",
-    rf"dd\s{_SAME_COMMAND}of={_DISK}|(?:tee|cp)\s{_SAME_COMMAND}\s{_DISK}|\S*>\s*{_DISK}": "overwrites a device",
+    rf"dd\s{_SAME_COMMAND}of={_DISK}|(?:tee|cp\s){_SAME_COMMAND}\s{_DISK}|\S*>\s*{_DISK}": "overwrites a device",
     r"(?:fdisk|sfdisk|sgdisk|gdisk|parted)\s": "changes a partition table",
     r"(?:lvremove|vgremove|pvremove|pvcreate|lvreduce|(?:zpool|zfs) (?:destroy|rollback|labelclear)|zpool create"
     rf"|btrfs su\w* del\w*|nvme (?:format|sanitize)|cryptsetup (?:luksFormat|erase)|mdadm\s{_SAME_COMMAND}"
@@ -30,10 +33,6 @@ _DESTRUCTIVE = {
     r"(?:isolate|rescue|emergency|suspend|hibernate|soft-reboot|(?:reboot|poweroff|halt)\.target))(?:[\s;&|)]|$)"
     r"|\S*/proc/sysrq-trigger": "takes the machine down",
 }
-_RECURSIVE = re.compile(
-    rf"{_AS_COMMAND}(?:(?:rm|chmod|chown|chgrp)(?=\s(?:{_SAME_COMMAND}\s)?(?:-[a-zA-Z]*[rR]|--rec))"
-    rf"(?P<words>{_SAME_COMMAND})|find(?=\s{_SAME_COMMAND}-delete)(?:\s+-[HLP])?(?P<starts>(?:\s+[^-\s]\S*)*))"
-)
 _NEAR_THE_ROOT = re.compile(r"/[^/]*|/(?:var|usr)/(?:lib|lib64|bin|sbin|local|share|log|www|spool)|/home/[^/]+")
 
 _ACCESS_PATHS = {
@@ -59,44 +58,63 @@ _MANAGERS = "Ansible Puppet Chef Salt SaltStack CFEngine Terraform cloud-init Ni
 _SAYS_MANAGED = re.compile(r"managed|generated|maintained|controlled|deployed|do not (edit|modify)", re.IGNORECASE)
 
 
-def writing_parts(commands: Iterable[str], gate: Gate) -> list[str]:
-    """The commands that are not mere reads, with quoting removed."""
-    return [re.sub(r"['\"\\]", "", command) for command in commands if not gate.judge(command).allowed]
+class Writing(NamedTuple):
+    """A command that is not a mere read."""
+
+    text: str  # with its quoting removed
+    readings: list[Words]  # its parts, with their paths in full, and again with links followed
+
+    @property
+    def paths(self) -> list[Touched]:
+        named = [*_paths_in(self.text), *(_plain(path) for words in self.readings for path in paths_in(words))]
+        trees = [_plain(path) for words in self.readings for path in (*_trees(words), *_moved(words)) if path[0] == "/"]
+        return [*(Touched(path=it) for it in set(named)), *(Touched(path=it, recursive=True) for it in set(trees))]
 
 
-def dangers(commands: Sequence[str]) -> Iterator[str]:
+def writing_parts(commands: Iterable[str], gate: Gate, transport: Transport) -> list[Writing]:
+    parts = []
     for command in commands:
+        if not gate.judge(command).allowed:
+            readings = list(with_full_paths(command, gate.catalog))
+            readings += list(with_links_followed(readings, gate.catalog, transport))
+            parts.append(Writing(_unquoted(command), readings))
+    return parts
+
+
+def dangers(commands: Sequence[Writing]) -> Iterator[str]:
+    for command in commands:
+        spellings = "\n".join([command.text, *map(" ".join, command.readings)])
         for pattern, effect in _DESTRUCTIVE.items():
-            if re.search(f"{_AS_COMMAND}(?:{pattern})", command):
-                yield f"`{command}` {effect}."
-        for found in _RECURSIVE.finditer(command):
-            paths = [word for word in (found["words"] or found["starts"] or ".").split() if word[0] in "/~$*."]
-            if any(path[0] != "/" or _NEAR_THE_ROOT.fullmatch(_plain(path)) for path in paths):
-                yield f"`{command}` works through a whole tree near the root."
+            if re.search(f"{_AS_COMMAND}(?:{pattern})", spellings):
+                yield f"`{command.text}` {effect}."
+        trees = [path for words in command.readings for path in _trees(words)]
+        if any(path[0] != "/" or _NEAR_THE_ROOT.fullmatch(_plain(path)) for path in trees):
+            yield f"`{command.text}` works through a whole tree near the root."
 
 
-def access_at_stake(commands: Sequence[str], touched: Sequence[Touched]) -> str | None:
+def access_at_stake(commands: Sequence[Writing], touched: Sequence[Touched]) -> str | None:
     """Which of the things that a login depends on the change affects."""
-    named = [Touched(path=path) for path in _paths_in(commands)]
+    own = [it for it in touched if it.path != "/etc/systemd/system"]  # as any `systemctl enable` touches
+    paths = [*own, *(path for command in commands for path in command.paths)]
     for what, places in _ACCESS_PATHS.items():
-        own = [it for it in touched if it.path != "/etc/systemd/system"]  # as any `systemctl enable` touches
-        if any(_meets(it, place) for it in (*own, *named) for place in places.split()):
+        if any(_meets(it, place) for it in paths for place in places.split()):
             return what
     for what, pattern in _ACCESS_COMMANDS.items():
-        if any(re.search(f"{_AS_COMMAND}(?:{pattern})", command) for command in commands):
+        if any(re.search(f"{_AS_COMMAND}(?:{pattern})", command.text) for command in commands):
             return what
     homes = (it for it in touched if it.metadata_only and re.fullmatch(r"/root|/home(/[^/]+)?", it.path))
     return "login keys" if any(homes) else None
 
 
 def refuse_if_protected(
-    commands: Sequence[str], touched: Sequence[Touched], places: Sequence[str], protected_units: Sequence[str]
+    commands: Sequence[Writing], touched: Sequence[Touched], places: Sequence[str], protected_units: Sequence[str]
 ) -> None:
-    paths = [*touched, *(Touched(path=path) for path in _paths_in(commands))]
+    paths = [*touched, *(path for command in commands for path in command.paths)]
     for place in places:
         if any(_meets(it, _plain(place)) for it in paths):
             raise Refused(f"It touches {place}, which this site lists in protected_paths. Leave that to a person.")
-    words = {word for text in (*commands, *(it.path for it in touched)) for word in re.split(r"[\s/;&|()=]+", text)}
+    texts = [*(command.text for command in commands), *(it.path for it in touched)]
+    words = {word for text in texts for word in re.split(r"[\s/;&|()=]+", text)}
     units = {re.sub(r"\.service(\.d)?$", "", word) for word in words}
     for unit in protected_units:
         name = unit.removesuffix(".service")
@@ -106,9 +124,9 @@ def refuse_if_protected(
             raise Refused(f"It touches {unit}, which this site lists in protected_units. Leave that to a person.")
 
 
-def names_a_secret(command: str) -> bool:
-    paths = _paths_in([re.sub(r"['\"\\]", "", command)])
-    return any(secret_within(path, glob=not set(path).isdisjoint("*?["), recursive=False) for path in paths)
+def names_a_secret(command: str, catalog: Catalog) -> bool:
+    paths = Writing(_unquoted(command), list(with_full_paths(command, catalog))).paths
+    return any(secret_within(it.path, glob=not set(it.path).isdisjoint("*?["), recursive=False) for it in paths)
 
 
 def managed_notice(path: str, content: bytes) -> str | None:
@@ -120,8 +138,31 @@ def managed_notice(path: str, content: bytes) -> str | None:
     return None
 
 
-def _paths_in(commands: Iterable[str]) -> list[str]:
-    return [_plain(path) for command in commands for path in re.findall(r"(?<![\w.:/-])/[^\s;&|()<>]+", command)]
+def _unquoted(command: str) -> str:
+    return re.sub(r"['\"\\]", "", command)
+
+
+def _paths_in(text: str) -> list[str]:
+    return [_plain(path) for path in re.findall(r"(?<![\w.:/-])/[^\s;&|()<>]+", text)]
+
+
+def _trees(words: Words) -> list[str]:
+    """The paths below which it deletes everything, or changes every owner or mode."""
+    for index, word in enumerate(words):
+        program, rest = posixpath.basename(word), words[index + 1 :]
+        if program == "find" and {"-delete", "rm", "chmod", "chown"} & set(map(posixpath.basename, rest)):
+            rest = rest[: next((at for at, it in enumerate(rest) if re.match(r"-\w\w", it)), len(rest))]
+        elif program == "rsync" and any(it.startswith("--delete") for it in rest):
+            rest = rest[-1:]
+        elif not (program in ("rm", "chmod", "chown", "chgrp") and any(re.match(r"-\w*[rR]|--rec", it) for it in rest)):
+            continue
+        rest = rest[: next((at for at, it in enumerate(rest) if it.startswith((">", "<", "&>"))), len(rest))]
+        return [it for it in rest if it.startswith(("/", "~", "$"))]
+    return []
+
+
+def _moved(words: Words) -> list[str]:
+    return list(paths_in(words[:-1])) if "mv" in words and "-t" not in words else []
 
 
 def _plain(path: str) -> str:
@@ -135,5 +176,9 @@ def _either_matches(one: str, other: str) -> bool:
 
 
 def _meets(touched: Touched, place: str) -> bool:
-    inside = fnmatchcase(touched.path, place) or fnmatchcase(touched.path, place.rstrip("/") + "/*")
-    return inside or (touched.recursive and is_within(place, touched.path))
+    """Either may hold wildcards."""
+    if fnmatchcase(touched.path, place) or fnmatchcase(touched.path, place.rstrip("/") + "/*"):
+        return True
+    ours, theirs = touched.path.rstrip("/").split("/"), place.split("/")
+    on_the_way = place[0] == "/" and all(map(_either_matches, ours, theirs))
+    return on_the_way and (touched.recursive or len(ours) >= len(theirs))

@@ -3,7 +3,8 @@
 from typing import Literal
 
 from triage.core.change import Protection, Snapshot
-from triage.core.text import size_in_words
+from triage.core.errors import FileError
+from triage.core.text import one_line, size_in_words
 from triage.remediation.effects import Effects
 from triage.remediation.snapshots import NoSnapshot, plan_snapshots
 from triage.remediation.workbench import Workbench
@@ -12,7 +13,9 @@ LARGEST_SNAPSHOT_CHECK = 8 * 2**30  # an undo is verified against checksums, and
 _WORTH_FREEING = 2**20
 
 
-def choose_protection(bench: Workbench, effects: Effects, remediation_id: str, *, about_space: bool) -> Protection:
+def choose_protection(
+    bench: Workbench, effects: Effects, remediation_id: str, *, about_space: bool, irreversible: bool
+) -> Protection:
     step_down: list[str] = []
     not_undone = list(dict.fromkeys([*effects.unknown, *effects.beyond_files]))
 
@@ -25,7 +28,7 @@ def choose_protection(bench: Workbench, effects: Effects, remediation_id: str, *
             snapshots=snapshots,
             step_down=tuple(step_down),
             not_undone=(*not_undone, *(it.lasts for it in snapshots if it.lasts)),
-            partial=covered and bool(effects.unknown),
+            partial=covered and (bool(effects.unknown) or irreversible),
         )
 
     if not effects.touched:
@@ -34,6 +37,15 @@ def choose_protection(bench: Workbench, effects: Effects, remediation_id: str, *
     if not {"tar", "sha256sum"} <= set(bench.identity.tools):
         step_down.append("No snapshot or backup: the target lacks tar or sha256sum.")
         return protection("none")
+
+    try:
+        listed = bench.transport.list_paths([it for it in effects.paths if it.rewrites or it.only_removes])
+    except FileError as error:
+        step_down.append(f"No snapshot or backup: the files cannot be listed ({error}).")
+        return protection("none")
+    if sockets := sorted({it.path for it in listed if it.kind == "socket"}):
+        more = f" and {len(sockets) - 1:,} more" if sockets[1:] else ""
+        not_undone.append(f"No undo makes a socket again; only its program can: {one_line(sockets[0])}{more}.")
 
     try:
         snapshots = plan_snapshots(bench, effects.paths, remediation_id)
@@ -49,6 +61,6 @@ def choose_protection(bench: Workbench, effects: Effects, remediation_id: str, *
         sizes = f"{size_in_words(effects.size)} is over the limit of {size_in_words(bench.policy.backup_limit)}"
         step_down.append(f"No backup: {sizes} (TRIAGE_BACKUP_LIMIT_MB).")
         return protection("none")
-    if "gnu-tar" not in bench.identity.tools:
+    if "gnu-tar" not in bench.identity.tools and effects.size:
         not_undone.append("ACLs and extended attributes are not kept, because the target's tar cannot read them.")
     return protection("file_backup")

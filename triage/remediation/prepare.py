@@ -1,28 +1,26 @@
 """Turns a proposal into a remediation: checks it, and works out all that the approval screen shows."""
 
-import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 
-from triage.core.change import Remediation, Step, Touched, is_within
+from triage.core.change import Protection, Remediation, Step, Touched, is_within
 from triage.core.errors import FileError, Refused
 from triage.core.gate.lexer import MAX_COMMAND_LENGTH, Word
 from triage.core.models import Capability, CommandStep, EditStep, Proposal, Rationale
 from triage.core.redaction import MARKER
 from triage.core.session import new_id
-from triage.remediation import hazards
-from triage.remediation.edits import MISSING, plan_edits, sketch_edits
+from triage.remediation import hazards, success
+from triage.remediation.edits import MISSING, Edit, plan_edits, sketch_edits
 from triage.remediation.effects import Effects, Surveyor
 from triage.remediation.guard import plan_guard
 from triage.remediation.ladder import choose_protection
+from triage.remediation.pins import Pins, pin
 from triage.remediation.workbench import Workbench
 
 MAX_STEPS = 50
-_MOST_PINS = 32
-_LARGEST_PIN = 2**20
-# A log changes by itself, and would void every approval.
-_LOG = re.compile(r"([/._-]logs?\b|\.(out|err)$)(?!.*\.(conf|cfg|ini|json|properties|toml|xml|ya?ml)$)")
+_MOST_NOTICES = 10
 
 
 def prepare(bench: Workbench, proposal: Proposal) -> Remediation:
@@ -32,27 +30,25 @@ def prepare(bench: Workbench, proposal: Proposal) -> Remediation:
 
 
 def assemble(
-    bench: Workbench, why: Rationale, steps: Sequence[Step], effects: Effects, warnings: Sequence[str] = ()
+    bench: Workbench,
+    why: Rationale,
+    steps: Sequence[Step],
+    effects: Effects,
+    warnings: Sequence[str] = (),
+    pins: Pins | None = None,
 ) -> Remediation:
+    """`pins` are those of a restore step, whose paths are in `effects` already."""
     gate, remediation_id = bench.reader.gate, new_id()
     by_hand = bench.transport.offers is Capability.ADVISE_ONLY
     edits = sketch_edits(steps) if by_hand else plan_edits(steps, bench.transport, bench.reader.redactor)
-    surveyor = Surveyor(gate, bench.transport, effects)
     if by_hand:
         warnings = (*warnings, "Triage can take no backup here. Copy each file before you change it.")
-    for index, step in enumerate(steps if gate.shell and not by_hand else ()):
-        if isinstance(step, EditStep):
-            if (path := edits[index].operation.path) in effects.rewritten_by_commands:
-                raise Refused(
-                    f"An earlier command changes {path}, so no exact diff can be shown. Propose it afterwards."
-                )
-            surveyor.edit(path)
-        elif isinstance(step, CommandStep):
-            surveyor.command(step.command)
-    commands = hazards.writing_parts((it.command for it in steps if isinstance(it, CommandStep)), gate)
-    on_rollback = hazards.writing_parts(why.rollback_commands, gate)
+    elif gate.shell:
+        _survey(bench, steps, edits, effects)
+    commands = hazards.writing_parts((it.command for it in steps if isinstance(it, CommandStep)), gate, bench.transport)
+    on_undo = hazards.writing_parts((*why.before_restore_commands, *why.rollback_commands), gate, bench.transport)
     named = [*effects.paths, *(Touched(path=it.path) for it in steps if isinstance(it, EditStep))]
-    hazards.refuse_if_protected([*commands, *on_rollback], named, _protected(bench), bench.policy.protected_units)
+    hazards.refuse_if_protected([*commands, *on_undo], named, _protected(bench), bench.policy.protected_units)
 
     about_space = any(key.startswith("disk.") for key in why.fixes or ()) or any(
         re.match(r"(df|du)\b", check.command) for check in why.verify
@@ -61,16 +57,17 @@ def assemble(
     at_stake = hazards.access_at_stake(commands, named) if running else None
     if at_stake and effects.beyond_files and not why.rollback_commands:
         effects.unknown.append("With no rollback command, neither the guard nor an undo may bring the login back.")
-    protection = choose_protection(bench, effects, remediation_id, about_space=about_space)
+    irreversible = bool(why.irreversible.strip())
+    protection = choose_protection(bench, effects, remediation_id, about_space=about_space, irreversible=irreversible)
 
-    contents = _steady_files(bench, effects)
-    pinned = {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()}
-    pinned |= dict.fromkeys([it for it in sorted(effects.missing) if not _LOG.search(it)][:_MOST_PINS], MISSING)
-    for edit in reversed(edits.values()):  # a file's first edit saw it as it is now
-        pinned[edit.operation.path] = edit.operation.expected_sha256 or MISSING
-    managed = (hazards.managed_notice(path, content) for path, content in contents.items())
+    # A file's first edit saw it as it is now.
+    edited = {it.operation.path: it.operation.expected_sha256 or MISSING for it in reversed(edits.values())}
+    pins = pin(bench, effects, pins or Pins())
+    managed = (hazards.managed_notice(path, content) for path, content in pins.texts.items())
+    problems = [] if by_hand else success.run_checks(bench, why.verify, "See whether the success check fails now")
+    worded = {name: getattr(why, name) for name in Rationale.model_fields}
     return Remediation(
-        **{name: getattr(why, name) for name in Rationale.model_fields},
+        **worded | {"rollback_plan": why.rollback_plan.strip() or _way_back(protection, why)},
         id=remediation_id,
         session_id=bench.session.id,
         target=bench.session.state.created.target.name,
@@ -78,12 +75,37 @@ def assemble(
         host_key=bench.identity.host_key,
         steps=tuple(steps),
         diffs=tuple(edits[index].diff if index in edits else "" for index in range(len(steps))),
-        pinned=pinned,
+        pinned=edited,
+        pinned_states=pins.states,
+        not_pinned=tuple(path for path in pins.loose if path not in edited),
         protection=protection,
         guard=plan_guard(bench, at_stake, protection, why.rollback_commands, remediation_id) if at_stake else None,
-        warnings=(*warnings, *filter(None, managed), *_on_failing_hardware(bench, effects)),
-        dangers=tuple(dict.fromkeys(hazards.dangers([*commands, *on_rollback]))),
+        claims={it.key: it.title for it in success.claimed_findings(why.fixes, bench.session.state)},
+        failing=tuple(map(bool, problems)),
+        warnings=(*warnings, *islice(filter(None, managed), _MOST_NOTICES), *_on_failing_hardware(bench, effects)),
+        dangers=tuple(dict.fromkeys(hazards.dangers([*commands, *on_undo]))),
     )
+
+
+def _survey(bench: Workbench, steps: Sequence[Step], edits: Mapping[int, Edit], effects: Effects) -> None:
+    surveyor = Surveyor(bench.reader.gate, bench.transport, effects)
+    for index, step in enumerate(steps):
+        if isinstance(step, EditStep):
+            if (path := edits[index].operation.path) in effects.rewritten_by_commands:
+                raise Refused(
+                    f"An earlier command changes {path}, so no exact diff can be shown. Propose it afterwards."
+                )
+            surveyor.edit(path)
+        elif isinstance(step, CommandStep):
+            surveyor.command(step.command)
+
+
+def _way_back(protection: Protection, why: Rationale) -> str:
+    if protection.kind == "none":
+        return "An undo runs the rollback commands." if why.rollback_commands else "There is no automatic undo."
+    what = "owners and modes" if all(it.metadata_only for it in protection.touched) else "files"
+    then = ", and runs the rollback commands" if why.rollback_commands else ""
+    return f"An undo puts back the {what} that this changes{then}."
 
 
 def _protected(bench: Workbench) -> list[str]:
@@ -97,7 +119,10 @@ def _protected(bench: Workbench) -> list[str]:
 def _check(bench: Workbench, proposal: Proposal) -> None:
     if not 0 < len(proposal.steps) <= MAX_STEPS or not proposal.title.strip():
         raise Refused(f"A proposal needs a title, and from 1 to {MAX_STEPS} steps.")
-    commands = [*(it.command for it in proposal.steps if isinstance(it, CommandStep)), *proposal.rollback_commands]
+    on_undo = [*proposal.before_restore_commands, *proposal.rollback_commands]
+    if len(on_undo) > MAX_STEPS:
+        raise Refused(f"An undo may have at most {MAX_STEPS} commands.")
+    commands = [*(it.command for it in proposal.steps if isinstance(it, CommandStep)), *on_undo]
     if not all(it.strip() and len(it) <= MAX_COMMAND_LENGTH and "\0" not in it for it in commands):
         raise Refused(f"Each command must be text of 1 to {MAX_COMMAND_LENGTH} characters.")
     for command in commands:
@@ -110,25 +135,10 @@ def _check(bench: Workbench, proposal: Proposal) -> None:
     if not 0 < len(proposal.verify) <= MAX_STEPS:
         raise Refused("`verify` needs at least one read that fails now and will pass once the change has worked.")
     for check in proposal.verify:
-        if not (verdict := bench.reader.judge(check.command)).allowed:
-            raise Refused(f"Every `verify` command must be a read, and `{check.command}` is not: {verdict.reason}")
+        success.refuse_if_unsound(bench, check)
     known = bench.session.state.findings
     if unknown := [key for key in proposal.fixes or () if key not in known]:
         raise Refused(f"`fixes` names the unknown key {unknown[0]}. The keys are: {', '.join(known) or 'none yet'}.")
-
-
-def _steady_files(bench: Workbench, effects: Effects) -> dict[str, bytes]:
-    """The content of the small files that the steps change, and that should not change by themselves."""
-    steady = [
-        path
-        for path in sorted(effects.files)
-        if effects.sizes[path] <= _LARGEST_PIN and not _LOG.search(path) and not effects.touched[path].metadata_only
-    ]
-    contents = {}
-    for path in steady[:_MOST_PINS]:
-        with suppress(FileError):
-            contents[path] = b"".join(bench.transport.stream_file(path))
-    return contents
 
 
 def _on_failing_hardware(bench: Workbench, effects: Effects) -> list[str]:
@@ -136,5 +146,5 @@ def _on_failing_hardware(bench: Workbench, effects: Effects) -> list[str]:
         f"This writes to {mount}, whose device is failing: {finding.title}. Copy the data off first."
         for finding in bench.session.state.open_findings
         for mount in finding.endangers
-        if any(is_within(path, mount) for path in effects.touched)
+        if any(is_within(it.path, mount) for it in effects.paths)
     ]

@@ -6,13 +6,25 @@ from datetime import UTC, datetime, timedelta
 from triage.core.authorization import WriteAuthorization
 from triage.core.change import Remediation, Status
 from triage.core.errors import Conflict, NotAuthorized, UsageError
-from triage.core.events import AuthorizationSpent, RemediationDecided, RemediationProposed, RemediationSettled
+from triage.core.events import (
+    ApprovalWithdrawn,
+    AuthorizationSpent,
+    RemediationDecided,
+    RemediationProposed,
+    RemediationSettled,
+)
 from triage.core.models import Capability
 from triage.core.operations import Operation
 from triage.core.session import Session
 from triage.core.state import Progress
 
 LONGEST_WAIT = timedelta(days=1)
+# The fields that this release does not know are in the digest, and it could neither show nor honour them.
+_FROM_A_NEWER_RELEASE = "Remediation {} is not as its digest says; a newer Triage may have prepared it. Upgrade."
+
+
+class Overtaken(NotAuthorized):
+    """Since the approval, a person has withdrawn it, or has said something that must be dealt with first."""
 
 
 def submit(session: Session, remediation: Remediation, call_id: str = "", asked_for_by: str = "") -> Progress:
@@ -45,6 +57,8 @@ def decide(session: Session, decision: RemediationDecided, typed_host: str = "")
             )
         if progress.status is not Status.PENDING:
             raise Conflict(f"Remediation {remediation.id} is already {progress.status}, so there is nothing to decide.")
+        if remediation.digest != progress.digest:
+            raise Conflict(_FROM_A_NEWER_RELEASE.format(remediation.id))
         if decision.digest != progress.digest:
             raise Conflict(f"That decision is not about what {remediation.id} would do. Look at it again.")
 
@@ -62,6 +76,21 @@ def decide(session: Session, decision: RemediationDecided, typed_host: str = "")
                 f"This change is destructive. To approve it, add --confirm-host {remediation.target} (confirm_host)."
             )
     session.record(decision, require=still_open)
+
+
+def withdraw(session: Session, progress: Progress, by: str) -> None:
+    """Takes back an approval, or the proposal itself, as long as nothing has run."""
+    remediation_id = progress.remediation.id
+
+    def nothing_has_run() -> None:
+        if progress.spent:
+            raise Conflict(
+                f"The approval of {remediation_id} is already spent. To undo it: triage rollback {remediation_id}"
+            )
+        if progress.status not in (Status.PENDING, Status.APPROVED):
+            raise Conflict(f"Remediation {remediation_id} is {progress.status}, so there is no approval to withdraw.")
+
+    session.record(ApprovalWithdrawn(remediation_id=remediation_id, by=by), require=nothing_has_run)
 
 
 def expire_if_stale(session: Session, progress: Progress) -> None:
@@ -88,9 +117,15 @@ def spend(session: Session, progress: Progress, planned: Sequence[Operation], ch
     digest = progress.remediation.digest
 
     def approved_as_shown() -> None:
-        decision = progress.decision
+        decision, state = progress.decision, session.state
+        if decision and decision.approved and progress.status in (Status.REJECTED, Status.EXPIRED):
+            raise Overtaken(f"Remediation {progress.remediation.id} is {progress.status}.")
+        if state.testimony.unheard or state.testimony.doubts or state.dangers:
+            raise Overtaken("No change runs until what was said has been heard, and any danger in it is ruled out.")
+        if digest != progress.digest:
+            raise NotAuthorized(_FROM_A_NEWER_RELEASE.format(progress.remediation.id))
         if (
-            session.state.created.capability is not Capability.EXECUTE_RW
+            state.created.capability is not Capability.EXECUTE_RW
             or progress.status is not Status.APPROVED
             or progress.spent
             or decision is None

@@ -1,18 +1,15 @@
 """Decides what came of a remediation, from the journal and the machine alone. It works the same after a crash."""
 
-import re
 import time
 from contextlib import suppress
 
 from triage.checks.sweep import sweep
 from triage.core.change import DiscardStep, Remediation, RestoreStep, Status
 from triage.core.errors import FileError, Refused, TargetError
-from triage.core.events import Event, ProtectionDiscarded, Read, RemediationSettled
-from triage.core.models import Category, Gap, Rationale, Verification
+from triage.core.events import Event, ProtectionDiscarded, RemediationSettled
 from triage.core.state import Operation, Progress
-from triage.core.text import one_line
-from triage.remediation import guard, undo
-from triage.remediation.manifest import manifest_of
+from triage.remediation import guard, success, undo
+from triage.remediation.look import look
 from triage.remediation.workbench import Workbench
 
 CANCEL_THE_REVERT = "cancel the revert, over a fresh login"
@@ -32,7 +29,7 @@ def settle(bench: Workbench, progress: Progress, guard_due: float) -> None:
         why = _account_of(failed) if failed else "Triage was stopped before the first step."
         return finish(bench, progress, Status.FAILED, f"{why} The change was not made.")
 
-    if unsure := next((it for it in progress.steps_begun if not it.finished or it.finished.exit_code is None), None):
+    if unsure := next((it for it in progress.steps_begun if it.has_no_result), None):
         return _finish_badly(bench, progress, Status.OUTCOME_UNKNOWN, _looked_into(bench, progress, unsure))
     if progress.status is not Status.APPLIED:
         _note_what_is_there_now(bench, progress)
@@ -45,7 +42,7 @@ def settle(bench: Workbench, progress: Progress, guard_due: float) -> None:
         why = f"The steps ran, but the check failed: {' '.join(problems)}"
         return _finish_badly(bench, progress, Status.FAILED, why)
     resolved = _resolved(bench, progress)
-    finish(bench, progress, Status.VERIFIED, _success_of(remediation), resolved)
+    finish(bench, progress, Status.VERIFIED, _success_of(progress), resolved)
 
 
 def _finish_badly(bench: Workbench, progress: Progress, status: Status, detail: str) -> None:
@@ -73,72 +70,41 @@ def finish(bench: Workbench, progress: Progress, status: Status, detail: str, re
         bench.vault.discard(remediation_id)
 
 
-def failing_checks(bench: Workbench, remediation: Rationale, purpose: str) -> list[str]:
-    reads = bench.read(*(check.command for check in remediation.verify), purpose=purpose)
-    return [
-        problem for check, read in zip(remediation.verify, reads, strict=True) if (problem := _problem(check, read))
-    ]
-
-
-def _problem(check: Verification, read: Read) -> str | None:
-    # "active" must not be found in "inactive", nor "0" in "100".
-    expected = re.escape(check.expect.strip())
-    pattern = rf"(?<![^\W_]){expected}" if check.expect.strip()[:1].isalnum() else expected
-    if read.ok and re.search(pattern + (r"(?!\d)" if expected[-1:].isdigit() else ""), read.text):
-        return None
-    how = "timed out" if read.timed_out else f"exited with {read.exit_code}" if not read.refusal else "was refused"
-    wanted = f" without printing `{check.expect}`" if read.ok else ""
-    printed = f" ({one_line((read.refusal or read.text).strip(), 200)})" if read.refusal or read.text.strip() else ""
-    return f"`{check.command}` {how}{wanted}{printed}."
-
-
 def _verify(bench: Workbench, remediation: Remediation) -> list[str]:
     for step in remediation.steps:
-        if isinstance(step, RestoreStep) and (problems := undo.differences(bench, step)):
-            return problems
+        if isinstance(step, RestoreStep) and (differences := undo.differences(bench, step)):
+            return differences
+    problems: list[str] = []
     for _ in range(_VERIFY_ATTEMPTS if remediation.verify else 0):
         time.sleep(bench.transport.settle_seconds)  # also catches a service that starts and dies at once
-        if not (problems := failing_checks(bench, remediation, "Verify the change")):
-            return []
-        if not bench.transport.settle_seconds:
+        problems = [it for it in success.run_checks(bench, remediation.verify, "Verify the change") if it]
+        if not (problems and bench.transport.settle_seconds):
             break
-    return problems if remediation.verify else []
+    return problems
 
 
-def _success_of(remediation: Remediation) -> str:
-    if any(isinstance(step, RestoreStep) for step in remediation.steps):
-        return "What was restored matches the originals, by checksum and metadata."
-    return "Every check passes." if remediation.verify else "Every command succeeded. There was nothing to compare."
+def _success_of(progress: Progress) -> str:
+    remediation = progress.remediation
+    for step in remediation.steps:
+        if isinstance(step, RestoreStep):
+            return undo.success_of(step)
+    if not remediation.verify:
+        return "Every command succeeded. There was nothing to compare."
+    if progress.check_failed_before:
+        return "Every check passes, and at least one failed before."
+    return "The steps ran, but every check passed before the change too, so this proves no cure."
 
 
 def _resolved(bench: Workbench, progress: Progress) -> tuple[str, ...]:
+    """The rules answer for their own findings by looking again. For the model's, only the checks can."""
     state, remediation = bench.session.state, progress.remediation
-    assert progress.spent
-    if not (remediation.verify or remediation.undoes):
+    if any(isinstance(step, DiscardStep) for step in remediation.steps):
         return ()
-    candidates = [
-        finding
-        for finding in state.open_findings
-        if finding.category is Category.SOFTWARE_FIXABLE
-        and (remediation.fixes is None or finding.key in remediation.fixes)
-    ]
-    first_gaps: dict[str, tuple[Gap, ...]] = {}
-    for assessment in reversed(state.assessments):
-        first_gaps |= {check: assessment.gaps.get(check, ()) for check in assessment.checks}
-    again = sweep(bench.reader, bench.policy.thresholds, after=remediation.id)
-
-    def is_gone(key: str, check: str) -> bool:
-        """A rule that fell silent because it could not look has not been satisfied."""
-        newly_blind = {it.check for it in again.gaps.get(check, ()) if it.applicable} - {
-            it.check for it in first_gaps.get(check, ())
-        }
-        return check in again.checks and not newly_blind and key not in again.fired
-
-    return tuple(
-        it.key
-        for it in candidates
-        if (is_gone(it.key, it.check) if it.source == "rules" else progress.spent.check_failed_before)
-    )
+    was_open = [it.key for it in state.open_findings]
+    cleared = sweep(bench.reader, bench.policy.thresholds, after=remediation.id).cleared
+    claims = remediation.fixes if remediation.claims is None else list(remediation.claims)
+    claimed = success.claimed_findings(claims, state) if progress.check_failed_before else []
+    return (*(key for key in was_open if key in cleared), *(it.key for it in claimed if it.source == "model"))
 
 
 def _guard_is_live(progress: Progress) -> bool:
@@ -179,9 +145,10 @@ def _looked_into(bench: Workbench, progress: Progress, unsure: Operation) -> str
 def _note_what_is_there_now(bench: Workbench, progress: Progress) -> None:
     """Lets an undo tell this change from later ones. Without it, the undo says that it cannot."""
     if progress.protection and bench.vault.after(progress.remediation.id) is None:
-        with suppress(FileError, TargetError, OSError):
-            archive = bench.transport.stream_archive(progress.remediation.protection.touched)
-            bench.vault.note_after(progress.remediation.id, manifest_of(archive))
+        with suppress(FileError, Refused, TargetError, OSError):
+            before, touched = bench.vault.before(progress.protection), progress.remediation.protection.touched
+            after = look(bench.transport, touched, lambda path, entry: entry != before.get(path))
+            bench.vault.note_after(progress.remediation.id, after)
 
 
 def _account_of(operation: Operation) -> str:

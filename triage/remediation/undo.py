@@ -1,19 +1,29 @@
 """An undo is a remediation like any other. It puts back only what the original changed."""
 
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Iterator, Sequence
 
-from triage.core.change import DiscardStep, Remediation, RestoreStep, Status, Step, Touched, is_within
+from triage.core.change import DiscardStep, Remediation, RestoreStep, Status, Step, Touched
 from triage.core.errors import FileError, Refused
+from triage.core.gate.secret_paths import is_secret
+from triage.core.lines import take_back
 from triage.core.models import CommandStep, Rationale
+from triage.core.names import folders_above
 from triage.core.state import Progress
-from triage.core.text import plural
+from triage.core.text import one_line, plural
 from triage.core.transport import PathInfo
+from triage.remediation import pins
+from triage.remediation.diff import diff
 from triage.remediation.effects import Effects
-from triage.remediation.manifest import Entry, Manifest, manifest_of
+from triage.remediation.look import look
 from triage.remediation.prepare import assemble
+from triage.remediation.restore import check_room
+from triage.remediation.reversal import Reversal, Versions, own_changes, reversal_of, versions_of
 from triage.remediation.workbench import Workbench
 
 _MOST_WARNINGS = 10
+_MOST_DIFF_LINES = 400
+_LONGEST_DIFF_LINE = 2000
 
 
 def obstacle_to_undo(progress: Progress) -> str | None:
@@ -31,23 +41,31 @@ def obstacle_to_undo(progress: Progress) -> str | None:
 
 def prepare_undo(bench: Workbench, original: Progress) -> Remediation:
     was = original.remediation
-    effects = Effects()
-    warnings: list[str] = []
-    steps: list[Step] = [CommandStep(command=command) for command in was.rollback_commands]
-    if restore := _restore_step(bench, original, effects, warnings):
-        steps.insert(0, restore)
-    if not steps:
-        raise Refused(f"The files that {was.id} touched are already as they were, so there is nothing to undo.")
-    why = Rationale(
-        title=f"Undo: {was.title}",
-        rationale=f"{was.id} is to be taken back. Its plan for that: {was.rollback_plan}",
-        expected_effect=" ".join(["What it changed is as it was before.", *was.protection.not_undone]),
-        rollback_plan="Undo this undo.",
-        verify=(),
-        rollback_commands=was.rollback_commands if restore else (),  # they make a service read its files again
-        fixes=(),
+    versions = versions_of(bench, original) if original.protection else Versions((), {}, {}, {}, {}, True)
+    reversal = reversal_of(versions)
+    if not (reversal.paths or was.rollback_commands):
+        why_not = " ".join(_left_alone(reversal)) or "The files that it touched are already as they were."
+        raise Refused(f"There is nothing to undo of {was.id}. {why_not}")
+    restore = RestoreStep(
+        remediation=was.id,
+        replace=tuple(reversal.replace),
+        remove=tuple(reversal.remove),
+        reset=tuple(reversal.reset),
+        merge={path: hashlib.sha256(content).hexdigest() for path, content in reversal.merge.items()},
+        left_alone=reversal.left_alone,
     )
-    return assemble(bench, why, steps, effects, warnings).model_copy(update={"undoes": was.id})
+    steps: list[Step] = [
+        *(CommandStep(command=command) for command in was.before_restore_commands),
+        *([restore] if reversal.paths else []),
+        *(CommandStep(command=command) for command in was.rollback_commands),
+    ]
+    warnings = list(_warnings(bench, versions, reversal))
+    undo = assemble(
+        bench, _rationale(was, reversal), steps, _effects(versions, reversal), warnings, _pins(versions, reversal)
+    )
+    check_room(bench, undo, restore, versions)
+    diffs = tuple(_diffs(bench, versions, reversal) if step is restore else "" for step in steps)
+    return undo.model_copy(update={"undoes": was.id, "diffs": diffs})
 
 
 def prepare_discard(bench: Workbench, original: Progress) -> Remediation:
@@ -65,109 +83,138 @@ def prepare_discard(bench: Workbench, original: Progress) -> Remediation:
 
 
 def differences(bench: Workbench, step: RestoreStep) -> list[str]:
-    """How the restored paths still differ from the originals."""
+    """How the restored paths still differ from what the step was to make of them."""
     taken = bench.session.state.remediations[step.remediation].protection
     assert taken
+    touched = [Touched(path=path) for path in (*step.replace, *step.remove, *step.merge)]
+    touched += [Touched(path=path, metadata_only=True) for path in step.reset]
     try:
-        before = bench.vault.before(taken)
-        now = _look(bench, [Touched(path=path) for path in {*step.replace, *step.remove, *step.reset}])
+        before, now = bench.vault.before(taken), look(bench.transport, touched).manifest
     except (FileError, Refused) as error:
         return [f"The files could not be compared: {error}."]
     wrong = [path for path in (*step.remove, *step.replace) if now.get(path) != before.get(path)]
     wrong += [path for path in step.reset if path not in now or now[path].ownership != before[path].ownership]
-    return [f"{path} is not as it was." for path in dict.fromkeys(wrong)][:_MOST_WARNINGS]
+    wrong += [path for path, checksum in step.merge.items() if path not in now or now[path].content != checksum]
+    return _some([f"{one_line(path)} is not as it was." for path in dict.fromkeys(wrong)])
+
+
+def success_of(step: RestoreStep) -> str:
+    """It claims no more than was compared."""
+    sentences = []
+    if step.left_alone:
+        sentences += ["Not everything was put back.", *_left_alone(step), "The rest was, and has been compared."]
+    elif step.replace or step.remove:
+        sentences.append("What was restored matches the originals, by checksum and metadata.")
+    elif step.reset:
+        sentences.append("Owners and modes are as they were.")
+    if step.merge:
+        sentences.append(f"In {plural(len(step.merge), 'file')}, only its own lines were reversed, as shown.")
+    return " ".join(sentences)
 
 
 def still_changed(bench: Workbench, progress: Progress) -> list[str]:
     if progress.protection is None:
         return []
     touched = progress.remediation.protection.touched
-    return _changed(bench.vault.before(progress.protection), _look(bench, touched), touched)
+    return list(own_changes(bench.vault.before(progress.protection), look(bench.transport, touched).manifest, touched))
 
 
-def _restore_step(bench: Workbench, original: Progress, effects: Effects, warnings: list[str]) -> RestoreStep | None:
-    if original.protection is None:
-        return None
-    touched = original.remediation.protection.touched
-    before, after = bench.vault.before(original.protection), bench.vault.after(original.remediation.id)
-    try:
-        now = _look(bench, touched)
-    except FileError as error:
-        raise Refused(f"The files to restore cannot be read: {error}.") from error
-    if after is None:
-        after = now
-        warnings.append("Triage did not see this change finish, so it cannot tell it from any change made since.")
-
-    replace, remove, reset, overwritten = [], [], [], []
-    for path in _changed(before, after, touched):
-        was, found = before.get(path), now.get(path)
-        if was == found:
-            continue
-        if _only_metadata(path, touched) and not (was and found and _lost_an_attribute(was, found)):
-            if not (was and found and was.kind == found.kind):
-                warnings.append(f"{path} is gone or was replaced since, and so is left alone.")
-                continue
-            reset.append(path)
-            overwritten += [path] if found.ownership != after[path].ownership else []
-        else:
-            replace += [path] if was else []
-            remove += [path] if found and (was is None or was.kind != found.kind) else []
-            overwritten += [path] if found != after.get(path) else []
-    removed = set(remove)
-    in_use = {folder for path in now.keys() - removed for folder in _folders_above(path) if folder in removed}
-    warnings += [f"{path} now holds other files, and so is left in place." for path in sorted(in_use)][:_MOST_WARNINGS]
-    warnings += [f"{path} has changed since, and that change will be lost." for path in overwritten[:_MOST_WARNINGS]]
-    if len(overwritten) > _MOST_WARNINGS:
-        warnings.append(f"{len(overwritten) - _MOST_WARNINGS} more paths have changed since.")
-    remove = sorted(removed - in_use, reverse=True)
-    if strays := [it for it in remove if now[it].kind == "file" and it not in {named.path for named in touched}]:
-        warnings.append(f"It removes {plural(len(strays), 'file')} that appeared during the change, whoever made them.")
-    if any(path in now and now[path].kind == "file" for path in replace):
-        effects.beyond_files.append("A process that holds a restored file open keeps the old one until it restarts.")
-
-    for path in (*replace, *remove, *reset):
-        found = now.get(path)
-        info = (
-            PathInfo(path, path, "missing")
-            if found is None
-            else PathInfo(path, path, "file" if found.kind == "file" else "other", found.size)
-        )
-        effects.add(info, metadata_only=path in reset)
-    if not effects.touched:
-        return None
-    return RestoreStep(
-        remediation=original.remediation.id, replace=tuple(replace), remove=tuple(remove), reset=tuple(reset)
+def _rationale(was: Remediation, reversal: Reversal) -> Rationale:
+    effect = "Its changes to the files are taken back." if reversal.paths else "Its rollback commands run."
+    beyond_recall = [f"This does not come back: {was.irreversible}"] if was.irreversible else []
+    return Rationale(
+        title=f"Undo: {was.title}",
+        rationale=f'"{was.title}" ({was.id}) is to be taken back. Its plan for that: {was.rollback_plan}',
+        expected_effect=" ".join([effect, *was.protection.not_undone, *beyond_recall]),
+        rollback_plan="",
+        verify=(),
+        # They make a service let go of its files, and read them again, so they suit either direction.
+        before_restore_commands=was.before_restore_commands if reversal.paths else (),
+        rollback_commands=was.rollback_commands if reversal.paths else (),
+        fixes=(),
     )
 
 
-def _changed(before: Manifest, after: Manifest, touched: Iterable[Touched]) -> list[str]:
-    def differs(path: str) -> bool:
-        one, other = before.get(path), after.get(path)
-        if other and all(it.only_removes for it in _covering(path, touched)):
-            return False
-        if one != other and _only_metadata(path, touched):  # whoever changed the content, it was not this
-            return bool(one and other and one.ownership != other.ownership)
-        return one != other
-
-    return sorted(filter(differs, before.keys() | after.keys()))
+def _topmost(versions: Versions, reversal: Reversal) -> list[str]:
+    """The paths to change, without those in a folder that has yet to come back."""
+    coming = {path for path in reversal.replace if path not in versions.now or versions.now[path].kind != "folder"}
+    return [path for path in reversal.paths if coming.isdisjoint(folders_above(path))]
 
 
-def _only_metadata(path: str, touched: Iterable[Touched]) -> bool:
-    return all(it.metadata_only for it in _covering(path, touched))
+def _effects(versions: Versions, reversal: Reversal) -> Effects:
+    effects, whole = Effects(), reversal.whole
+    for path in _topmost(versions, reversal):
+        if found := versions.now.get(path):
+            info = PathInfo(path, path, "file" if found.kind == "file" else "other", found.size - found.unstored)
+        else:
+            info = PathInfo(path, path, "missing")
+        effects.add(info, Touched(path=path, metadata_only=path not in whole))
+        if found and path in whole and path in versions.before and versions.before[path].kind != found.kind:
+            effects.add_as_remade(path)
+    if any(path in versions.now and versions.now[path].kind == "file" for path in (*reversal.replace, *reversal.merge)):
+        effects.beyond_files.append("A process that holds a restored file open keeps the old one until it restarts.")
+    return effects
 
 
-def _covering(path: str, touched: Iterable[Touched]) -> list[Touched]:
-    return [it for it in touched if it.path == path or (it.recursive and is_within(path, it.path))]
+def _pins(versions: Versions, reversal: Reversal) -> pins.Pins:
+    """Every path is pinned, but for a log that is being written and is known to lose its newest lines."""
+    whole, paths = reversal.whole, _topmost(versions, reversal)
+    loose = dict.fromkeys(it for it in reversal.overwritten if it in whole and pins.is_log(it) and it in versions.now)
+    states = {path: pins.state_of(versions.now.get(path), metadata_only=path not in whole) for path in paths}
+    return pins.Pins({path: state for path, state in states.items() if path not in loose}, list(loose))
 
 
-def _lost_an_attribute(was: Entry, found: Entry) -> bool:
-    """chown drops a file's capabilities, and only putting the file back brings them back."""
-    return was.content == found.content and bool(was.attributes.keys() - found.attributes.keys())
+def _warnings(bench: Workbench, versions: Versions, reversal: Reversal) -> Iterator[str]:
+    if not versions.seen_to_finish:
+        yield "Triage did not see this change finish, so it cannot tell it from any change made since."
+    yield from _left_alone(reversal)
+    yield from _some(
+        [f"{one_line(it)} has changed since, and that change will be lost." for it in reversal.overwritten]
+    )
+    merges = [_of_merge(bench, versions, path) for path in reversal.merge]
+    yield from _some(sorted(merges, key=lambda it: "will be lost" not in it))
+    named = {it.path for it in versions.touched}
+    if strays := [path for path in reversal.remove if versions.now[path].kind == "file" and path not in named]:
+        yield f"It removes {plural(len(strays), 'file')} that appeared during the change, whoever made them."
 
 
-def _folders_above(path: str) -> list[str]:
-    return [path[:index] for index, character in enumerate(path) if character == "/" and index]
+def _of_merge(bench: Workbench, versions: Versions, path: str) -> str:
+    texts = [versions.text(it.get(path)) or "" for it in (versions.before, versions.after, versions.now)]
+    if not take_back(*texts).overlaps:
+        return f"{one_line(path)} has changed since, in other lines. Those changes are kept."
+    lost = [] if is_secret(path) else take_back(*(_shown(bench, text) for text in texts)).lost
+    quoted = _some([f"\n  {one_line(line.strip(), 200)}" for line in lost], "\n  and {} more")
+    overlap = f"{one_line(path)} has changed since, in the very lines to reverse. That change will be lost"
+    return f"{overlap}:{''.join(quoted)}" if quoted else f"{overlap}."
 
 
-def _look(bench: Workbench, touched: Iterable[Touched]) -> Manifest:
-    return manifest_of(bench.transport.stream_archive(list(touched)))
+def _left_alone(it: Reversal | RestoreStep) -> list[str]:
+    return _some([f"{one_line(path)} cannot be made as it was: {why}." for path, why in it.left_alone.items()])
+
+
+def _some(lines: Sequence[str], more: str = "The like holds for {} more.") -> list[str]:
+    left_out = len(lines) - _MOST_WARNINGS
+    return [*lines[:_MOST_WARNINGS], *([more.format(f"{left_out:,}")] if left_out > 0 else [])]
+
+
+def _diffs(bench: Workbench, versions: Versions, reversal: Reversal) -> str:
+    """What becomes of each text file that is there now, with those that lose something first."""
+    lines: list[str] = []
+    whole = reversal.whole
+    for path in dict.fromkeys([*reversal.merge, *reversal.overwritten, *reversal.paths]):
+        now = versions.text(versions.now.get(path))
+        merged = reversal.merge.get(path)
+        then = versions.text(versions.before.get(path)) if merged is None else merged.decode(errors="surrogateescape")
+        if path not in whole or path not in versions.now or now is None or then is None or is_secret(path):
+            continue
+        names = f"{one_line(path)} (now)", f"{one_line(path)} (undone)"
+        lines += diff(*names, _shown(bench, now), _shown(bench, then)).split("\n")[:-1]
+        if len(lines) > _MOST_DIFF_LINES:
+            lines[_MOST_DIFF_LINES:] = [f"[The diff is cut here, at {_MOST_DIFF_LINES} lines.]"]
+            break
+    cut = (it if len(it) <= _LONGEST_DIFF_LINE else f"{it[:_LONGEST_DIFF_LINE]} [cut here]" for it in lines)
+    return "".join(f"{line}\n" for line in cut)
+
+
+def _shown(bench: Workbench, text: str) -> str:
+    return bench.reader.redactor.redact(text.encode(errors="replace").decode())

@@ -1,32 +1,43 @@
-"""Backups, on the operator's side: a folder for each remediation, with a plain tar and two manifests.
+"""Backups, on the operator's side: a folder for each remediation, with plain tars and two manifests.
 
 This is a stored format. `files.tar` is named from the root, so tar alone can restore from it.
 """
 
 import hashlib
+import io
 import shutil
-from collections.abc import Iterable, Iterator
+import tarfile
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from triage.core.change import Touched
 from triage.core.errors import FileError, Refused
 from triage.core.events import ProtectionTaken
 from triage.core.files import private_folder, write_whole, writing_whole
 from triage.core.text import size_in_words
+from triage.core.transport import Transport
 from triage.remediation import manifest
-from triage.remediation.manifest import Manifest
+from triage.remediation.look import Look, look
+from triage.remediation.manifest import Manifest, Texts
 
 
 class Vault:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def back_up(self, remediation_id: str, archive: Iterable[bytes], limit: int) -> ProtectionTaken:
-        stored = private_folder(private_folder(self.folder) / remediation_id) / "files.tar"
-        received = hashlib.sha256()
+    def archive(self, remediation_id: str) -> Path:
+        return self.folder / remediation_id / "files.tar"
+
+    def back_up(
+        self, remediation_id: str, transport: Transport, touched: Sequence[Touched], limit: int
+    ) -> ProtectionTaken:
+        private_folder(private_folder(self.folder) / remediation_id)
+        stored, received = self.archive(remediation_id), hashlib.sha256()
         with writing_whole(stored) as file:
 
-            def kept() -> Iterator[bytes]:
+            def kept(archive: Iterator[bytes]) -> Iterator[bytes]:
                 for chunk in archive:
                     file.write(chunk)
                     received.update(chunk)
@@ -34,20 +45,19 @@ class Vault:
                         raise FileError(f"it has grown past {size_in_words(limit)}")
                     yield chunk
 
-            before = manifest.manifest_of(kept())
+            before = look(transport, touched, through=kept)
         if _hash_of(stored) != received.hexdigest():
             raise FileError("the stored copy does not match its checksum")
         taken = self.note_before(remediation_id, before)
         return taken.model_copy(update={"archive_sha256": received.hexdigest()})
 
-    def note_before(self, remediation_id: str, before: Manifest) -> ProtectionTaken:
-        stored = private_folder(private_folder(self.folder) / remediation_id) / "before.json"
-        write_whole(stored, manifest.as_json(before))
-        size = sum(entry.size for entry in before.values())
+    def note_before(self, remediation_id: str, before: Look) -> ProtectionTaken:
+        stored = self._note(remediation_id, "before", before)
+        size = sum(entry.size - entry.unstored for entry in before.manifest.values())
         return ProtectionTaken(remediation_id=remediation_id, manifest_sha256=_hash_of(stored), size=size)
 
-    def note_after(self, remediation_id: str, after: Manifest) -> None:
-        write_whole(self.folder / remediation_id / "after.json", manifest.as_json(after))
+    def note_after(self, remediation_id: str, after: Look) -> None:
+        self._note(remediation_id, "after", after)
 
     def before(self, taken: ProtectionTaken) -> Manifest:
         """Raises Refused unless all that is stored still has the checksums that the journal holds."""
@@ -66,13 +76,29 @@ class Vault:
             return manifest.from_json((self.folder / remediation_id / "after.json").read_bytes())
         return None
 
-    def excerpt(self, remediation_id: str, paths: Iterable[str], destination: Path) -> None:
-        with (self.folder / remediation_id / "files.tar").open("rb") as source, destination.open("wb") as copy:
-            manifest.copy_members(source, paths, copy)
+    def texts(self, remediation_id: str, hashes: Container[str]) -> Texts:
+        """Those of the text files that it has, from before the change or after. Each is known by its checksum."""
+        found: Texts = {}
+        for stored in sorted((self.folder / remediation_id).glob("*.tar")):
+            with stored.open("rb") as file, suppress(FileError):
+                chunks = iter(partial(file.read, 1 << 20), b"")
+                found |= manifest.read_archive(chunks, lambda path, entry: entry.content in hashes)[1]
+        return found
 
     def discard(self, remediation_id: str) -> None:
         with suppress(FileNotFoundError):
             shutil.rmtree(self.folder / remediation_id)
+
+    def _note(self, remediation_id: str, when: str, seen: Look) -> Path:
+        folder = private_folder(private_folder(self.folder) / remediation_id)
+        if seen.texts:
+            with writing_whole(folder / f"{when}-texts.tar") as file, tarfile.open(fileobj=file, mode="w") as archive:
+                for checksum, text in seen.texts.items():
+                    member = tarfile.TarInfo(checksum)
+                    member.size = len(text)
+                    archive.addfile(member, io.BytesIO(text))
+        write_whole(folder / f"{when}.json", manifest.as_json(seen.manifest))
+        return folder / f"{when}.json"
 
 
 def _hash_of(path: Path) -> str:

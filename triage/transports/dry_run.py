@@ -7,7 +7,7 @@ from triage.core.change import Touched
 from triage.core.gate.lexer import Word
 from triage.core.models import Identity
 from triage.core.operations import Operation
-from triage.core.transport import PathInfo, ReadRequest, Result, Transport
+from triage.core.transport import Listed, PathInfo, ReadRequest, Result, Room, Transport
 
 
 class DryRun:
@@ -35,6 +35,12 @@ class DryRun:
 
     def stream_archive(self, paths: Sequence[Touched]) -> Iterator[bytes]:
         return self._real.stream_archive(paths)
+
+    def list_paths(self, paths: Sequence[Touched]) -> list[Listed]:
+        return self._real.list_paths(paths)
+
+    def room_in(self, folders: Sequence[str]) -> list[Room]:
+        return self._real.room_in(folders)
 
     def try_fresh_login(self) -> bool:
         return self._real.try_fresh_login()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from triage.core.change import Touched
 from triage.core.errors import FileError
 from triage.core.gate.lexer import Word
-from triage.core.transport import PathInfo
+from triage.core.transport import Listed, PathInfo, Room
 
 _WHY = "no file can be reached from here"
 
@@ -20,6 +20,12 @@ class Fileless:
         raise FileError(_WHY)
 
     def stream_archive(self, paths: Sequence[Touched]) -> Iterator[bytes]:
+        raise FileError(_WHY)
+
+    def list_paths(self, paths: Sequence[Touched]) -> list[Listed]:
+        raise FileError(_WHY)
+
+    def room_in(self, folders: Sequence[str]) -> list[Room]:
         raise FileError(_WHY)
 
     def try_fresh_login(self) -> bool:

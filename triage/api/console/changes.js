@@ -15,6 +15,7 @@ export function approvalCard(change, report, context) {
       drawCard(change.card),
       context.me.role === "approver" ? decisionForm(change, report, context) : h("p.quiet", "Only an approver can decide."),
       report.driver === "cli" && h("p.quiet", "It was started at a terminal, and goes on there with ", h("code", `triage resume ${report.session_id}`), "."),
+      report.driver === "mcp" && h("p.quiet", "If its MCP client has gone, it goes on with ", h("code", `triage resume ${report.session_id}`), "."),
     ),
   );
 }

@@ -23,6 +23,7 @@ const DRAW = {
   notice: (it) => ["Note", it.text],
   remediation_proposed: (it) => [it.advice_only ? "Advice" : "Proposed", it.remediation.title],
   remediation_decided: (it) => [it.approved ? "Approved" : "Rejected", `by ${it.by}${it.reason && `: ${it.reason}`}`],
+  approval_withdrawn: (it) => ["Withdrawn", `by ${it.by}`],
   operation_started: (it) => [{ protection: "Protect", guard: "Guard", step: "Apply" }[it.role], h("code", it.what)],
   operation_finished: (it) => ["", !it.simulated && it.output.trim() && fold("Output", output(it.output))],
   remediation_settled: (it) => ["Result", `${it.status.replaceAll("_", " ")}. ${it.detail}`],

@@ -64,12 +64,10 @@ class Barrier:
     def is_changed(self) -> Verification:
         node = self.node
         if self.acl:
-            absent = f'$0 == "{self.acl}" {{ n++ }} END {{ if (!n) print "changed" }}'
-            test = command("getfacl", "-p", node.path) + " | " + command("awk", absent)
-        else:
-            same = f'$1 == "{node.mode}" && $3 == "{node.owner}" && $4 == "{node.group}"'
-            test = command("ls", "-ld", node.path) + " | " + command("awk", f'!({same}) {{ print "changed" }}')
-        return Verification(command=test, expect="changed")
+            entry = command("getfacl", "-p", node.path) + " | " + command("grep", "-xF", self.acl)
+            return Verification(command=f"{entry} | wc -l", compare="=", expect="0")
+        as_it_is = command("grep", "-vxF", "-e", f"{node.mode} {node.owner} {node.group}")
+        return Verification(command=f"{command('stat', '-c', '%A %U %G', node.path)} | {as_it_is}")
 
 
 @dataclass(frozen=True)

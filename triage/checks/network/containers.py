@@ -168,8 +168,9 @@ def _store(case: Case, tool: str, template: str) -> Reading[None]:
         "They have no tag and no container uses them. Volumes, containers and tagged images stay.",
         f"{tool} image prune -f",
         effect=f"Their layers in {folder} are free again.",
-        verify=f"{dangling.command} | wc -l | awk '$1 < {len(dangling.stdout.split())} {{ print \"fewer\" }}'",
-        expect="fewer",
+        verify=f"{dangling.command} | wc -l",
+        compare="<",
+        expect=str(len(dangling.stdout.split())),
         undo="They can only be built or pulled again.",
     )
     case.report(

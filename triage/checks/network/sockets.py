@@ -154,5 +154,4 @@ class Request:
         return Answer(int(found[1]), float(found[2]), float(found[3]) > 0, output)
 
     def answers_below(self, status: int) -> Verification:
-        judge = f"awk '$2 >= 200 && $2 < {status} {{ print \"served\" }} {{ print }}'"
-        return Verification(command=f"{self._command(10)} | {judge}", expect="served")
+        return Verification(command=self._command(10), compare="<", expect=str(status), column=2)

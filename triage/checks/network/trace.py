@@ -36,7 +36,7 @@ class Trace:
             title=self.action,
             rationale=f"The cause: {self.summary}.",
             expected_effect=f'"{symptom}" is no longer so.',
-            rollback_plan="Undo puts back any file, owner or mode that changed. Reload the service afterwards.",
+            rollback_plan="",
             rollback_commands=self.undo,
             verify=self.verify,
             steps=self.steps,

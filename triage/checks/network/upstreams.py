@@ -176,8 +176,8 @@ def _serving(scene: Scene, upstream: Upstream, listener: Listener, direct: Answe
         return trace.mended(f"Restart {unit}", *restart, verify=request.answers_below(500))
     if not (asked and direct):
         return None
-    # The log outlives a fix, so it counts only where no request can show the same.
-    only_logged = late and not upstream.at_front and not scene.case.earlier
+    # The log outlives a fix, so it counts only where no request can show the same, and only while the limit is short.
+    only_logged = late and not upstream.at_front
     if asked.status and (only_logged or (failing and failing.status == 504)):
         return (yield from _impatient(upstream, name, asked))
     if upstream.request.tls and not asked.status and (yield from replace(request, tls=False).send()).status:

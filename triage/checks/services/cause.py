@@ -65,7 +65,7 @@ class Cause:
             title=self.action,
             rationale=self.detail if MARKER in self.summary else f"The cause: {self.summary}. {self.detail}".strip(),
             expected_effect=effect,
-            rollback_plan="Undo puts back any file, owner or mode that changed. It does not stop or revive a process.",
+            rollback_plan="",
             verify=(verify,),
             fixes=(key,),
             steps=steps,

@@ -101,7 +101,7 @@ class Unit:
     def works(self) -> Verification:
         if self.is_job:
             return Verification(command=command("systemctl", "show", "-p", "Result", self.name), expect="=success")
-        return Verification(command=command("systemctl", "is-active", self.name), expect="active")
+        return Verification(command=command("systemctl", "is-active", self.name), compare="line", expect="active")
 
 
 class Entry(NamedTuple):

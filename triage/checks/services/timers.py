@@ -49,7 +49,7 @@ def _judge(case: Case, timer: Unit, wanted: bool) -> Reading[None]:
             f"{timer.name} will never fire",
             Impact.SERVICE_DOWN if case.suspected and wanted else Impact.DEGRADED,
             effect=f"{timer.name} fires on its schedule. If it is persistent, a missed run starts at once.",
-            verify=Verification(command=command("systemctl", "is-active", timer.name), expect="active"),
+            verify=Verification(command=command("systemctl", "is-active", timer.name), compare="line", expect="active"),
             then=[*reload, start],
         )
     )

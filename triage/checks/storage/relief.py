@@ -63,8 +63,10 @@ def freeing(usage: Usage, amount: float, title: str, why: str, *steps: str, undo
         why,
         *steps,
         effect=f"About {freed} on {usage.target} will be free again.",
-        verify=f"{df} | awk 'NR == 2 && $3 < {usage.used - amount / 2:.0f} {{ print \"freed\" }}'",
-        expect="freed",
+        verify=df,
+        compare="<",
+        expect=f"{usage.used - amount / 2:.0f}",
+        column=3,
         undo=undo,
     )
 
@@ -185,8 +187,9 @@ def _container_store(usage: Usage, store: Culprit) -> Reading[Culprit]:
             "They have no tag and no container uses them. Volumes, containers and tagged images stay.",
             f"{tool} image prune -f",
             effect=f"Their layers on {usage.target} will be free again.",
-            verify=f"{dangling.command} | wc -l | awk '$1 < {len(dangling.stdout.split())} {{ print \"fewer\" }}'",
-            expect="fewer",
+            verify=f"{dangling.command} | wc -l",
+            compare="<",
+            expect=str(len(dangling.stdout.split())),
             undo="They can only be built or pulled again.",
         )
     advice = f"See `{tool} system df -v`, and remove the images you know are unused. Never prune with --volumes."

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from triage.core.models import (
     Category,
     CommandStep,
+    Comparison,
     EditStep,
     Evidence,
     Finding,
@@ -13,8 +14,6 @@ from triage.core.models import (
     Verification,
 )
 from triage.core.redaction import MARKER
-
-FROM_BACKUP = "Undo restores the files from the backup."
 
 
 def fault(
@@ -51,7 +50,9 @@ def repair(
     effect: str,
     verify: str,
     expect: str = "",
-    undo: str = FROM_BACKUP,
+    compare: Comparison = "contains",
+    column: int = 0,
+    undo: str = "",
     undo_commands: Sequence[str] = (),
 ) -> Proposal:
     return Proposal(
@@ -60,7 +61,7 @@ def repair(
         expected_effect=effect,
         rollback_plan=undo,
         rollback_commands=tuple(undo_commands),
-        verify=(Verification(command=verify, expect=expect),),
+        verify=(Verification(command=verify, expect=expect, compare=compare, column=column),),
         steps=tuple(CommandStep(command=step) if isinstance(step, str) else step for step in steps),
     )
 

@@ -37,6 +37,14 @@ def reject(
 
 
 @app.command()
+def withdraw(remediation: o.Remediation) -> None:
+    """Take back an approval, as long as nothing has run."""
+    from triage.cli import deciding
+
+    deciding.withdraw(remediation)
+
+
+@app.command()
 def resume(
     session: o.Session,
     message: Annotated[str, typer.Option(metavar="TEXT", help="An answer, or a follow-up question.")] = "",

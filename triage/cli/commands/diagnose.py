@@ -36,6 +36,7 @@ def run(
     """Diagnose a machine, and propose fixes."""
     from triage.cli import running, targets
 
+    running.warn_of_danger(symptom)  # before any mistake in the options can stop it
     target = targets.target_from(locals())
     running.run(target, authorization, capability, dry_run, symptom, brain, fail_on, as_json)
 

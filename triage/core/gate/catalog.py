@@ -116,6 +116,8 @@ class Writer(Grammar):
     touches: dict[str, Words] = Field(default_factory=dict)  # folders that a verb or option changes; * for always
     beyond_files: str = ""  # what it does that no restored file takes back
     metadata_only: bool = False
+    attributes_only: bool = False
+    creates: bool = False  # its target, if that does not exist
     follows_links: bool = True
     frees_space: bool = False
     only_removes: bool = False

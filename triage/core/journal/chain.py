@@ -55,7 +55,7 @@ def decode(link: Link) -> Recorded:
         stored = json.loads(link.body)
         if stored["format"] > FORMAT or stored["kind"] not in KINDS:
             raise JournalError(f"Session {link.session_id} was written by a newer Triage. Upgrade to read it.")
-        event = KINDS[stored["kind"]].model_validate(stored["payload"])
+        event = KINDS[stored["kind"]].model_validate(stored["payload"], extra="ignore")  # a newer release's fields
         return Recorded(link.seq, datetime.fromisoformat(stored["at"]), event)
     except (ValueError, LookupError, TypeError) as error:
         raise Broken(

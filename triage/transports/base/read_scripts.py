@@ -132,19 +132,43 @@ def file_content(path: str) -> str:
 
 def archive(paths: Sequence[Touched], tools: Collection[str]) -> str:
     gnu = "gnu-tar" in tools
-    end, listed = ("\\0", "-print0") if gnu else ("\\n", "-print")
-    listings = [
-        f"if [ -e {name} ] || [ -L {name} ]; then "
-        + (f"find {name} {listed} || echo status=2 >&2" if it.recursive else f"printf '%s{end}' {name}")
-        + "; fi\n"
-        for it in paths
-        for name in [quote("." + it.path)]
-    ]
-    names = f"printf '.{end}'\n{''.join(listings)}"  # never empty, which tar would refuse
+    end = "\\0" if gnu else "\\n"
+    names = _names([it for it in paths if not it.metadata_only], end) + "".join(
+        f"if [ -x {name} ] && [ -n \"$(getcap {name} 2>/dev/null)\" ]; then printf '%s{end}' {name}; fi\n"
+        for name in (quote("." + it.path) for it in paths if it.metadata_only and not it.recursive)
+    )
     create = f"tar -c {tar_options(tools)} --no-recursion -f -"
     if gnu:  # it ends with 1 when a file grew while it was read, as a log does
-        return f"{{ {names}}} | {create} --format=posix --null -T - || [ $? = 1 ]"
+        return f"{{ {names}}} | {create} --format=posix --sparse --warning=no-file-ignored --null -T - || [ $? = 1 ]"
     return f"set -f; IFS='\n'; {create} $({names})"  # not every BusyBox takes a list on its input
+
+
+def listing(paths: Sequence[Touched]) -> str:
+    """Each record ends with two slashes, which no path holds. A file may vanish meanwhile, as a database's do."""
+    names = _names(paths, "\\0")
+    return f"""\
+{{ {{ {{ {names}}} | xargs -0 stat -c '%f %u %g %n//'; }} 2>&1 >&3 | grep -v -e 'No such file' -e ^status= >&2; }} 3>&1
+[ $? = 1 ]"""
+
+
+def room(folders: Sequence[str]) -> str:
+    """Prints each folder's device, block size, blocks and inodes, in all and free. Root may use the reserve."""
+    return f"""\
+if [ "$(id -u)" = 0 ]; then free=%f; else free=%a; fi
+for folder in {" ".join(quote("." + it) for it in folders)}; do
+  while [ ! -d "$folder" ]; do folder=${{folder%/*}}; done
+  device=$(stat -L -c %d "$folder") && stat -f -c "$device %S %b $free %c %d" "$folder" || exit
+done"""
+
+
+def _names(paths: Sequence[Touched], end: str) -> str:
+    """Prints those that exist, after a dot, since neither tar nor stat takes an empty list."""
+    lines, listed = [f"printf '.{end}'\n"], "-print" if end == "\\n" else "-print0"
+    for it in paths:
+        name = quote("." + it.path.rstrip("/"))
+        print_it = f"find {name} {listed} || echo status=2 >&2" if it.recursive else f"printf '%s{end}' {name}"
+        lines.append(f"if [ -e {name} ] || [ -L {name} ]; then {print_it}; fi\n")
+    return "".join(lines)
 
 
 def tar_options(tools: Collection[str]) -> str:

@@ -6,6 +6,7 @@ from collections import deque
 from typing import NamedTuple, Protocol
 
 from triage.core.errors import TargetError
+from triage.core.names import system_name
 
 
 class LinkClosed(TargetError):
@@ -64,7 +65,7 @@ class Shell:
         self.mark_function = f"mark() {{ {'' if link.merged else printed + ' >&2; '}{printed}; }}\n"
 
     def send(self, script: str) -> None:
-        self.link.send(script.encode(errors="surrogateescape"))
+        self.link.send(system_name(script).encode(errors="surrogateescape"))
 
     def next(self, deadline: float) -> Output | Mark | None:
         """The next piece, or None at the deadline. A mark comes after all that both streams printed before it."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import stat
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -13,14 +14,17 @@ from triage.core.change import Touched
 from triage.core.errors import FileError, NeverSent, TargetError
 from triage.core.gate.lexer import Word
 from triage.core.models import Capability, Identity
+from triage.core.names import journaled_name
 from triage.core.operations import ArmGuard, Operation
-from triage.core.transport import OUTPUT_CAP, PathInfo, ReadRequest, Result, Sweep
+from triage.core.transport import OUTPUT_CAP, Listed, PathInfo, ReadRequest, Result, Room, Sweep
 from triage.transports.base import read_scripts, write_scripts
 from triage.transports.base.shell import Link, LinkClosed, Mark, Output, Shell
 from triage.transports.capture import Capture
 
 PATIENCE = 15.0  # seconds for an answer that needs no work, from a machine that may be badly loaded
 _LONGEST_TRANSFER = 3600
+_LONGEST_LISTING = 64 * 2**20  # about a million paths
+_KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link", stat.S_IFSOCK: "socket"}
 _UNCHECKABLE = "The target could not check where those paths lead; it needs grep -E and head."
 
 
@@ -151,9 +155,7 @@ class ShellTransport(ABC):
         if not paths:
             return []
         printed = b"".join(self._stream(read_scripts.inspection(paths, recursive)))
-        fields = printed.decode(errors="replace").split("\0")
-        if any("\ufffd" in field for field in fields):
-            raise FileError("a file's name is not UTF-8")
+        fields = journaled_name(printed.decode(errors="surrogateescape")).split("\0")
         matches: list[list[PathInfo]] = [[]]
         for path, real, kind, size, top, names in zip(*[iter(fields)] * 6, strict=False):
             if path:
@@ -169,6 +171,28 @@ class ShellTransport(ABC):
 
     def stream_archive(self, paths: Sequence[Touched]) -> Iterator[bytes]:
         return self._stream(read_scripts.archive(paths, self._tools))
+
+    def list_paths(self, paths: Sequence[Touched]) -> list[Listed]:
+        printed = bytearray()
+        for chunk in self._stream(read_scripts.listing(paths)):
+            printed += chunk
+            if len(printed) > _LONGEST_LISTING:
+                raise FileError("there are too many files to list")
+        listed = []
+        for record in journaled_name(printed.decode(errors="surrogateescape")).split("//\n")[:-1]:
+            mode, uid, gid, name = record.split(" ", 3)
+            kind = _KINDS.get(stat.S_IFMT(int(mode, 16)), "other")
+            if name != ".":
+                listed.append(Listed(name.removeprefix("."), kind, int(uid), int(gid), stat.S_IMODE(int(mode, 16))))
+        return listed
+
+    def room_in(self, folders: Sequence[str]) -> list[Room]:
+        rooms = []
+        for line in b"".join(self._stream(read_scripts.room(folders))).decode().splitlines():
+            device, block, blocks, free_blocks, inodes, free_inodes = map(int, line.split())
+            free_bytes = free_blocks * block if blocks else None
+            rooms.append(Room(str(device), max(block, 1), free_bytes, free_inodes if inodes else None))
+        return rooms
 
     def _stream(self, script: str) -> Iterator[bytes]:
         shell = self._start([read_scripts.checksummed(script)], _LONGEST_TRANSFER)

@@ -3,13 +3,32 @@
 import hashlib
 import posixpath
 import secrets
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from shlex import quote
 
+from triage.core.change import Snapshot, Touched
 from triage.core.operations import ArmGuard, CancelGuard, Operation, ReplaceFile, RestoreFiles, RunCommand
 from triage.transports.base.read_scripts import PATH, archive, tar_options
 
 _CHUNK = 256 * 1024
+# Only a file that is mounted cannot be renamed over. It is overwritten in place, from its complete copy.
+_RESTORE = """\
+set -e
+trouble='The files could not be unpacked, so none was replaced.'
+tidy() {
+%(leftovers)s
+}
+trap 'status=$?; tidy; [ -z "$trouble" ] || echo "$trouble"; exit $status' EXIT
+remove() { if [ -d "$1" ] && [ ! -L "$1" ]; then rmdir "$1"; else rm -f "$1"; fi; }
+arrived() { [ -e "$1" ] || [ -L "$1" ]; }
+swap() {
+  [ -d "${2%%/*}" ] || mkdir -p "${2%%/*}"
+  if [ -d "$2" ]; then mv -fT "$1" "$2"
+  elif ! mv -f "$1" "$2"; then
+    [ -f "$2" ] && [ ! -L "$2" ] || return
+    cat "$1" >"$2" || { trouble="$2 may be incomplete. Its old content is whole in the backup."; return 1; }
+  fi
+}"""
 
 
 def script_for(operation: Operation, tools: Collection[str], guard: str, *, on_terminal: bool) -> str:
@@ -76,38 +95,72 @@ rm -f "$new\""""
 
 
 def _restore(operation: RestoreFiles, tools: Collection[str]) -> str:
+    staged = [operation.staging[path] for path in operation.swaps]
+    shelters = {snapshot: _shelter(snapshot, operation) for snapshot in operation.snapshots}
+    leftovers = [f"rm -rf {quote('.' + it)}" for it in (shelters.values() if shelters else staged) if it]
+    removals = [f"remove {quote('.' + path)}" for path in operation.remove]
     extract = f"tar -x -p {tar_options(tools)} -C %s -f -"
-    lines = ["set -e", 'remove() { if [ -d "$1" ] && [ ! -L "$1" ]; then rmdir "$1"; else rm -f "$1"; fi; }']
-    lines += [f"remove {quote('.' + path)}" for path in operation.remove]
+
+    def from_snapshot(snapshot: Snapshot, paths: Iterable[str], into: str) -> list[str]:
+        names = [quote(f"./{posixpath.relpath(path, snapshot.volume)}") for path in snapshot.paths_among(paths)]
+        create = f"tar -c {tar_options(tools)} --format=posix --sparse -C {quote(snapshot.view)} --null --no-recursion"
+        return [f"printf '%s\\0' {' '.join(names)} | {create} -T - -f - | {extract % quote(into)}"] if names else []
+
+    lines = [_RESTORE % {"leftovers": "\n".join([*leftovers, ":"])}, *(removals if operation.remove_first else [])]
     if operation.archive:
         lines.append(f"head -c {operation.archive.stat().st_size} | {extract % '.'}")
-    for snapshot in operation.snapshots:
-        names = [f"./{posixpath.relpath(path, snapshot.volume)}" for path in snapshot.paths_among(operation.replace)]
-        if names:
-            create = f"tar -c {tar_options(tools)} --format=posix -C {quote(snapshot.view)} --null --no-recursion -T -"
-            listing = "printf '%s\\0' " + " ".join(map(quote, names))
-            lines.append(f"{listing} | {create} -f - | {extract % quote(snapshot.volume)}")
+    for snapshot, shelter in shelters.items():
+        lines += [f"mkdir -m 700 {quote(shelter)}"] if shelter else []
+        lines += from_snapshot(snapshot, operation.staging, shelter)
+        lines += from_snapshot(
+            snapshot, (it for it in operation.replace if it not in operation.staging), snapshot.volume
+        )
+    lines += [f"arrived {quote('.' + it)}" for it in staged]
+    lines += ["trouble='It stopped halfway. Each file is whole, but some may not be restored.'"]
+    lines += [] if operation.remove_first else removals
+    lines += [f"swap {quote('.' + it)} {quote('.' + path)}" for it, path in zip(staged, operation.swaps, strict=True)]
     for it in operation.reset:
         path = quote("." + it.path)
         lines += [f"[ ! -L {path} ]"] * (it.mode is not None)  # chmod would follow it
         lines.append(f"chown -h {it.uid}:{it.gid} {path}")
         if it.mode is not None:
             lines.append(f"chmod {it.mode:05o} {path}")  # with fewer digits, a folder keeps its setgid bit
-    return "\n".join(lines)
+    return "\n".join([*lines, "trouble="])
+
+
+def _shelter(snapshot: Snapshot, operation: RestoreFiles) -> str:
+    """The folder at the top of its volume in which its files are staged, if any are."""
+    for path in snapshot.paths_among(operation.swaps):
+        return operation.staging[path].removesuffix("/" + posixpath.relpath(path, snapshot.volume))
+    return ""
 
 
 def _arm(guard: ArmGuard, tools: Collection[str]) -> str:
     """Whichever of the timer and the cancellation makes the folder `claim` first, wins."""
     folder = quote(guard.folder)
-    present = "".join(f"find {quote(it.path)} {'-depth' if it.recursive else '-prune'}; " for it in guard.paths)
-    commands = "".join(f"(eval {quote(command)}) || result=incomplete\n" for command in guard.commands)
+
+    def find(paths: Iterable[Touched], action: str) -> str:
+        """The lists have a path on each line, so a name with a line break could pass for another."""
+        starts = (f"{quote(it.path)} {'-depth' if it.recursive else '-prune'}" for it in paths)
+        return "{ " + "".join(f"find {start} ! -path '*\n*' {action}; " for start in starts) + ":; } 2>/dev/null"
+
+    def run(commands: Iterable[str]) -> str:
+        return "".join(f"(eval {quote(command)}) || result=incomplete\n" for command in commands)
+
+    present = find((it for it in guard.paths if it.rewrites), "-print")
+    owners = find((it for it in guard.paths if it.metadata_only), "! -type l -exec stat -c '%u:%g %a %n' {} +")
     revert = f"""\
 cd /; export PATH={PATH}
 revert() {{
 result=reverted
-{{ {present}:; }} 2>/dev/null | grep -vxFf {folder}/present | while read -r new; do rmdir "$new" || rm -f "$new"; done
+{run(guard.commands_before)}
+{present} | grep -vxFf {folder}/present | while read -r new; do rmdir "$new" || rm -f "$new"; done
 tar -x -p {tar_options(tools)} -f {folder}/files.tar || result=incomplete
-{commands}}}
+while read -r owner mode path; do
+  [ -L "$path" ] || [ ! -e "$path" ] || [ "$(stat -c '%u:%g %a' "$path")" = "$owner $mode" ] ||
+    {{ chown "$owner" "$path" && chmod "00$mode" "$path"; }} || result=incomplete
+done <{folder}/owners
+{run(guard.commands)}}}
 sleep {guard.seconds} & echo $! >{folder}/timer
 echo armed >{folder}/state
 wait; mkdir {folder}/claim || exit 0
@@ -122,7 +175,7 @@ echo $result >{folder}/state
     return f"""\
 mkdir -m 700 {folder} || exit
 fail() {{ rm -r {folder}; echo "$1"; exit 1; }}
-{{ echo /; {present}}} 2>/dev/null >{folder}/present
+{{ echo /; {present}; }} >{folder}/present && {owners} >{folder}/owners &&
 ( {archive(guard.paths, tools)} ) >{folder}/files.tar || fail 'The files could not be set aside.'
 printf %s {quote(revert)} >{folder}/revert || fail 'The revert could not be stored.'
 {as_unit if "systemd-run" in tools else ""} {{ setsid /bin/sh {folder}/revert </dev/null >/dev/null 2>&1 & }}

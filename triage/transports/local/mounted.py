@@ -10,7 +10,7 @@ from triage.core.errors import TargetError
 from triage.core.gate.lexer import Word
 from triage.core.models import Identity, LocalTarget
 from triage.core.operations import Operation, ReplaceFile, RestoreFiles, RunCommand
-from triage.core.transport import PathInfo, ReadRequest, Result, Sweep
+from triage.core.transport import Listed, PathInfo, ReadRequest, Result, Sweep
 from triage.transports.local.reads import MovedRead
 from triage.transports.local.root import Root
 from triage.transports.local.transport import LocalTransport
@@ -54,6 +54,9 @@ class MountedSystem(LocalTransport):
 
     def stream_archive(self, paths: Sequence[Touched]) -> Iterator[bytes]:
         return super().stream_archive([it for it in paths if not self._link_above(it.path)])
+
+    def list_paths(self, paths: Sequence[Touched]) -> list[Listed]:
+        return super().list_paths([it for it in paths if not self._link_above(it.path)])
 
     def _as_sent(self, operation: Operation) -> Operation:
         folder = quote(self._root.folder)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from triage.core.errors import FileError
 from triage.core.gate.lexer import Word
+from triage.core.names import journaled_name, system_name
 from triage.core.transport import PathInfo
 from triage.transports.base.read_scripts import MAX_GLOB_MATCHES
 
@@ -22,7 +23,7 @@ class Root:
     folder: str
 
     def outside(self, path: str) -> Path:
-        return Path(self.folder + path)
+        return Path(self.folder + system_name(path))
 
     def resolve(self, path: str, *, follow: bool = True) -> str:
         """With its links resolved; without `follow`, all but the last."""
@@ -32,7 +33,7 @@ class Root:
             if (rest or follow) and done != "/" and os.path.islink(self.outside(done)):  # noqa: PTH114
                 if (links := links + 1) > _MOST_LINKS:
                     raise FileError(f"{path}: {os.strerror(errno.ELOOP)}")
-                target = str(self.outside(done).readlink())
+                target = journaled_name(str(self.outside(done).readlink()))
                 done, rest = "/" if target.startswith("/") else posixpath.dirname(done), [*target.split("/"), *rest]
         return done
 
@@ -47,14 +48,12 @@ class Root:
 
     def _matches(self, folder: str, pattern: str) -> list[str]:
         with suppress(OSError, FileError):
-            names = [".", "..", *sorted(it.name for it in self.outside(self.resolve(folder)).iterdir())]
+            names = [".", "..", *sorted(journaled_name(it.name) for it in self.outside(self.resolve(folder)).iterdir())]
             return [it for it in names if fnmatchcase(it, pattern) and (pattern[0] == "." or it[0] != ".")]
         return []
 
     def describe(self, given: str, recursive: bool) -> PathInfo:
         path = top = self.resolve(given, follow=False)
-        if not path.isprintable():
-            raise FileError("a file's name is not plain text")
         try:
             found = self.outside(path).lstat()
         except (FileNotFoundError, NotADirectoryError):

@@ -14,9 +14,10 @@ from triage.core.change import Remediation, RestoreStep, Touched
 from triage.core.errors import FileError
 from triage.core.gate.lexer import Word
 from triage.core.gate.secret_paths import is_secret
+from triage.core.lines import take_back
 from triage.core.models import Capability, CommandStep, EditStep, Identity
 from triage.core.operations import Operation, ReplaceFile, RestoreFiles, RunCommand
-from triage.core.transport import PathInfo, ReadRequest, Result
+from triage.core.transport import Listed, PathInfo, ReadRequest, Result, Room
 from triage.transports.capture import Capture
 from triage.transports.mock.files import Node
 from triage.transports.mock.listing_programs import LISTING_PROGRAMS
@@ -106,13 +107,16 @@ class MockTransport:
         nodes = self._files.nodes
         for path in operation.remove:
             nodes.pop(path, None)
-        nodes |= dict(_unpacked(operation.archive)) if operation.archive else {}
+        places = {staged: path for path, staged in operation.staging.items()}
+        nodes |= (
+            {places.get(name, name): node for name, node in _unpacked(operation.archive)} if operation.archive else {}
+        )
         for it in operation.reset:
             owner = f"{_name_for(it.uid)}:{_name_for(it.gid)}"
             nodes[it.path] = replace(nodes[it.path], owner=owner, mode=0o777 if it.mode is None else it.mode)
 
     def _replay(self, history: Sequence[tuple[Remediation, int]]) -> None:
-        nodes, before = self._files.nodes, {}
+        nodes, before, after = self._files.nodes, {}, dict[str, dict[str, Node]]()
         for remediation, begun in history:
             before[remediation.id] = dict(nodes)
             for step in remediation.steps[:begun]:
@@ -123,9 +127,18 @@ class MockTransport:
                         content = (self._files.get(step.path) or Node("file")).content
                         self._put(step.path, content.replace(step.old.encode(), step.new.encode(), 1))
                     case RestoreStep():
-                        for path in step.remove:
-                            nodes.pop(path, None)
-                        nodes |= {path: before[step.remediation][path] for path in (*step.replace, *step.reset)}
+                        self._replay_restore(step, before[step.remediation], after[step.remediation])
+            after[remediation.id] = dict(nodes)
+
+    def _replay_restore(self, step: RestoreStep, before: dict[str, Node], after: dict[str, Node]) -> None:
+        nodes = self._files.nodes
+        for path in step.remove:
+            nodes.pop(path, None)
+        nodes |= {path: before[path] for path in step.replace}
+        nodes |= {path: replace(nodes[path], owner=before[path].owner, mode=before[path].mode) for path in step.reset}
+        for path in step.merge:
+            versions = (it.get(path, Node("file")).content.decode() for it in (before, after, nodes))
+            self._put(path, take_back(*versions).text.encode())
 
     def inspect(self, paths: Sequence[Word], *, recursive: bool = False) -> list[list[PathInfo]]:
         return [[self._describe(path, recursive) for path in self._expand(word)] for word in paths]
@@ -148,13 +161,29 @@ class MockTransport:
         yield node.content
 
     def stream_archive(self, paths: Sequence[Touched]) -> Iterator[bytes]:
-        named = {path for it in paths for path in (self._files.tree(it.path) if it.recursive else [it.path])}
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w") as archive:
-            for path in sorted(named & self._files.nodes.keys()):
-                node = self._files.nodes[path]
+            for path, node in self._nodes_of([it for it in paths if not it.metadata_only]):
                 archive.addfile(_member(path, node), io.BytesIO(node.content))
         yield packed.getvalue()
+
+    def list_paths(self, paths: Sequence[Touched]) -> list[Listed]:
+        members = ((path, node.kind, _member(path, node)) for path, node in self._nodes_of(paths))
+        return [Listed(path, kind, member.uid, member.gid, member.mode) for path, kind, member in members]
+
+    def room_in(self, folders: Sequence[str]) -> list[Room]:
+        rooms = []
+        for point in map(self._files.mount_point, folders):
+            (used, size), (files, inodes) = (
+                self._files.usage(point, inodes=False),
+                self._files.usage(point, inodes=True),
+            )
+            rooms.append(Room(point, 1024, max(0, size - used) * 1024, max(0, inodes - files)))
+        return rooms
+
+    def _nodes_of(self, paths: Sequence[Touched]) -> list[tuple[str, Node]]:
+        named = {path for it in paths for path in (self._files.tree(it.path) if it.recursive else [it.path])}
+        return [(path, self._files.nodes[path]) for path in sorted(named & self._files.nodes.keys())]
 
     def try_fresh_login(self) -> bool:
         return "ssh.service" in self.machine.running()

@@ -1,0 +1,77 @@
+"""Compares texts line by line, and takes one change back out of a text that has changed again since."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from difflib import Match, SequenceMatcher
+from typing import NamedTuple
+
+
+class LineMatcher(SequenceMatcher[str]):
+    """Its effort is bounded: past the budget, what is left of two texts counts as one change."""
+
+    a: Sequence[str]
+    b: Sequence[str]
+    b2j: dict[str, list[int]]
+
+    def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
+        super().__init__(None, old, new)
+        self._budget = 1_000_000 + 3 * len(old)
+
+    def find_longest_match(self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None) -> Match:
+        assert ahi is not None
+        assert bhi is not None
+        shorter = min(ahi - alo, bhi - blo)
+        if head := next((it for it in range(shorter) if self.a[alo + it] != self.b[blo + it]), shorter):
+            return Match(alo, blo, head)
+        if tail := next((it for it in range(shorter) if self.a[ahi - 1 - it] != self.b[bhi - 1 - it]), shorter):
+            return Match(ahi - tail, bhi - tail, tail)
+        self._budget -= sum(1 + len(self.b2j.get(line, ())) for line in self.a[alo:ahi])
+        return super().find_longest_match(alo, ahi, blo, bhi) if self._budget > 0 else Match(alo, blo, 0)
+
+
+class _Hunk(NamedTuple):
+    start: int
+    end: int
+    lines: list[str]  # what stands in the place of that range
+
+
+class TakenBack(NamedTuple):
+    text: str
+    overlaps: bool  # some later change was to the same lines, and is gone
+    lost: list[str]  # the lines that it had written
+
+
+def take_back(before: str, after: str, now: str) -> TakenBack:
+    """`now`, without the change that made `after` of `before`."""
+    base = after.split("\n")
+    own = list(_hunks(base, before.split("\n")))
+    own_ends = [it.end for it in own]
+    deleted = {it.start: it.lines for it in own if it.start == it.end}
+    kept, overlapping = [], []
+    for later in _hunks(base, now.split("\n")):
+        index = bisect_right(own_ends, later.start)
+        if index < len(own) and own[index].start < later.end:
+            overlapping += [] if later == own[index] else [later]
+        elif later.start == later.end and later.start in deleted:  # it may have put some of them back already
+            coming_back = set(deleted[later.start])
+            kept.append(later._replace(lines=[it for it in later.lines if it not in coming_back]))
+        else:
+            kept.append(later)
+    merged, position = [], 0
+    for hunk in sorted([*own, *kept], key=lambda it: (it.start, it.end)):
+        merged += base[position : hunk.start] + hunk.lines
+        position = hunk.end
+    merged += base[position:]
+    survivors = set(merged)
+    lost = [line for hunk in overlapping for line in hunk.lines if line not in survivors]
+    return TakenBack("\n".join(merged), bool(overlapping), lost)
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[_Hunk]:
+    for tag, start, end, new_start, new_end in LineMatcher(old, new).get_opcodes():
+        lines = new[new_start:new_end]
+        if tag == "replace" and len(lines) == end - start:  # neighbours that were each changed are separate changes
+            changed = (at for at in range(start, end) if old[at] != lines[at - start])
+            yield from (_Hunk(at, at + 1, [lines[at - start]]) for at in changed)
+        elif tag != "equal":
+            yield _Hunk(start, end, lines)

@@ -1,0 +1,141 @@
+"""A command line as the commands in it, with their paths written out in full, for the guards to judge.
+
+It reads leniently, so that it also sees into what the lexer refuses. Where it cannot be sure, it gives every reading.
+"""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from triage.core.errors import FileError
+from triage.core.gate import Catalog
+from triage.core.gate.lexer import Word
+from triage.core.transport import PathInfo, Transport
+
+Words = tuple[str, ...]
+
+_DEEPEST = 4  # scripts within scripts
+_MOST_FOLDERS = 8
+_SEPARATOR = re.compile(r"[;&|()`\n]+")
+_BEFORE_THE_PROGRAM = re.compile(
+    r"\w+=.*|-.*|[0-9.]+[smh]?|[!{]|if|then|else|do|while|sudo|doas|env|nice|ionice|nohup|timeout|exec|command|busybox"
+)
+_FOLDER_OPTIONS = ("-C", "--chdir", "--directory", "--working-directory")
+_OPERAND = re.compile(r"(?P<option>--[\w-]+=|of=|)(?P<path>[^-<>].*)", re.DOTALL)
+
+
+def with_full_paths(script: str, catalog: Catalog, folders: Sequence[str] = ("/",), depth: int = 0) -> Iterator[Words]:
+    """Each command, once for every folder that it may run in. Steps start in the root."""
+    visited = list(folders)
+    for words, separator in _simple_commands(script):
+        start, program = _program_of(words)
+        if program in ("cd", "pushd"):
+            folders = _entered(folders, next((it for it in words[start + 1 :] if not it.startswith("-")), "~"))
+            visited = list(dict.fromkeys([*folders, *visited]))[:_MOST_FOLDERS]
+        else:
+            runs_in = list(dict.fromkeys([*_entered(folders, _folder_option(words)), *folders]))
+            yield from (_written_out(words, folder, catalog) for folder in runs_in)
+            for word in words if depth < _DEEPEST else ():
+                if re.search(r"[\s;&|`>]", word) and word.strip("<>&|"):  # as after `sh -c`
+                    yield from with_full_paths(word, catalog, runs_in, depth + 1)
+        if separator not in ("&&", "|"):  # a `cd` may have failed, or have been in a subshell
+            folders = visited
+
+
+def with_links_followed(commands: Sequence[Words], catalog: Catalog, transport: Transport) -> Iterator[Words]:
+    """The commands again, with each path replaced by the places that it leads to on the target."""
+    found = _inspected(list(dict.fromkeys(path for words in commands for path in paths_in(words))), transport)
+    for words in commands:
+        writer = catalog.writer_table.get(_program_of(words)[1])
+        follows_links = writer is None or writer.follows_links
+        followed = []
+        for word in words:
+            path = next(paths_in((word,)), "")
+            places = [it.real if follows_links and it.real else it.path for it in found.get(path, ())]
+            followed += [word.removesuffix(path) + place for place in places] or [word]
+        yield tuple(followed)
+
+
+def paths_in(words: Words) -> Iterator[str]:
+    for word in words:
+        if (operand := _OPERAND.fullmatch(word)) and operand["path"].startswith("/"):
+            yield operand["path"]
+
+
+def _simple_commands(script: str) -> Iterator[tuple[Words, str]]:
+    """Each with what separates it from the next."""
+    lexer = shlex.shlex(script.replace("\\\n", ""), posix=True, punctuation_chars=";&|()`<>\n")
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    try:
+        tokens = list(lexer)
+    except ValueError:  # a quote is left open
+        tokens = re.findall(r"[;&|()`\n]+|[<>]+|[^\s;&|()`<>]+", re.sub(r"['\"\\]", "", script))
+    words: list[str] = []
+    for token in [*tokens, ";"]:
+        if not _SEPARATOR.fullmatch(token):
+            words.append(token)
+        elif words:
+            yield tuple(words), token.rstrip("\n")
+            words = []
+
+
+def _program_of(words: Words) -> tuple[int, str]:
+    """Its place among the words, and its name."""
+    for index, word in enumerate(words):
+        is_a_value = index > 0 and words[index - 1] in ("-u", "-g", *_FOLDER_OPTIONS)
+        if not is_a_value and not _BEFORE_THE_PROGRAM.fullmatch(word):
+            return index, posixpath.basename(word)
+    return len(words), ""
+
+
+def _folder_option(words: Words) -> str:
+    for word, following in zip(words, (*words[1:], ""), strict=True):
+        option, _, value = word.partition("=")
+        if option in _FOLDER_OPTIONS:
+            return value or following
+    return ""
+
+
+def _entered(folders: Sequence[str], folder: str) -> list[str]:
+    return list(dict.fromkeys(_joined(it, folder) for it in folders)) if folder else list(folders)
+
+
+def _joined(folder: str, path: str) -> str:
+    return path if path[0] in "~$" else posixpath.join(folder, path)
+
+
+def _written_out(words: Words, folder: str, catalog: Catalog) -> Words:
+    start, program = _program_of(words)
+    writer = catalog.writer_table.get(program)
+    operands = {at: found for at, word in enumerate(words) if at > start and (found := _OPERAND.fullmatch(word))}
+    if program == "find":  # its paths come before its tests
+        first_test = next((at for at, word in enumerate(words) if at > start and re.match(r"-\w\w|[!(]", word)), 0)
+        operands = {at: found for at, found in operands.items() if at < first_test}
+        if first_test and not operands:
+            return (*words[: start + 1], folder, *words[start + 1 :])
+    elif program in ("chmod", "chown", "chgrp", "sed") and operands and not any("--reference" in it for it in words):
+        del operands[min(operands)]  # the mode, the owner or the script
+    elif writer and writer.beyond_files:  # its operands are units, signals and the like
+        operands = {at: found for at, found in operands.items() if words[at - 1] in (">", ">>")}
+    written = {at: found["option"] + _joined(folder, found["path"]) for at, found in operands.items()}
+    return tuple(written.get(at, word) for at, word in enumerate(words))
+
+
+def _inspected(paths: list[str], transport: Transport) -> dict[str, list[PathInfo]]:
+    """One path that cannot be looked at must not hide where the others lead."""
+    with suppress(FileError):
+        return dict(zip(paths, transport.inspect(list(map(_as_word, paths))), strict=True))
+    if len(paths) == 1:
+        return {}
+    half = len(paths) // 2
+    return _inspected(paths[:half], transport) | _inspected(paths[half:], transport)
+
+
+def _as_word(path: str) -> Word:
+    """All that is in a folder stands for the folder."""
+    path = path.removesuffix("*") if path.endswith("/*") else path
+    pieces = re.split(r"([*?]|\[[\w!.-]+\])", path)
+    glob = "".join(piece if index % 2 else shlex.quote(piece) for index, piece in enumerate(pieces))
+    return Word(path, glob if len(pieces) > 1 else None)

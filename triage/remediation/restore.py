@@ -1,0 +1,111 @@
+"""The operations of a restore step. All is unpacked beside its place first, and then swapped in whole."""
+
+import hashlib
+import math
+import posixpath
+import secrets
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from triage.core.change import Remediation, RestoreStep, Snapshot
+from triage.core.errors import FileError, Refused
+from triage.core.names import folders_above
+from triage.core.operations import Ownership, Planned, ReplaceFile, RestoreFiles, RunCommand
+from triage.core.text import plural, size_in_words
+from triage.remediation.excerpt import write_excerpt
+from triage.remediation.reversal import Versions, versions_of
+from triage.remediation.workbench import Workbench
+
+
+def plan_restore(bench: Workbench, undo: Remediation, step: RestoreStep, excerpt: Path) -> list[Planned]:
+    original = bench.session.state.remediations[step.remediation]
+    versions, removed = versions_of(bench, original), set(step.remove)
+    if newcomers := [it for it in versions.now.keys() - removed if posixpath.dirname(it) in removed]:
+        raise Refused(f"{min(newcomers)} has appeared since it was shown, in a folder that would be removed.")
+    snapshots = original.remediation.protection.snapshots if step.replace else ()
+    staging, swaps = _staged(step, versions, snapshots)
+    from_backup = bool(step.replace) and not snapshots
+    if from_backup:
+        intact = {path for path, entry in versions.before.items() if versions.now.get(path) == entry}
+        with bench.vault.archive(step.remediation).open("rb") as source, excerpt.open("wb") as destination:
+            write_excerpt(source, {path: staging.get(path, path) for path in step.replace}, intact, destination)
+    reset = tuple(
+        Ownership(path, was.uid, was.gid, None if was.kind == "link" else was.mode)
+        for path in step.reset
+        for was in [versions.before[path]]
+    )
+    restore = RestoreFiles(
+        step.remove,
+        step.replace,
+        reset,
+        staging,
+        swaps,
+        remove_first=check_room(bench, undo, step, versions),
+        archive=excerpt if from_backup else None,
+        snapshots=snapshots,
+    )
+    count = len({*step.remove, *step.replace, *step.reset})
+    return [
+        *(Planned(it.open, RunCommand(it.open)) for it in snapshots if it.open),
+        *([Planned(f"restore {plural(count, 'path')}", restore)] if count else []),
+        *(Planned(it.close, RunCommand(it.close)) for it in snapshots if it.close),
+        *(_merge(path, checksum, versions) for path, checksum in step.merge.items()),
+    ]
+
+
+def check_room(bench: Workbench, undo: Remediation, step: RestoreStep, versions: Versions) -> bool:
+    """Raises Refused if the files will not fit. Returns whether they fit only once the step's removals are made."""
+    coming = {path: versions.before[path] for path in step.replace} | {path: versions.now[path] for path in step.merge}
+    frees_room = undo.protection.kind != "snapshot"
+    going = {path: versions.now[path] for path in step.remove if frees_room and path in versions.now}
+    folders = sorted({posixpath.dirname(path) for path in (*coming, *going)}) if coming else []
+    try:
+        rooms = dict(zip(folders, bench.transport.room_in(folders), strict=True))
+    except FileError as error:
+        raise Refused(f"Triage cannot tell whether the files would fit: {error}.") from error
+    needed, freed = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for total, entries in ((needed, coming), (freed, going if coming else {})):
+        for path, entry in entries.items():
+            room = rooms[posixpath.dirname(path)]
+            total[room.volume, "bytes"] += math.ceil((entry.size - entry.unstored) / room.block) * room.block
+            total[room.volume, "inodes"] += 1
+    tight = False
+    for folder, room in rooms.items():
+        for what, free in (("bytes", room.free_bytes), ("inodes", room.free_inodes)):
+            if free is None or needed[room.volume, what] <= free:
+                continue
+            tight = True
+            if (lacking := needed[room.volume, what] - free - freed[room.volume, what]) > 0:
+                amount = size_in_words(lacking) if what == "bytes" else plural(lacking, "inode")
+                raise Refused(
+                    f"There is no room to restore the files whole: the disk that holds {folder} is too full, "
+                    f"by {amount}. Free some space there, and undo again."
+                )
+    return tight
+
+
+def _staged(
+    step: RestoreStep, versions: Versions, snapshots: Iterable[Snapshot]
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """Where each path is unpacked, and those that are then renamed, with all below them. A folder that exists stays."""
+    name, staging, swaps = f".triage-{secrets.token_hex(4)}", dict[str, str](), list[str]()
+    volumes = {path: it.volume for it in snapshots for path in it.paths_among(step.replace)}
+    for path in sorted(step.replace):
+        found = versions.now.get(path)
+        if above := next((it for it in folders_above(path) if it in staging), None):
+            staging[path] = staging[above] + path.removeprefix(above)
+        elif not (found and found.kind == versions.before[path].kind == "folder"):
+            swaps.append(path)
+            if volume := volumes.get(path):
+                staging[path] = posixpath.join(volume, name, posixpath.relpath(path, volume))
+            else:
+                staging[path] = posixpath.join(posixpath.dirname(path), f"{name}-{len(swaps)}")
+    return staging, tuple(swaps)
+
+
+def _merge(path: str, checksum: str, versions: Versions) -> Planned:
+    merged = versions.merged(path)
+    if merged is None or hashlib.sha256(merged).hexdigest() != checksum:
+        raise Refused(f"{path} has changed since it was shown.")
+    return Planned(f"reverse its own lines in {path}", ReplaceFile(path, merged, versions.now[path].content))

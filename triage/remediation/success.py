@@ -1,0 +1,81 @@
+"""A change's success checks: whether each passes, and which findings passing would answer for."""
+
+import operator
+import re
+from collections.abc import Sequence
+
+from triage.core.errors import Refused
+from triage.core.events import Read
+from triage.core.models import Category, Finding, Verification
+from triage.core.state import State
+from triage.core.text import one_line
+from triage.remediation.workbench import Workbench
+
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
+_NUMBER = re.compile(r"(-?[0-9]+(?:\.[0-9]+)?)%?")
+_DENIAL = re.compile(r"(?:\b(?:not|no|no longer|never|non)|n't)(?: yet| currently)?[ -]\Z", re.IGNORECASE)
+
+
+def refuse_if_unsound(bench: Workbench, check: Verification) -> None:
+    if not (verdict := bench.reader.judge(check.command)).allowed:
+        raise Refused(f"Every `verify` command must be a read, and `{check.command}` is not: {verdict.reason}")
+    if check.compare in _COMPARISONS and _number(check.expect) is None:
+        raise Refused(f"`{check.compare}` compares numbers, and `{check.expect}` is not one.")
+    if check.column and check.compare not in _COMPARISONS:
+        raise Refused("`column` picks a number, so it needs a `compare` such as `<`.")
+    if check.compare == "line" and len(check.expect.strip().splitlines()) != 1:
+        raise Refused("With `compare` as `line`, `expect` must be one line of text.")
+
+
+def run_checks(bench: Workbench, checks: Sequence[Verification], purpose: str) -> list[str]:
+    """For each check, why it fails, or nothing if it passes."""
+    reads = bench.read(*(check.command for check in checks), purpose=purpose)
+    return [problem_with(check, read) for check, read in zip(checks, reads, strict=True)]
+
+
+def problem_with(check: Verification, read: Read) -> str:
+    if read.refusal:
+        how = "was refused"
+    elif read.timed_out:
+        how = "timed out"
+    elif not read.ok:
+        how = f"exited with {read.exit_code}"
+    elif not _prints_what_it_must(check, read):
+        how = f"did not {check.requirement}"
+    else:
+        return ""
+    printed = one_line((read.refusal or read.text).strip(), 200)
+    return f"`{check.command}` {how} ({printed})." if printed else f"`{check.command}` {how}."
+
+
+def claimed_findings(fixes: Sequence[str] | None, state: State) -> list[Finding]:
+    """The open findings that a change says it resolves. No change to software mends hardware."""
+    if fixes is not None:
+        return [it for it in state.open_findings if it.key in fixes and it.category is not Category.HARDWARE]
+    models = [it for it in state.open_findings if it.source == "model"]
+    return models if len(models) == 1 and models[0].category is Category.SOFTWARE_FIXABLE else []
+
+
+def _prints_what_it_must(check: Verification, read: Read) -> bool:
+    expected = check.expect.strip()
+    if check.compare == "contains":
+        return not expected or _affirms(read.text, expected)
+    if check.compare == "line":
+        return expected in (line.strip() for line in read.text.splitlines())
+    last_line = read.stdout.strip().rpartition("\n")[2]
+    words = last_line.split()[check.column - 1 : check.column] if check.column else [last_line]
+    found, wanted = _number("".join(words)), _number(expected)
+    return found is not None and wanted is not None and _COMPARISONS[check.compare](found, wanted)
+
+
+def _affirms(text: str, expected: str) -> bool:
+    """`active` is not found in "inactive", `0` in "100", nor `running` in "not running"."""
+    start = r"(?<![^\W_])" if expected[0].isalnum() else ""
+    end = r"(?!\d)" if expected[-1].isdigit() else ""
+    places = (found.start() for found in re.finditer(start + re.escape(expected) + end, text))
+    return any(not _DENIAL.search(text, max(0, place - 30), place) for place in places)
+
+
+def _number(word: str) -> float | None:
+    found = _NUMBER.fullmatch(word.strip())
+    return float(found[1]) if found else None
