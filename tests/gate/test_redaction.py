@@ -268,6 +268,44 @@ register => 1234:«Tn6wRb3kXe9q»@sip.example.org/1234
 Define DBPASS «plain»
 trap2sink 192.0.2.1 «Tn6wRb3kXe9q»
 password=«[Tn6wRb3kXe9q»
+define('DB_PASSWORD', getenv_docker('WORDPRESS_DB_PASSWORD', '«Summer2026!»'));
+define( 'AUTH_KEY', getenv_docker('WORDPRESS_AUTH_KEY', '«put it here»') );
+define('db_password', '«letmein»');
+getenv('DB_PASS') ?: '«Summer2026!»'
+$password = $_ENV['SHOP'] ?? '«letmein»';
+PASSWORD = os.environ.get("SHOP", "«letmein»")
+new PDO(dsn,'root','«Summer2026!»')
+mysqli_connect('localhost', 'root', '«letmein»', 'shop');
+{"auth": "«correcthorse»", "salt": "«letmein»"}
+'passwordsalt' => '«correcthorse»',
+passwordsalt = «correcthorse»
+{cookie, '«SECRETCOOKIE»'}
+app --auth admin:«correcthorse» --cookie «letmein»
+{"password": "«Tn6wRb3kXe9qLm2Z.key»"}
+{"password": "«correcthorse.key»"}
+api_token: «Tn6wRb3kXe9qLm2Z.key»
+{ default_pass, <<"«Summer2026!»">> }
+{ password, "«hunter22»" }
+{"value": "«letmein»", "name": "DB_PASSWORD"}
+[{"name":"MODE","value":"live"},{"name":"DB_PASSWORD"}]{"Value":"«letmein»","Key":"token"}
+<property value="«letmein»" name="password"/>
+{"Env":["DB_PASSWORD=«two words»","MODE=live"]}
+body="{\"Env\":[\"DB_PASSWORD=«two words»\"]}" status=200
+Environment="DB_PASSWORD=«two words»" "MODE=live"
+  - DB_PASSWORD=«two words»
+primary_conninfo = 'password=«letmein» port=5432'
+sh -c 'PGPASSWORD=«letmein» psql shop'
+sudo -u mysql /usr/bin/mysql -p«letmein»
+docker exec mysql mysql -e "select a && b; select 2" -p«letmein»
+systemctl start mysql && mysql -p'«a && b»'
+find /srv -name a.sql -exec mysql -p«letmein» shop ;
+sed -i 's/^password=.*/password=«letmein/»' f
+password: «key lime pie»
+password=«$ecretword»
+$password = setting('«shop»', '«letmein»');
+DB_PASS=«hunter22.key»
+key_base: «letmein»
+snmpcommunity=«letmein»
 """.strip().splitlines()
 
 HARMLESS = r"""
@@ -407,6 +445,26 @@ the authorization token expired
 TCPFastOpenCookieReqd TCPToZeroWindowAdv
 systemctl --user show -p KExecWatchdogUSec
 kubeadm join --discovery-token-ca-cert-hash sha256:e3b0c44298fc1c149afbf4c8996fb924
+define('DB_PASSWORD', getenv_docker('WORDPRESS_DB_PASSWORD', ''));
+define('DB_PASSWORD', getenv('DB_PASSWORD'));
+{"auth": "basic", "smtp_auth": "plain login", "db_auth": "scram-sha-256", "mail_auth": "localhost:9000"}
+{"auth": "https://sso.example.org/", "salt": "3006.4"}
+initdb --auth=peer
+const { password, user } = options;
+ssl_key = web01.key
+apt-key adv --recv-keys 648ACFD622F3D138
+gpg --recv-key 648ACFD622F3D138
+proxy_set_header X-Api-Key $api_key;
+find /var/log/mysql -type f -mtime +7 -print -delete
+systemctl show mongod -p ActiveState
+sudo journalctl -u mongod -p err
+docker run --name mongo -p 27017:27017 mongo:7
+mysqladmin shutdown && cp -pr /var/lib/mysql /srv/mysql
+sed -i '/^password=/d' f
+sed -i 's|^ssl_key=.*|ssl_key=/etc/ssl/new.key|' /etc/my.cnf
+BAD PASSWORD: The password is shorter than 12 characters
+BAD PASSWORD: it is based on a dictionary word
+Invalid token: signature has expired
 """.strip().splitlines()
 
 

@@ -114,6 +114,37 @@ app started in live mode
 Use the following password to go on:
 «5f1c9a27b0e4d6a9c215e8f7a6b4d30e»
 
+$password =
+    '«letmein»';
+'password' =>
+    '«letmein»',
+
+{"password":
+  "«hunter22»", "secrets":
+  ["«one»"], "mode": "live"}
+
+password:
+"mode": "live"
+
+db:
+  password: "«first»
+    «second: part»"
+  token: «first»
+    «second»
+  mode: live
+
+- value: «two words»
+  name: DB_PASSWORD
+- name: MODE
+  value: live
+- name: SMTP_PASS
+  valueFrom: vault
+
+{
+  "value": "«letmein»",
+  "name": "DB_PASSWORD"
+}
+
 secrets {
   ike-1 {
     id = gw1

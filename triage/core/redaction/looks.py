@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 from triage.core.redaction.syntax import MARKER
 
@@ -18,10 +19,16 @@ _HARMLESS = re.compile(
     r"(?:(?i:yes|no|true|false|on|off|none|null|nil|undefined|required|optional|ask|prompt|(?:en|dis)abled|[x01]"
     r"|[(<\[](?:null|none|hidden|nil|empty|unset|not|redacted|masked|filtered|password|token|secret)[)>\]]?)"
     r"""|\*++|\W{1,3}|\\"\\"|\$\{[\w.]++\}|\$[A-Z_]++|\{\{[^{}]*+\}\}|%\(\w++\)s|%s"""
-    r"""|(?:get)?env\(["']\w++(?:["']\))?"""  # it names the variable that holds one
+    r"""|[\w.$]{0,20}(?i:env)[\w.]{0,20}+[(\[]["']\w++(?:["'][)\]]++)?"""  # it names the variable that holds one
     r"|(?:file:|unix:|<)?/(?:etc|var|run|usr|opt|srv|home|root|tmp|mnt|dev|lib|proc|sys|boot)(?:/.*)?"
-    r"|(?:[~.]{1,2}|/[a-z]{2,}+)(?:/[a-z][a-z0-9_.-]*+)+/?"
-    r"|[\w./~$-]*\.(?:pem|key|crt|jks|p12|keytab|gpg|txt|json|ya?ml|conf|so))[),;]?"
+    r"|(?:[~.]{1,2}|/[a-z]{2,}+)(?:/[a-z][a-z0-9_.-]*+)+/?)[),;]?"
+)
+_FILE = re.compile(r"(?P<stem>[\w./~$-]*)\.(?:pem|key|crt|jks|p12|keytab|gpg|txt|json|ya?ml|conf|so)[),;]?")
+_MODE = re.compile(
+    r"(?i:(?:(?:basic|digest|bearer|ldaps?|pam|plain(?:text)?|login|password|publickey|token|key|cookie|cert(?:ificate)?"
+    r"|m?tls|ssl|sasl|gssapi|kerberos|krb5|ntlm|negotiate|oauth2?|oidc|openid|saml|jwt|radius|local|internal|external"
+    r"|anonymous|trust|peer|ident|reject|simple|default|auto|config|http|file|scram|cram|md5|sha)(?:-?\d{1,3})?"
+    r"(?:[ ,_-]|\Z))+)"
 )
 _ORDINARY = re.compile(
     r"[~.]{0,2}(?:/[a-z0-9_.@:+-]++|/[A-Z][a-z]++)+/?|(?:[~.]{1,2}|/[a-z]{2,})/.*|(?:\w++:)?//.*"  # paths and URLs
@@ -48,9 +55,20 @@ _LONGEST_JUDGED, _SAMPLE = 200, 64
 
 
 def look(value: str) -> Look:
-    value = value[:_LONGEST_JUDGED]
+    return _look(value[:_LONGEST_JUDGED])
+
+
+def is_setting(value: str) -> bool:
+    """Whether the value is a way to log in, a path, an address or the like."""
+    return bool(_MODE.fullmatch(value[:_SAMPLE]) or _ORDINARY.fullmatch(value[:_LONGEST_JUDGED]))
+
+
+@lru_cache(maxsize=4096)
+def _look(value: str) -> Look:
     if not value.strip() or value.startswith(MARKER) or _HARMLESS.fullmatch(value):
         return Look.HARMLESS
+    if file := _FILE.fullmatch(value):
+        return (None if "/" in value else _jumble(file["stem"])) or Look.HARMLESS
     partly_masked = MARKER.rstrip("]") in value
     if len(value) < 6 or partly_masked or _LOWER_CASE_WORDS.fullmatch(value) or _ORDINARY.fullmatch(value):
         return Look.PLAIN

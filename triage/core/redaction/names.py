@@ -43,7 +43,8 @@ _SECRET = re.compile(
     r"|(?<!by)(?<!com)(?<!sur)(?<!tres)(?<!over)(?<!multi)(?<!high)(?<!low)pass"
     r"|(?:api|access|priv|private|secret|shared|licen[sc]e|encryption|signing|master|auth|account|app|client|session"
     r"|registration|activation|consumer|symm(?:etric)?|hmac|crypt|unseal|recovery|wep|wpa|authentication) ?keys?"
-    r"|(?:master|primary|server)auth|(?:[a-z] |ro|rw|trap)community|[a-z] salt|(?:erlang|set|secret|node) ?cookie)$"
+    r"|(?:master|primary|server)auth|(?:[a-z] |ro|rw|trap|snmp)community|[a-z](?<!ba) ?salt"
+    r"|(?:erlang|set|secret|node) ?cookie)$"
 )
 _OFTEN_SECRET = re.compile(
     r"(?:auth|\bpin(?: ?code)?|(?<!ba)salts?|cookie|community|tokens|pepper|mnemonic|\bjwt|\bt?otp|sess(?:ion)?id)$"
@@ -56,6 +57,7 @@ _MENTIONS_LOGIN = re.compile(
 )
 _ABOUT_A_SECRET = re.compile(r"\b(?:no|skip|use|show|max|min) \w+$|\bask |nopasswd")
 _LOOKS_UP = re.compile(r"(?:primary|foreign|sort|cache|partition|unique) key$|^(?:load|import) credential")
+_KEY_ID_OPTION = re.compile(r"--(?:recv|receive|send|search|refresh|locate|list|delete|edit|lsign|default)-keys?")
 
 
 def names(text: str) -> Iterator[Name]:
@@ -79,11 +81,11 @@ def bar_for(name: str) -> Look | None:
         return Look.PLAIN
     if _DESCRIBES.search(words) and not words.endswith(("sessid", "sessionid")):
         return None
-    if _LOOKS_UP.search(words):
+    if _LOOKS_UP.search(words) or _KEY_ID_OPTION.fullmatch(name):
         return Look.RANDOM
     if words.endswith("routing key"):  # a broker's is a word, and PagerDuty's is its credential
         return Look.OPAQUE
-    if _SECRET.search(words) or name.lower().rstrip(string.digits).endswith("_key"):
+    if _SECRET.search(words) or name.lower().rstrip(string.digits).endswith(("_key", "key_base")):
         return Look.ODD if _ABOUT_A_SECRET.search(words) else Look.PLAIN
     if _OFTEN_SECRET.search(words):
         return Look.ODD
@@ -94,6 +96,7 @@ def bar_for(name: str) -> Look | None:
     return Look.RANDOM if _MENTIONS_LOGIN.search(words) else None
 
 
+@lru_cache(maxsize=4096)
 def describes(name: str) -> bool:
     """Whether the name is of a file, a mode, an id or the like, which is no secret even among secrets."""
     return bool(_DESCRIBES.search(_words(name[-_LONGEST:])))

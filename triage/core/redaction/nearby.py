@@ -1,6 +1,7 @@
 """A random-looking word within a few words of one that speaks of a secret or a login, whatever stands between."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import islice
 
@@ -22,7 +23,10 @@ _ALONE_BELOW = re.compile(rf":[ \t\r]*+\n(?:{PREFIX}?[ \t\r]*+\n)?{PREFIX}?[ \t]
 
 
 def nearby(text: str, names: list[Name]) -> Iterator[Span]:
+    uneven = [found.start() for found in _UNEVEN.finditer(text)] if names else []
     for name in names:
+        if bisect_left(uneven, name.start - _REACH) == bisect_left(uneven, name.end + 2 * _REACH):
+            continue
         if text.startswith("+", name.end) or text.endswith("+", 0, name.start) or look(name.text) >= Look.OPAQUE:
             continue  # base64 spells short words by chance
         after = text[name.end : name.end + _REACH].partition("\n")[0]
@@ -44,14 +48,16 @@ def _following(text: str, name: Name, end: int, *, in_path: bool) -> Iterator[Sp
     for word in islice(words, _WORDS_AFTER_SURE_NAME if sure else _WORDS_AFTER):
         if MARKER in word[0]:
             return
+        before, previous = previous, word[0]
+        if len(word[0]) < 8 or not _UNEVEN.search(word[0]):
+            continue
         # A checksum is as opaque as a key is, so it takes a surer name, and no name of the word's own, to mask one.
         follows_at_once = word.start() <= name.end + 2 and name.bar < Look.RANDOM and name.text.lower() != "key"
         has_own_name = '":' in text[word.start() - 4 : word.start()]
         opaque_will_do = (sure or follows_at_once) and not in_path and not has_own_name
         rest_of_path = word.start() == name.end and word[0].startswith("/")
-        if not rest_of_path and (span := _secret(word, previous, Look.OPAQUE if opaque_will_do else Look.RANDOM)):
+        if not rest_of_path and (span := _secret(word, before, Look.OPAQUE if opaque_will_do else Look.RANDOM)):
             yield span
-        previous = word[0]
 
 
 def _preceding(text: str, name: Name) -> Iterator[Span]:

@@ -23,6 +23,7 @@ _YAML_ENTRY = re.compile(
 )
 _YAML_SCALAR = re.compile(rf"{QUOTED}|(?P<bare>(?>(?:[^\s#]\S*+|[ \t]++(?=[^\s#]))+))")
 _BLOCK_SCALAR = re.compile(rf"[|>][+-]?\d?{LINE_END}")
+_NOT_CONTINUED = re.compile(r"^(?:#|- )|:(?: |$)")
 _INI_ENTRY = re.compile(r"(?P<key>[^=#;\s][^=]*+)=[ \t]*+")
 _XML_VALUE = re.compile(
     r"<(?P<element>[\w:.-]++)[^<>]*+>\s*+(?:<!\[CDATA\[(?P<data>[^\n]{1,4096}?)\]\]>"
@@ -101,6 +102,15 @@ class Nest:
                 elif scalar := _YAML_SCALAR.match(text, entry.end(), line.end):
                     self._judge(key, secret_in(scalar))
         return position
+
+    def continued(self, position: int, *, quoted: bool) -> Iterator[Span]:
+        """The further lines of a YAML scalar, from the end of its first."""
+        for line in self._lines_after(position):
+            content = self._text[line.start : line.end].rstrip()
+            if line.indent <= self._column or (not quoted and _NOT_CONTINUED.search(content)):
+                return
+            if rest := content.rstrip("\"'") if quoted else content:
+                yield line.start, line.start + len(rest)
 
     def section(self, position: int) -> int:
         """The settings under a heading of INI or TOML."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from triage.core.redaction.looks import Look, look
-from triage.core.redaction.syntax import GAP, LINE_END, LINE_START, VALUE, Span, secret_in
+from triage.core.redaction.syntax import GAP, LINE_END, LINE_START, VALUE, Span, line_before, secret_in
 
 # In these tables, a space stands for any gap between words, "…" for a word that stays and "●" for the secret.
 # "⇤" and "⇥" are the start and the end of a line.
@@ -78,6 +78,7 @@ _PLACES = {
     "0x": r"(?:aead|auth|auth-trunc|enc) [\w()-]{1,60}+ (?P<secret>0x[0-9a-f]{16,}+)",  # ip xfrm state
     "://": r"://[^\s/:@]{0,200}+:(?P<secret>(?![0-9]+/)[^\s\"',]{1,500}|[^\s/]{1,500})@|://(?P<token>[\w-]{20,200}+)@",
     "@tcp( @unix(": r":(?P<secret>[^\s:]{1,200})@(?:tcp|unix)\(",
+    "pdo mysql": r"""(?:PDO|mysqli|mysqli?_p?connect) ?\((?>(?:"[^"\n]*+"|'[^'\n]*+'|[^,"']){1,99},\s*+){2}(?=["'])●""",
     "jdbc:oracle": r"jdbc:oracle:\w++:\w++/(?P<secret>[^\s@]{1,200}+)@",
     "key= sig= signature= code=": r"[?&](?i:key|sig|code|[\w-]{0,10}signature)=(?P<secret>[\w%.~+/=-]{12,}+)",
     "hooks telegram": r"(?:hooks\.slack\.com/\w++/|/api/webhooks/|telegram\.org/bot)(?P<secret>[\w/:-]{16,}+)",
@@ -97,7 +98,15 @@ _LIKELY_PLACES = {
 _ACCOUNT_LINE = r"""⇤(?:(?:[\w.@*-]{2,}+:){1,2}|… \* "?|"[\w.@-]++" ")(?P<secret>[^\s"|]{8,200}+)"?(?: \*)?⇥"""
 _FEW_WORDS = re.compile(r"\n(?=[^\s]++(?>(?:[ \t]++\S++){0,3})[ \t\r]*+\n)")
 _BETWEEN_ARGUMENTS = re.compile(r"""', ?'|", ?"|" a\d++=["]""")  # in JSON, Python and the audit log
-_ARGUMENTS_OF_COMMAND = re.compile(r"(?>(?:\\\r?\n|[^\n|;]|[|;](?<=\S.)(?=\S))*)")
+_ARGUMENTS_OF_COMMAND = re.compile(
+    r"""(?>(?:\\\r?\n|(?:(?<=[ =])|(?<=-\w))(?:"[^"\n]*+"|'[^'\n]*+')|(?! && )[^\n|;]|[|;](?<=\S.)(?=\S))*)"""
+)
+# Anything may stand before a program that is run, as in ps or a log, so this lists where one is only named.
+_ONLY_NAMED = re.compile(
+    r"""(?:/(?:lib|log|run|etc|share)/[\w.-]*+|--name[ =][\w.-]*+|(?:^|[|;&("'=]|sudo) *+(?:/[a-z/]*/)?"""
+    r"(?:systemctl|journalctl|service|find|ps|pgrep|pkill|lsof|ls|du|cp|mv|rm|mkdir|install|rsync|tar|ch(?:own|mod|grp)"
+    r"""|id|apt|apt-get|dpkg|dnf|yum|rpm|ip6?tables) (?>(?:(?! -exec| -ok|: )[^|;&(`"'])*))\Z"""
+)
 
 
 def _expand(place: str) -> str:
@@ -134,7 +143,9 @@ def likely_placed(text: str) -> Iterator[Span]:
 def _among_arguments(text: str, program: str, place: str) -> Iterator[re.Match[str]]:
     option, searched_until = re.compile(place), 0
     for command in re.finditer(program, text):
-        if command.end() >= searched_until and (arguments := _ARGUMENTS_OF_COMMAND.match(text, command.end())):
+        if command.end() < searched_until or _ONLY_NAMED.search(line_before(text, command.start())[-120:]):
+            continue
+        if arguments := _ARGUMENTS_OF_COMMAND.match(text, command.end()):
             searched_until = arguments.end()
             yield from option.finditer(text, *arguments.span())
 

@@ -3,38 +3,52 @@
 import re
 from collections.abc import Callable, Iterator
 
-from triage.core.redaction.looks import Look, look
-from triage.core.redaction.names import Name
+from triage.core.redaction.looks import Look, is_setting, look
+from triage.core.redaction.names import Name, bar_for
 from triage.core.redaction.nested import Nest
 from triage.core.redaction.syntax import GAP, LINE_END, LINE_START, PREFIX, VALUE, Span, line_before, secret_in
 
 _QUOTE = r"""(?:\\{0,7}+["'])?"""
+_BREAK = rf"(?:\s{{1,99}}+(?>{PREFIX})??[ \t]*+)"
+_OR_ELSE = r"""["'][)\]] ?(?:\?[:?]|\|\||or) ?"""
+# What opens the next line is the value if it is a bracket, or a string that is no key and starts no sentence.
+_VALUE_BELOW = rf"""{_BREAK}(?=(?:"[^"\n]++"|'[^'\n]++')(?: ?[,;.)\]}}]|{LINE_END})|[\[{{][\s"']|array ?\()"""
 _JOINT = re.compile(
     # name: DB_PASSWORD, and then value: ...
-    rf"""(?P<pair>{_QUOTE}(?:,|</\w++>)?(?:\s{{1,99}}+{PREFIX}?[ \t]*+)?(?:(?!name)\w++="[^"\n]{{0,99}}+" ){{0,2}}"""
+    rf"""(?:(?P<pair>{_QUOTE}(?:,|</\w++>)?(?:\s{{1,99}}+{PREFIX}?[ \t]*+)?(?:(?!name)\w++="[^"\n]{{0,99}}+" ){{0,2}}"""
     rf"""(?:<|--)?{_QUOTE}\w{{0,12}}?[Vv]alue{_QUOTE} ?[=:>] ?(?=\S)"""
     rf"""|</key>\s{{0,99}}+<string>|(?<=[\w])["']>(?=[^<\n]{{1,999}}+</))"""
     # name = ..., name: ... and 'name' => ...
-    rf"|(?P<sign>{_QUOTE}(?:>>|[\]}}])?{GAP}{{0,40}}+(?:=>|[:?+]=|::(?= )|=(?!=[ =])|:(?!:|//)){GAP}{{0,40}}+)"
+    rf"|(?P<sign>{_QUOTE}(?:>>|[\]}}])?{GAP}{{0,40}}+(?:=>|[:?+]=|::(?= )|=(?!=[ =])|:(?!:|//)){GAP}{{0,40}}+"
+    rf"""(?:{_VALUE_BELOW})?|{_OR_ELSE}(?=["'])|["']{_BREAK}(?::|=>) ?(?=["']))"""
     # define('NAME', ...) and {name, ...}
-    rf"|(?P<comma>{_QUOTE}(?:>>)?,\s{{0,40}}+)"
+    rf"|(?P<comma>{_QUOTE}(?:>>)?,(?:{_VALUE_BELOW}|\s{{0,40}}+))"
     # --name ..., a directive, or name('...')
     rf"|(?P<space>{_QUOTE}{GAP}{{1,40}}+(?:\\\r?\n[ \t]{{0,40}}+|a\d++=(?=\"))?|\((?=[\"'])"
     # the next item of a YAML list of arguments
-    rf"|{_QUOTE}\r?\n[ \t]{{0,40}}+- (?=\S))"
+    rf"|{_QUOTE}\r?\n[ \t]{{0,40}}+- (?=\S)))"
+    # env('NAME', ...) and getenv('NAME') ?: ..., whose fallback is the value
+    rf"""(?:[\w.$]{{0,20}}(?i:env)[\w.]{{0,20}}+[(\[] ?["']\w++(?:["'],\s{{0,40}}+|{_OR_ELSE})){{0,3}}"""
 )
 _VALUE = re.compile(rf"(?:(?<=: )(?:!!?|&)[a-z_]++ ++(?=[^\s#]))?{VALUE}")  # perhaps after a tag of YAML
+_VALUE_FIELD = re.compile(rf"""[Vv]alue{_QUOTE} ?[=:] ?(?:(?P<words>\w[^\r\n,"']{{0,200}}+)(?=\r?\n)|{VALUE})""")
+_NAME_FIELD = re.compile(rf",?{_BREAK}?{_QUOTE}\w{{0,12}}?(?i:name|key){_QUOTE} ?[=:] ?{_QUOTE}([\w.-]{{1,120}}+)")
 _VALUE_IN_DATA = re.compile(r"""(?P<bare>[\w.+-]++)(?=[,}\])])""")
 _VALUE_IN_XML = re.compile(r"(?P<text>[^<\r\n]++)")
 _OPENER = re.compile(
-    r"""(?:array ?|list|dict|#|%w?)?(?!\[REDACTED\]|\{\{ )(?P<bracket>[\[{(])"""
+    r"""(?:array ?|list|dict|#|%w?|(?![\w.$]{0,20}(?i:env))[\w.:>$-]{3,60}+(?=\(["']))?"""  # or a call's arguments
+    r"""(?!\[REDACTED\]|\{\{ )(?P<bracket>[\[{(])"""
     r"""(?=\s|\\*+["']|[\[{]|<<|array ?\(|[bu]["']|[\w.-]{1,99}+(?:: | ++=|=[^\n]{0,200}[}\])]|, |,[<"'\[{]))"""
 )
 _BLOCK = re.compile(rf"(?:&[a-z_-]++|(?:[&!]\S{{1,99}}+ ++)?[|>][+-]?\d?)?(?: *+(?<= )# [^\n]*+)?{LINE_END}")
 _HEREDOC = re.compile(r"<<[<~-]?['\"]?(?P<end>[A-Z]{1,20})['\"]?\r?\n(?P<text>[^\x00]{1,8192}?)\r?\n[ \t]*+(?P=end)")
+_AT_LINE_END = re.compile(LINE_END)
 _HEADING_END = re.compile(rf"\]{{1,2}}{LINE_END}")
 _TAG_END = re.compile(r"(?:\s[^<>]{0,300}+(?<!/))?>(?=<|[ \r]*+\n|[^<\n]{1,8192}+(?:\s{0,99}+</|\Z))")
 _TAG_START = re.compile(r"<(?:\w++:)?\Z")
+_OPENS_TUPLE = re.compile(r"""\{\s*+[<"']*+\Z""")
+_OPENS_CALL = re.compile(r"""(?P<setter>define|set)? ?\(\s*+["']?\Z""")
+_OPENS_STRING = re.compile(r"""(?<!c )(?<!c", )(?<!\\)\\*+["']\Z""")  # but not the script of sh -c
 _OPENS_LINE = re.compile(rf"{LINE_START}[#;+$-]*+[ \t]*+\Z")
 _OPENS_ENTRY = re.compile(rf"{LINE_START}(?:- ++)*[\"':]?\Z")
 _DECLARES = re.compile(r"(?:_param|_header|Header set|SetEnv|\bENV|\bsetenv|\bset|\b[Dd]efine) ++\$?\Z")
@@ -53,6 +67,11 @@ _PROSE = re.compile(
 # In "failed to refresh token: context deadline exceeded", what follows the colon is the cause.
 _FAILED_TO = re.compile(r"(?i:(?:failed|unable) to|cannot|could not|error)(?: (?!with |using )[a-z]{1,20}){1,3} \Z")
 _CAUSE = re.compile(r": [A-Za-z][a-z]{1,20} [a-z]")
+_COMPLAINT = re.compile(r": (?i:(?:the |this |your )?(?:it|password|token|key|signature) [a-z]++ |is (?:too|a) )")
+_SED_PATTERN = re.compile(r"(?:\.[*+]\$?)?(?:/!?[dp]|[/|#]{2}g?)?\Z|\.[*+]\$?[/|#]#?[\w.-]++(?:[=:]|\Z)")
+_VARIABLE = re.compile(r"\$[a-z]++(?:_[a-z0-9]++)+|\$(?:pass(?:word)?|token|secret|key|apikey)")
+_PASSWORD = ("password", "passwd", "pass", "passphrase", "pwd", "pw", "psk", "salt")
+_MODE_OR_SECRET = re.compile(r"(?i:auth|salt|cookie|pin)$")
 _KUBERNETES_OBJECT = re.compile(r'"[a-z0-9.-]{1,253}+"(?:/"| (?:not found|is forbidden|already exists|deleted))')
 _KUBERNETES_SECRET = re.compile(r'kind"?: ?"?Secret\b')
 _KUBERNETES_DATA = re.compile(r'\b(?:data|stringData)(?="?:)')
@@ -65,6 +84,7 @@ def settings(text: str, names: list[Name]) -> Iterator[Span]:
     if "Secret" in text and _KUBERNETES_SECRET.search(text):
         data = (Name(found[0], *found.span(), Look.PLAIN) for found in _KUBERNETES_DATA.finditer(text))
         names = sorted([*names, *data], key=lambda name: name.start)
+    yield from _values_before_names(text)
     masked_until, nested_until = 0, dict.fromkeys(Look, 0)
     for name in names:
         if name.start < masked_until:
@@ -79,6 +99,19 @@ def settings(text: str, names: list[Name]) -> Iterator[Span]:
         elif joint and (secret := _scalar(text, name, before, joint)):
             masked_until = secret[1]
             yield secret
+            if text.startswith(": ", name.end) and _AT_LINE_END.match(text, secret[1]) and _OPENS_ENTRY.match(before):
+                for line in Nest(text, name, name.bar).continued(secret[1], quoted=text[joint.end()] in "\"'"):
+                    masked_until = line[1]
+                    yield line
+
+
+def _values_before_names(text: str) -> Iterator[Span]:
+    """value: ..., and then name: DB_PASSWORD, unless that name has a value after it."""
+    for value in _VALUE_FIELD.finditer(text):
+        if (name := _NAME_FIELD.match(text, value.end())) and (bar := bar_for(name[1])):
+            joint = _JOINT.match(text, name.end())
+            if not (joint and joint["pair"]) and look(value[value.lastgroup or 0]) >= bar:
+                yield secret_in(value)
 
 
 def _nesting(
@@ -95,7 +128,7 @@ def _nesting(
     if not joint:
         return None
     if opener := _OPENER.match(text, joint.end()):
-        if joint["sign"] or joint["pair"] or (joint["comma"] and before.rstrip("<\"'").endswith(("{", "("))):
+        if joint["sign"] or joint["pair"] or (joint["comma"] and before.rstrip(" <\"'").endswith(("{", "("))):
             return Nest.in_brackets, opener.start("bracket"), bar
         if opener["bracket"] == "{":
             return Nest.in_brackets, opener.start("bracket"), wary
@@ -111,20 +144,29 @@ def _scalar(text: str, name: Name, before: str, joint: re.Match[str]) -> Span | 
         return None
     start, end = secret_in(value)
     if name.bar > Look.PLAIN and (account := _ACCOUNT.match(text, start, end)) and look(account[0][:-1]) < Look.OPAQUE:
-        if look(text[account.end() : end]) < Look.ODD or account[0].lower().startswith(("sha", "md5")):
+        if account[0].lower().startswith(("sha", "md5")):
             return None
         start = account.end()
-    bar = _bar(text, name, before, joint, value)
-    is_pin = _PIN.search(name.text) and text[start:end].isdigit() and end - start >= 4
-    if not is_pin and (not bar or look(text[start:end]) < max(bar, name.bar)):
+    written, name_bar = text[start:end], name.bar
+    is_data = name.text.startswith("-") or joint["comma"] or (value.lastgroup != "bare" and not joint["space"])
+    if is_data and name.bar == Look.ODD and _MODE_OR_SECRET.search(name.text) and not is_setting(written):
+        name_bar = Look.PLAIN
+    if (is_data or not joint["space"]) and name.text.lower().endswith(_PASSWORD) and "/" not in written:
+        written = written.replace(".", "-")  # a password may end as a file's name does
+    is_pin = written.isdigit() and len(written) >= 4 and _PIN.search(name.text)
+    seems = look(written)
+    if not is_pin and (seems < name_bar or not (bar := _bar(text, name, before, joint, value)) or seems < bar):
         return None
     value = pattern.match(text, position) or value
     end = secret_in(value)[1]
     if value.lastgroup == "bare":
         spaced = joint["sign"] and joint[0][-1] in " \t" and joint[0][0] not in "\"'\\"
-        may_hold_spaces = spaced or name.text.lower().endswith("phrase")
+        may_hold_spaces = spaced or name.text.lower().endswith("phrase") or (before.endswith("- ") and joint[0] == "=")
         if may_hold_spaces and _OPENS_LINE.match(before) and (rest := _REST_OF_LINE.match(text, start)):
             end = max(end, rest.end())  # in a configuration file, a value may hold spaces
+        elif joint[0] == "=" and text.startswith(" ", end) and (quote := _OPENS_STRING.search(before[-20:])):
+            in_string = re.compile(rf"(?>(?:(?!{re.escape(quote[0])}| [a-z_]{{1,40}}=[^=])\\?[^\r\n\x00])+)")
+            end = rest.end() if (rest := in_string.match(text, end)) else end
         elif _open_brackets(before) > 0 and not re.search(r"[\[{]", value[0]):
             end = start + len(text[start:end].rstrip("}]"))
     return (start, end) if start < end else None
@@ -152,10 +194,17 @@ def _bar(text: str, name: Name, before: str, joint: re.Match[str], value: re.Mat
         return None
     if joint[0].endswith("- ") and not name.text.startswith("-"):
         return None
+    if _VARIABLE.fullmatch(written) and (value.lastgroup == "bare" or (joint["space"] and value["double"])):
+        return None
+    if "sed " in before and _SED_PATTERN.match(written):
+        return None
     if name.text.startswith("-") and not joint["sign"]:
         return None if written.startswith("-") else Look.PLAIN
     if joint["comma"]:  # {default_pass, <<"...">>} or define('DB_PASSWORD', '...'), and not any list of words
-        if before.endswith(("{", '{<<"')) or (name.text.isupper() and before.rstrip("\"' ").endswith("(")):
+        lead = text[max(0, name.start - 60) : name.start]
+        if before.endswith(("{", '{<<"')) or (value.lastgroup != "bare" and _OPENS_TUPLE.search(lead)):
+            return Look.PLAIN
+        if (call := _OPENS_CALL.search(lead)) and (name.text.isupper() or call["setter"]):
             return Look.PLAIN
         return Look.ODD if joint[0][0] in "\"'\\" and value.lastgroup != "bare" else None
     if joint["space"]:
@@ -166,15 +215,15 @@ def _bar(text: str, name: Name, before: str, joint: re.Match[str], value: re.Mat
         return None
     if _CAUSE.match(text, name.end) and _FAILED_TO.search(before):
         return None
-    return Look.PLAIN
+    return None if _COMPLAINT.match(text, name.end) and not _OPENS_ENTRY.match(before) else Look.PLAIN
 
 
 def _bar_after_space(text: str, name: Name, before: str, value: re.Match[str]) -> Look | None:
     lower = name.text.lower()
     if before.endswith("/") or _HANDS_ON.search(lower) or _KUBERNETES_OBJECT.match(text, value.start()):
         return None
-    is_setting = value.lastgroup == "bare" and re.match(r"[a-z_.-]++=[^=]", value[0])
-    if is_setting or _PROSE.fullmatch(value[0]) or value[0].startswith(("-", "#")):
+    is_assignment = value.lastgroup == "bare" and re.match(r"[a-z_.-]++=[^=]", value[0])
+    if is_assignment or _PROSE.fullmatch(value[0]) or value[0].startswith(("-", "#")):
         return None
     if _DECLARES.search(before[-40:]):
         return Look.PLAIN
