@@ -78,7 +78,7 @@ def test_the_question_stands_although_the_machine_is_dead_and_no_outcome_is_clea
 def test_a_report_can_be_taken_back_and_the_whole_machine_is_then_examined(model, symptom):
     model.play(says("Looked."))
     assert "false alarm" in triage_cli("run", "--mock", "--symptom", symptom, "--json").json["summary"]
-    report = say("False alarm, I was joking about the smoke" if symptom == SMOKE else "My mistake")
+    report = say("False alarm, I was joking" if symptom == SMOKE else "My mistake")
     assert (report["summary"], dangers(report), bool(report["overview"])) == ("Looked.", [], True)
     assert ("unit.failed:nginx" in str(model.requests), "taken that back" in str(model.requests)) == (True, True)
 
@@ -120,7 +120,7 @@ def test_no_change_runs_after_danger_was_mentioned_in_any_way():
         ("plan_steps", SMOKE, "expired"),
         ("plan_steps", "I think it smells odd", "approved"),
         ("plan_steps", "Ticket 4711", "verified"),
-        ("backup", SMOKE, "failed"),
+        ("backup", SMOKE, "expired"),
         ("backup", "Ticket 4711", "verified"),
     ],
 )
@@ -136,6 +136,59 @@ def test_words_that_arrive_between_approval_and_apply_are_heard_first(monkeypatc
 
         monkeypatch.setattr(holder, name, interrupted)
         assert (it.decide().status, "nginx.service" in it.machine.running()) == (status, status == "verified")
+
+
+@pytest.mark.parametrize(("words", "steps_run"), [(SMOKE, 1), ("web1 got smoked by the spike", 2)])
+def test_between_steps_only_a_plain_report_stops_a_change(words, steps_run):
+    with driven() as it:
+        real = it.driver.transport.run_write
+
+        def interrupted(*arguments):
+            alert(words)
+            return real(*arguments)
+
+        it.driver.transport.run_write = interrupted
+        assert len(it.decide().steps_begun) == steps_run
+
+
+def test_a_change_that_shop_talk_stopped_during_its_backup_is_offered_again(monkeypatch):
+    with driven() as it:
+        real = it.app.wiring.vault.back_up
+        monkeypatch.setattr(it.app.wiring.vault, "back_up", lambda *given: alert("web1 got smoked") or real(*given))
+        it.decide()
+    assert statuses(say("no")) == ["expired", "pending"]
+
+
+def test_no_number_of_unclear_answers_ends_the_session_or_lets_a_change_run():
+    change = waiting()
+    say("I think I saw sparks")
+    triage_cli("approve", change)
+    for answer in ("no, it was sparks", "No, I can't check", "hmm", "Yeah, no idea"):
+        report = say(answer)
+        assert (report["status"], statuses(report)) == ("awaiting_answer", ["approved"]), answer
+    assert statuses(say("2")) == ["verified"]
+
+
+def test_danger_goes_before_the_models_own_question_which_is_then_asked_again(model):
+    model.play(calls(call("ask_operator", question="What changed?")))
+    triage_cli("run", "--mock")
+    alert("the rack smells odd")
+    assert "If so: " in triage_cli("resume", "last", "--json").json["question"]
+    assert say("no")["question"] == "What changed?"
+    alert(SMOKE)
+    assert triage_cli("resume", "last", "--json").json["ending"] == "danger"
+    assert say("false alarm")["question"] == "What changed?"
+
+
+def test_words_for_a_finished_session_count_before_they_are_heard_and_are_asked_about_once():
+    advice = waiting("--scenario", "nginx-typo", "--capability", "EXECUTE_RO")
+    alert("I think I smell smoke")
+    assert "Danger was" in triage_cli("fix", advice, stdin="y\n").stderr
+    assert triage_cli("resume", "last").status == 3
+
+    triage_cli("run", "--mock", "--capability", "EXECUTE_RO", "--symptom", SMOKE)
+    advice = say("false alarm")["remediations"][0]["id"]
+    assert statuses(triage_cli("fix", advice, "--json", stdin="y\n").json) == ["verified"]
 
 
 def test_danger_holds_an_undo_of_a_finished_session_too():

@@ -106,6 +106,8 @@ def test_variables_beside_it_count_and_templates_are_no_addresses(load, tmp_path
         ),
         ("a\n[all:vars]\ntraige_brain=rules", "line 3: `traige_brain`"),
         ("a triage-brain=rules", "`triage-brain`"),
+        ("[web]\na\ntriage_brain=rules", "is not a host"),
+        ("all:\n  hosts:\n    a: {vars: {triage_brain: rules}}", "with no `vars`"),
         ("a triage_brain=", "needs one word"),
         ("a triage_brain=rules triage_brain=claude", "given twice"),
         ("a triage_brain=rules\n[all:vars]\ntriage_brain=rulez", "must be one of"),

@@ -79,6 +79,9 @@ def test_a_slip_of_the_fingers_or_a_part_as_it_is_sensed_gets_a_question(text):
     [
         (True, ["yes", "Yes, but only a little", "it is"]),
         (False, ["no", "No, it is only slow", "no it is fine now", "false alarm", "No, I meant the smoke test"]),
+        (False, ["Yeah, no, it's just slow", "of course not", "No, nothing is burning", "no, but it is slow"]),
+        (None, ["no, it was sparks", "No, I can't check", "No, worse", "yes it is slow, no smoke"]),
+        (None, ["No, I got shocked when I touched it", "no, it is slow and there is smoke"]),
         (None, ["no, but it smells", "No, not sure", "No, it stopped", "no?", "no, there is a puddle", "hmm"]),
     ],
 )
@@ -153,16 +156,19 @@ def test_every_danger_is_an_emergency_and_only_drive_noise_is_about_data():
             True,
             ["there is no smoke", "it is safe now", "No.", "no, I meant it is busy", "I was joking about the smoke"],
         ),
-        (True, ["Sorry, it's a false alarm. Can you go on?", "There's no fire, it's only slow"]),
+        (True, ["Sorry, it's a false alarm. Can you go on?", "There's no smoke, it's only slow"]),
         (False, ["", "What now?", "it's not a false alarm", "I'm not joking", "false alarm?", "is it safe now"]),
         (False, ["no power now", "No, I have unplugged it", "there is no extinguisher", "tell me when it is safe"]),
         (False, ["My mistake, smoke is coming out of the UPS", "I was joking before. Now the PSU is on fire"]),
         (False, ["there is no smoke, but it smells burnt", "no smoke, it's on fire", "there is no smoke yet"]),
-        (False, ["No, I meant the UPS"]),
+        (False, ["No, I meant the UPS", "No flames, just smoke", "This is no joke!", "It's no false alarm"]),
+        (False, ["all clear except the smoke", "No. What do I do?", "no clicking", "My bad, now there is more smoke"]),
     ],
 )
 def test_taking_a_report_back(withdrawn, messages):
-    assert [typed for message in messages for typed in typings(message) if takes_back(typed) is not withdrawn] == []
+    assert [
+        typed for message in messages for typed in typings(message) if takes_back(typed, ["smoke"]) is not withdrawn
+    ] == []
 
 
 VOCABULARY = sorted({word for row in REGRESSION for word in row["text"].split()} | {"\u0130", "\u00b2"})
@@ -176,7 +182,7 @@ def test_any_text_is_screened_without_a_crash_and_quoted_verbatim(text):
     mentions = screen(text)
     assert len({mention.danger for mention in mentions}) == len(mentions)
     assert all(mention.quote and mention.quote in text for mention in mentions)
-    assert not (takes_back(text) and certain(text))
+    assert not (takes_back(text, DANGERS) and certain(text))
 
 
 @pytest.mark.parametrize("unit", ["a", " ", "!", "/", "no smoke, ", "no ", "the drive is not clicking "])

@@ -63,6 +63,18 @@ def test_a_home_with_a_waiting_change_and_a_backup_resumes_and_undoes(lab, model
     assert (fingerprint(lab, "/srv"), triage_cli("journal", "verify").status) == (before, 0)
 
 
+@pytest.mark.slow
+def test_a_waiting_undo_that_left_a_file_unpinned_does_not_overwrite_it(lab, model, released):
+    lab.sh("head -c 2M /dev/urandom > /srv/big")
+    model.play(calls(propose("truncate -s 1500K /srv/big")))
+    change = json.loads(released("run", *on(lab), "--json"))["remediations"][0]["id"]
+    released("approve", change)
+    released("resume", "last")
+    undo = json.loads(released("rollback", change, "--json"))["remediations"][1]
+    lab.sh("echo later >> /srv/big")
+    assert (carried_out(undo)["status"], lab.holds("grep -a later /srv/big")) == ("expired", True)
+
+
 def test_fields_from_a_newer_release_are_read_past_but_a_change_that_has_them_is_not_run(monkeypatch):
     def with_newer_fields(event):
         payload = json.loads(BaseModel.model_dump_json(event)) | {"newer": 1}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.support import lab as laboratory
 from tests.support import vm
-from tests.support.changes import carried_out, undone
+from tests.support.changes import carried_out, undo_of, undone
 from tests.support.cli import triage_cli
 from tests.support.lab import Lab, run
 from tests.support.model import calls, edit, propose
@@ -418,17 +418,21 @@ def test_a_command_with_a_glob_is_run_backed_up_and_undone_inside_the_root(mount
     assert (state_of(inside), state_of(live)) == before
 
 
-def test_an_undo_does_not_follow_a_link_that_took_a_folders_place(root, tmp_path, model):
+@pytest.mark.parametrize("shown_first", [False, True])
+def test_an_undo_does_not_follow_a_link_that_took_a_folders_place(root, tmp_path, model, shown_first):
     decoy = write(tmp_path / "decoy", {"a.conf": "new\n"})
     write(root, {"app/a.conf": "old\n"})
     model.play(calls(propose(edit("/app/a.conf", "old", "new"), verify="grep new /app/a.conf")))
     done = carried_out(triage_cli("run", *on(root)).json["remediations"][-1])
+    undo = undo_of(done) if shown_first else None
     shutil.rmtree(root / "app")
     write(root, {"app": decoy})
     before = state_of(decoy)
-    assert not undone(done)
+    if shown_first:
+        assert carried_out(undo)["status"] == "expired"
+    else:
+        assert "through a link" in triage_cli("rollback", done["id"]).stderr
     assert state_of(decoy) == before
-    assert "/app has become a link" in triage_cli("journal", "export", "last").stdout
 
 
 WORDS = ["linux", "initrd", "options", "root=", "/", "@", "'", "1.5", "h", "systemd[1]:", "### BEGIN", "\r", "$", ""]

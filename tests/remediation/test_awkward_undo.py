@@ -126,9 +126,40 @@ def test_only_its_own_lines_are_reversed_and_an_overlap_is_shown(lab, hands, pro
 
 def test_the_diff_of_an_undo_never_shows_a_file_of_secrets(lab, hands):
     lab.sh("echo db:5432:shop:app:planted > /root/.pgpass")
-    change = hands.apply("sed -i s/5432/5433/ /root/.pgpass")
-    lab.sh("sed -i s/planted/replanted/ /root/.pgpass")
-    assert "planted" not in hands.propose_undo(change).remediation.model_dump_json()
+    lab.sh("echo old > /srv/copy; mkdir /srv/vault; ln -s /root/.pgpass /srv/vault/db")
+    for step in (
+        "sed -i s/5432/5433/ /root/.pgpass",
+        "cp /root/.pgpass /srv/copy",
+        "cp /srv/vault/db /etc/issue",
+        "cp -rL /srv/vault /srv/tree",
+    ):
+        change = hands.apply(step)
+        lab.sh("sed -i s/planted/replanted/ /root/.pgpass")
+        undo = hands.undo(change)
+        assert "planted" not in undo.remediation.model_dump_json() + hands.undo(undo).remediation.model_dump_json()
+
+
+def test_what_others_made_of_its_files_and_folders_is_respected(lab, hands):
+    lab.sh("cd /srv; mkdir app shop; echo a=1 | tee app/f shop/f a.conf app.log")
+    moved = hands.apply("mv /srv/a.conf /srv/b.conf")
+    lab.sh("echo c=3 >> /srv/b.conf")
+    assert "/srv/b.conf cannot be made as it was" in hands.undo(moved).detail
+    assert lab.sh("cat /srv/a.conf /srv/b.conf") == "a=1\na=1\nc=3\n"
+
+    emptied = hands.apply("truncate -s 0 /srv/app.log")
+    lab.sh("echo one >> /srv/app.log")
+    waiting = hands.propose_undo(emptied)
+    lab.sh("echo two >> /srv/app.log")
+    assert (waiting.remediation.not_pinned, hands.approve(waiting)) == (("/srv/app.log",), "verified")
+
+    edited = hands.apply(edit("/srv/app/f", "1", "2"))
+    for meanwhile, words in (
+        ("mv /srv/app /srv/old", "/srv/app is gone"),
+        ("ln -s shop /srv/app", "leads to /srv/shop"),
+    ):
+        lab.sh(f"{meanwhile}; echo a=3 > /srv/shop/f")
+        with pytest.raises(Refused, match=words):
+            hands.propose_undo(edited)
 
 
 @EITHER_PROTECTION
@@ -153,9 +184,10 @@ def test_a_change_of_owner_is_undone_without_touching_a_live_database(lab, hands
 
 
 def test_a_program_gets_back_the_capabilities_that_chown_dropped(lab, hands):
-    lab.sh("cp /bin/true /srv/ping; setcap cap_net_raw+ep /srv/ping")
-    hands.undo(hands.apply("chown ops /srv/ping"))
-    assert lab.holds("getcap /srv/ping | grep cap_net_raw")
+    lab.sh("mkdir /srv/bin; cp /bin/true '/srv/bin/my ping'; setcap cap_net_raw+ep /srv/bin/*")
+    for step in ("chown ops /srv/bin/*", "chown -R ops /srv/bin"):
+        hands.undo(hands.apply(step))
+        assert lab.holds("getcap /srv/bin/* | grep cap_net_raw"), step
 
 
 def test_commands_run_before_and_after_the_restore(lab, hands):
@@ -167,10 +199,11 @@ def test_commands_run_before_and_after_the_restore(lab, hands):
     assert (lab.sh("cd /srv; cat first last"), change.remediation.protection.needs_confirmation) == ("new\nold\n", True)
 
 
-def test_a_mounted_file_and_an_ordinary_users_files_are_restored(lab):
-    lab.sh(
-        "cd /home/ops; echo old | tee own > source; touch mounted; chown ops: own source; mount --bind source mounted"
-    )
-    with hands_on(lab, user="ops") as hands:
-        hands.undo(hands.apply(edit("/home/ops/mounted", "old", "new"), "rm /home/ops/own"))
-    assert lab.sh("cd /home/ops; cat mounted source own; ls -A | grep -c triage || :") == "old\nold\nold\n0\n"
+@pytest.mark.parametrize("user", ["root", "ops"])
+def test_a_mounted_file_and_a_shared_one_are_restored(lab, user):
+    lab.sh("cd /home/ops; echo old | tee own source shared; touch mounted; mount --bind source mounted")
+    lab.sh("cd /home/ops; chown ops: own source; chgrp ops shared; chmod 664 shared")
+    before = fingerprint(lab, "/home/ops"), lab.sh("ls -A /home/ops")
+    with hands_on(lab, user) as hands:
+        hands.undo(hands.apply(edit("/home/ops/mounted", "old", "new"), "cd /home/ops && rm own && echo x >> shared"))
+    assert (fingerprint(lab, "/home/ops"), lab.sh("ls -A /home/ops")) == before

@@ -85,6 +85,9 @@ def test_a_check_that_came_right_by_itself_while_the_card_waited_proves_no_cure(
         ("it isn't running", {"expect": "running"}, False),
         ("nginx is not running", {"expect": "not running"}, True),
         ("ActiveState=inactive", {"expect": "active"}, False),
+        *((printed, {"expect": "0"}, False) for printed in ("0.5", "1.0", "-0")),
+        ("state=not_running", {"expect": "running"}, False),
+        ("eth-0 has 0.", {"expect": "0"}, True),
         ("100", {"expect": "0"}, False),
         ("a\r\n  running \r\n", {"expect": "running", "compare": "line"}, True),
         ("running late", {"expect": "running", "compare": "line"}, False),
@@ -121,6 +124,16 @@ def test_an_undo_reopens_the_models_finding_and_calls_no_brain(model):
     report = triage_cli("rollback", fixed["remediations"][0]["id"], "--json", stdin="y\n").json
     assert (open_keys(fixed), "model:1" in open_keys(report), len(model.requests)) == ([], True, 2)
     assert report["summary"].startswith('"Undo: A change" was applied and verified. Findings now: 1 resolved, 3 still')
+
+
+def test_the_models_finding_reopens_when_its_cure_is_taken_away_in_any_way(model):
+    cure = propose("touch /tmp/x", verify="test -e /tmp/x", rollback_commands=["systemctl restart nosuch.service"])
+    model.play(calls(*findings("software_fixable"), cure, propose("rm /tmp/x")))
+    assert open_keys(triage_cli("run", *HEALTHY, "--json", stdin="y\ny\n").json) == ["model:1"]
+
+    fixed = triage_cli("run", *HEALTHY, "--json", stdin="y\nn\n").json
+    report = triage_cli("rollback", fixed["remediations"][0]["id"], "--json", stdin="y\n").json
+    assert (open_keys(fixed), statuses(report)[-1], open_keys(report)) == ([], "failed", ["model:1"])
 
 
 def test_a_rule_that_cannot_look_resolves_nothing(model):

@@ -24,6 +24,9 @@ TEXTS = st.lists(st.sampled_from(["a\n", "b\n", "c\r\n", "\n", "d"]), max_size=1
         ("a", "a b", "z a b c", "z a c", None),
         ("a b c", "a B c", "a b c d", "a b c d", None),
         ("a b c", "a B c", "a X c d", "a b c d", ["X"]),
+        ("a b=1", "a b=2", "a b=3 k l", "a b=1 k l", ["b=3"]),
+        ("a b=1", "a b=2", "a k l b=3", "a k l b=1", ["b=3"]),
+        ("a b ", "a B ", "a\r B\r c\r ", "a\r b\r c\r ", None),
         ("a b c", "a B c", "a c", "a b c", []),
         ("a d", "a b c d", "a b X c d", "a d", ["X"]),
     ],
@@ -60,7 +63,13 @@ def test_of_an_enormous_line_only_what_is_around_the_change_is_shown(new):
     before = f"{'n' * 50_000}\n{'a,' * 100_000}debug=1{',z' * 100_000}\n"
     shown = diff("f", "f", before, before.replace("debug=1", new))
     assert all(it in shown for it in ("a,debug=1,z", *new.split("\n"), "characters unchanged]"))
-    assert len(shown) < 1000 + len(new)
+    assert len(shown) < 1500 + len(new)
+
+
+def test_two_changes_far_apart_in_one_line_are_both_shown():
+    middle = ",".join(f"key{number}" for number in range(9000))
+    shown = diff("f", "f", f"a=1,{middle},z=1\n", f"a=2,{middle},z=2\n")
+    assert ("+a=2," in shown, ",z=2\n" in shown, len(shown) < 1000) == (True, True, True)
 
 
 @given(st.lists(st.binary(max_size=3) | st.sampled_from(["é".encode(), "\U0010fee9".encode()])).map(b"".join))

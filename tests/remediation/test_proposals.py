@@ -8,6 +8,7 @@ from tests.support.cli import statuses, triage_cli
 from tests.support.model import calls, edit, proposal, propose
 from tests.support.recorded import CATALOG
 from tests.support.sessions import SHOP_CONF, driven, mend_nginx
+from triage.app.settings import Settings
 from triage.core.change import Touched
 from triage.core.errors import Conflict, UsageError
 from triage.core.gate import Gate
@@ -67,7 +68,13 @@ def test_a_refused_proposal_reaches_no_person(model, monkeypatch, proposal, word
         ("/opt/tidy /tmp/alias/old", True),
         ("sh -c 'mv /srv /mnt/'", True),
         ("tar -C /srv -xf /tmp/a.tar 'my data'", True),
+        ("cd tmp/alias && ./wipe", True),
+        ("cd /srv && 'my data/reset'", True),
+        ("cd /srv && chmod -x 'my data/f'", True),
+        ("gzip -r /srv", True),
+        ("find /srv -type f | xargs rm", True),
         ("cd /srv && rm -rf other", False),
+        ("cd /srv && echo 'my data' > other/note; logger 'my data'", False),
         ("rm -r /srv/my", False),
         ("rm /tmp/alias", False),
     ],
@@ -78,6 +85,18 @@ def test_a_protected_path_is_known_however_it_is_reached(model, monkeypatch, com
         it.machine.sh("mkdir '/srv/my data' /srv/other /srv/my; ln -s '/srv/my data' /tmp/alias")
         answer, _ = it.driver.call("propose_remediation", proposal(command))
         assert ("/srv/my data, which this site lists" in answer, not it.state.remediations) == (refused, refused)
+
+
+@pytest.mark.parametrize(
+    ("written", "paths"),
+    [
+        ("/srv/my data", ["/srv/my data"]),
+        ("/srv/a /srv/b c,*/keep", ["/srv/a", "/srv/b c", "*/keep"]),
+        ("etc/shop var/lib/db\n/srv/c, srv/d", ["etc/shop", "var/lib/db", "/srv/c", "srv/d"]),
+    ],
+)
+def test_protected_paths_are_split_only_between_paths(written, paths):
+    assert list(Settings(protected_paths=written).protected_paths) == paths
 
 
 @pytest.mark.parametrize(
@@ -125,6 +144,8 @@ def test_where_that_cannot_be_known_it_says_so_and_asks_twice(model, command):
             (it, False)
             for it in ("rm -rf var/cache/app", "rm -r /srv/a/b >/dev/null 2>&1", "cd /srv/a && find -delete")
         ),
+        ("rm -rf /var/{tmp/a,lib}", True),
+        *((it, False) for it in ("rm -r /srv/a/b 2>/dev/null # tidy up", "cd /srv/app || exit 1; rm -rf cache")),
         ("find /srv/app/spool -name '*.tmp' -delete", False),
     ],
 )

@@ -32,7 +32,7 @@ def finding_of(danger: Danger, evidence: Evidence) -> Finding:
 def end_in_emergency(session: Session, connect: Callable[[], Workbench]) -> None:
     state = session.state
     if waiting := state.unsettled:
-        queue.expire(session, waiting, "Danger was reported.")
+        queue.expire(session, waiting, queue.FOR_DANGER)
     dangers = state.dangers
     sentences = list(dict.fromkeys(it.advice for it in dangers))
     if state.created.capability is not Capability.ADVISE_ONLY and all(

@@ -14,7 +14,6 @@ from triage.core.state import State
 from triage.core.testimony import PHOTO, Statement
 from triage.interview import danger, facts, questions
 from triage.interview.language import yes_or_no
-from triage.remediation import queue
 from triage.remediation.workbench import Workbench
 
 _TRIES = 3  # two answers in the person's own words, and one from fixed choices
@@ -48,7 +47,7 @@ class Interview:
         # A noisy drive does not end the session while a fire has yet to be ruled out.
         if Impact.PHYSICAL_DANGER in dangers or (dangers and not told.doubts):
             alarm.end_in_emergency(session, self.connect)
-        elif state.question:
+        elif state.question and (told.is_asking_of_danger or not told.doubts):  # danger goes before other questions
             return session.head != before
         elif told.agenda:
             topic = next(iter(told.doubts or told.agenda))
@@ -58,7 +57,8 @@ class Interview:
         return session.head != before
 
     def _ask(self, topic: str, item: ev.Raised) -> None:
-        if (tries := self.session.state.testimony.tries[topic]) < _TRIES:
+        tries = self.session.state.testimony.tries[topic]
+        if tries < _TRIES or topic.startswith("danger:"):  # that question stands, and holds the writes, until answered
             question = questions.worded(item, self.session.state.testimony, with_choices=tries == _TRIES - 1)
             return self.session.record(ev.QuestionAsked(question=question, topic=topic))
         if topic == "paste":
@@ -67,8 +67,6 @@ class Interview:
             "The answers stayed unclear, and Triage will not guess. If there may be smoke, heat or liquid, keep away. "
             f"Call {self.contact or 'whoever answers for this machine, or its maker'}."
         )
-        if waiting := self.session.state.unsettled:
-            queue.expire(self.session, waiting, "The answers stayed unclear.")
         self.session.record(ev.SessionEnded(ending=ev.Ending.UNCLEAR, summary=summary))
 
     def _lead(self) -> Iterator[ev.Event]:
@@ -84,9 +82,8 @@ class Interview:
 
     def _hear(self, said: Statement) -> Iterator[ev.Event]:
         state, told = self.session.state, self.session.state.testimony
-        spoken_for = [said.topic, *told.agenda]
-        if state.dangers and not (said.asked or said.in_passing) and danger.takes_back(said.text):
-            spoken_for += [it.key.replace(".", ":") for it in state.dangers]
+        reported = [it.key.removeprefix("danger.") for it in state.dangers]
+        if reported and not (said.asked or said.in_passing) and danger.takes_back(said.text, reported):
             yield ev.DangerWithdrawn(seq=said.seq)
             yield ev.Notice(text="The report of danger is taken back, so the session goes on.")
             yield from self._tell_the_model(f"The operator reported danger, and has taken that back: {said.text}")
@@ -94,7 +91,7 @@ class Interview:
             topic = f"danger:{mention.danger.code}"
             if mention.certain:
                 yield ev.FindingRecorded(finding=alarm.finding_of(mention.danger, said.quoting(mention.quote)))
-            elif topic not in spoken_for:
+            elif topic not in (said.topic, *told.agenda):
                 yield ev.Raised(topic=topic)
         if not said.topic and _YES.match(said.text):  # to a brain's own question, which may have been about danger
             yield from (ev.Raised(topic=f"danger:{it.danger.code}") for it in danger.screen(said.asked))

@@ -1,13 +1,12 @@
 """The brain that needs no model: it proposes each fix that the rules have worked out, worst finding first."""
 
-from itertools import takewhile
-
 from triage.core.change import Status
-from triage.core.events import DangerWithdrawn, MessageReceived, TurnTaken
+from triage.core.events import MessageReceived, TurnTaken
 from triage.core.models import Proposal
 from triage.core.session import Session
 from triage.core.state import Progress, State
 from triage.core.text import plural
+from triage.remediation import queue
 
 _FATES = {
     Status.VERIFIED: "applied and verified",
@@ -43,10 +42,10 @@ class RulesBrain:
 
 def already_proposed(proposal: Proposal, state: State) -> bool:
     steps = proposal.model_dump(mode="json")["steps"]
-    # What a false alarm voided may be proposed again.
-    recent = takewhile(lambda event: not isinstance(event, DangerWithdrawn), reversed(state.conversation))
-    turns = (event for event in recent if isinstance(event, TurnTaken))
-    return any(call["input"].get("steps") == steps for turn in turns for call in turn.calls)
+    calls = (call for event in state.conversation if isinstance(event, TurnTaken) for call in event.calls)
+    voided = [it for it in state.remediations.values() if it.detail.startswith(queue.FOR_DANGER)]
+    tries = sum(call["input"].get("steps") == steps for call in calls)
+    return tries > sum(it.remediation.steps == proposal.steps for it in voided)
 
 
 def tally(state: State) -> str:

@@ -10,9 +10,10 @@ from sse_starlette import EventSourceResponse
 from triage.api.backend import Approver, Operator, TheService, Viewer
 from triage.app import audit
 from triage.app.card import Row, card_of
-from triage.app.operations import MAX_TYPED_LENGTH
+from triage.app.operations import MAX_TYPED_LENGTH, safety_advice
 from triage.app.records import Summary
 from triage.app.report import Report, ReportedRemediation, reported_remediation
+from triage.core.errors import Busy, UsageError
 from triage.core.models import Capability
 from triage.core.state import Progress
 from triage.core.tokens import Caller
@@ -92,7 +93,10 @@ def list_targets(_: Viewer, service: TheService) -> list[TargetOnOffer]:
 @router.post("/sessions", status_code=201)
 def start_session(caller: Operator, service: TheService, new: NewSession) -> Report:
     """Answers at once with the report so far."""
-    return service.app.report(service.start(caller.name, **new.model_dump(exclude_none=True)))
+    try:
+        return service.app.report(service.start(caller.name, **new.model_dump(exclude_none=True)))
+    except (UsageError, Busy) as error:
+        raise type(error)(" ".join([*safety_advice(new.symptom or ""), str(error)])) from error
 
 
 @router.get("/sessions")

@@ -98,7 +98,7 @@ class Driver:
                 bench = self._connect()
                 brain = self._wiring.brain(bench) if think else None
                 Loop(bench, brain, self._attend, settings.max_turns, offer_undo).run(stopping)
-        elif state.testimony.doubts and state.question and state.needs_sweep:
+        elif state.testimony.is_asking_of_danger and state.needs_sweep and not state.ended:
             self._sweep_meanwhile()
 
     def advance_unattended(self, stopping: Callable[[], bool] = bool) -> None:

@@ -118,9 +118,9 @@ class App:
             raise Conflict(
                 f"{remediation.id} is {advised.status}, and `triage fix` takes only advice from a read-only run."
             )
-        if state.dangers or state.testimony.doubts:
+        if state.danger_is_possible:
             raise Conflict(
-                f"Danger was reported in session {session.id}. Make the machine safe, then run Triage afresh."
+                f"Danger was reported or mentioned. Make the machine safe, then carry on: triage resume {session.id}"
             )
         if state.created.capability is Capability.ADVISE_ONLY:
             raise Conflict(f"{remediation.id} is for a person to carry out; Triage cannot reach that machine.")
@@ -181,13 +181,18 @@ class App:
 
     def remark(self, session: Session, text: str, by: str) -> None:
         """Words that answer no question. Whoever drives the session screens them before its next step."""
-        session.record(Said(text=self.typed(text), by=by, in_passing=True))
+        from triage.interview.danger import screen
+
+        said = Said(text=self.typed(text), by=by, in_passing=True)
+        if mentions := screen(said.text):
+            said = said.model_copy(update={"danger": "reported" if mentions[0].certain else "mentioned"})
+        session.record(said)
 
     def interject(self, session: Session, text: str, by: str) -> bool:
         """Words for a session that another process holds. Returns whether they were taken as a reply about danger."""
         session.refresh()
         state = session.state
-        if not (state.dangers or (state.testimony.doubts and state.question)):
+        if not (state.dangers or state.testimony.is_asking_of_danger):
             self.remark(session, text, by)
             return False
         session.record(*([] if state.is_live else [SessionResumed()]), Said(text=self.typed(text), by=by))

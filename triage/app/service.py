@@ -116,13 +116,16 @@ class Service:
             ).id
 
     def say(self, by: str, session: Session, text: str, photo: bytes | None) -> None:
+        message, advice = self.app.typed(text), " ".join(safety_advice(text))
+        if advice and session.state.created.driver != "service":
+            self.app.remark(session, message, by)
+            raise Conflict(f"{advice} No change will run. The session goes on with `triage resume {session.id}`.")
         self._require_ours(session, f"triage resume {session.id} --message TEXT")
-        message = self.app.typed(text)
         if session.state.status == "running":
             self.app.remark(session, message, by)
-            advice = " ".join(safety_advice(message)) or "Send it again once the session waits or ends."
+            advice = advice or "Send it again once the session waits or ends."
             raise Conflict(f"The session is at work, so that was only screened for danger. {advice}")
-        if session.state.testimony.doubts and session.state.question and photo is None:
+        if session.state.testimony.is_asking_of_danger and photo is None:
             self.app.interject(session, message, by)  # the sweep may be going on meanwhile
         else:
             with self.app.drive(session, patience=2) as driver:

@@ -21,11 +21,6 @@ _AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(val
 _Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda it: it.replace(",", " ").split() if isinstance(it, str) else it)
 ]
-# A path may hold a space or a comma, so one ends only where the next begins.
-_Paths = Annotated[
-    tuple[str, ...],
-    BeforeValidator(lambda it: re.findall(r"[^\s,].*?(?=[\s,]+[/*]|[\s,]*$)", it) if isinstance(it, str) else it),
-]
 _Place = Annotated[Path, AfterValidator(full_path)]
 _Seconds = Annotated[float, Field(gt=0, le=86400)]
 
@@ -34,6 +29,14 @@ def _postgres_url(url: SecretStr) -> SecretStr:
     if not re.match(r"postgres(ql)?(\+psycopg)?://", url.get_secret_value()):
         raise ValueError("it must begin with postgresql://")
     return SecretStr("postgresql:" + url.get_secret_value().partition(":")[2])
+
+
+def _paths(value: object) -> object:
+    """A full path may hold spaces, so a space ends one only where the next full path begins."""
+    if not isinstance(value, str):
+        return value
+    pieces = [it.strip() for it in re.split(r"[,\n]|\s(?=[/*])", value)]
+    return [path for piece in pieces for path in ([piece] if piece.startswith(("/", "*")) else piece.split())]
 
 
 class Settings(Model):
@@ -52,7 +55,7 @@ class Settings(Model):
     backup_limit_mb: int = Field(1024, gt=0)
     reachable_hosts: _Names = ()
     protected_units: _Names = ()
-    protected_paths: _Paths = ()
+    protected_paths: Annotated[tuple[str, ...], BeforeValidator(_paths)] = ()
     runbooks: _Place | None = None
     database_url: Annotated[SecretStr, AfterValidator(_postgres_url)] | None = None
     inventory: _Place | None = None

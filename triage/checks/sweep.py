@@ -13,6 +13,7 @@ from triage.core.events import Assessed, Event, FindingDropped, Read
 from triage.core.evidence import substantiated
 from triage.core.models import Finding, Gap, Identity
 from triage.core.reader import Probe, Reader
+from triage.core.state import State
 
 
 def sweep(reader: Reader, thresholds: Thresholds, after: str = "", checks: Sequence[Check] | None = None) -> Assessed:
@@ -56,17 +57,19 @@ def sweep(reader: Reader, thresholds: Thresholds, after: str = "", checks: Seque
         gaps=gaps,
         overview={label: text for case in cases.values() for label, text in case.overview.items()},
         after=after,
-        cleared=tuple(it.key for it in silent if _could_look(it, gaps.get(it.check, ()), state.assessments)),
+        cleared=tuple(it.key for it in silent if _could_look(it, gaps.get(it.check, ()), state, after)),
     )
     reader.session.record(*dropped, assessed)
     return assessed
 
 
-def _could_look(finding: Finding, gaps: Sequence[Gap], earlier: Sequence[Assessed]) -> bool:
+def _could_look(finding: Finding, gaps: Sequence[Gap], state: State, after: str) -> bool:
     """Whether its check sees all that it saw when it found this. A rule that went blind has not been satisfied."""
-    when_found = next(it for it in reversed(earlier) if finding.key in it.fired)
+    when_found = next(it for it in reversed(state.assessments) if finding.key in it.fired)
     blind_then = {gap.check for gap in when_found.gaps.get(finding.check, ())}
-    return all(gap.check in blind_then for gap in gaps if gap.applicable)
+    # Its own fix may leave nothing to look at. Another change that stops a server has not renewed its certificate.
+    aimed_at = bool(after) and finding.key in (state.remediations[after].remediation.fixes or ())
+    return all(gap.check in blind_then or (aimed_at and not gap.applicable) for gap in gaps)
 
 
 def _filed(finding: Finding, check: Check, identity: Identity) -> Finding:

@@ -55,9 +55,12 @@ def resume(name: str, message: str, photo: Path | None, fail_on: str | None, as_
         _attend(terminal, app, session, as_json, fail_on, lambda it: it.reopen(said, app.operator, picture))
     except Conflict:
         state = session.state
-        about_danger = said and (dangerous or state.dangers or state.testimony.doubts)
-        if not (about_danger and app.interject(session, said, app.operator)):  # the process that has it must hear
+        if not (said and (dangerous or state.danger_is_possible)):
             raise
+        if not app.interject(session, said, app.operator):
+            raise Conflict(
+                "Another process is running this session. It has your words, and holds its changes."
+            ) from None
         terminal.screen.say("Another process is running this session, and has your answer.")
         if as_json:
             print_json(app.report(session).model_dump(mode="json"))

@@ -175,6 +175,7 @@ class Said(Event):
     by: str
     photo: str = ""  # its SHA-256
     in_passing: bool = False  # as an alert is; it answers no question
+    danger: Literal["", "mentioned", "reported"] = ""  # in words in passing, which may wait a while to be heard
 
 
 class Heard(Event):
@@ -280,6 +281,7 @@ class RemediationSettled(RemediationEvent):
     status: Status
     detail: str
     resolved: tuple[str, ...] = ()
+    reopened: tuple[str, ...] = ()  # the model's findings whose cure it has taken away
 
 
 class ProtectionDiscarded(RemediationEvent):

@@ -1,5 +1,6 @@
 """Compares texts line by line, and takes one change back out of a text that has changed again since."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from difflib import Match, SequenceMatcher
@@ -43,6 +44,9 @@ class TakenBack(NamedTuple):
 
 def take_back(before: str, after: str, now: str) -> TakenBack:
     """`now`, without the change that made `after` of `before`."""
+    if ("\r\n" in now) != ("\r\n" in after) == ("\r\n" in before):  # its line endings were converted since
+        ending = "\r\n" if "\r\n" in now else "\n"
+        before, after = (re.sub(r"\r?\n", ending, text) for text in (before, after))
     base = after.split("\n")
     own = list(_hunks(base, before.split("\n")))
     own_ends = [it.end for it in own]
@@ -68,10 +72,19 @@ def take_back(before: str, after: str, now: str) -> TakenBack:
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[_Hunk]:
+    """As small as can be: a changed line is apart from its changed neighbour, and from lines added next to it."""
     for tag, start, end, new_start, new_end in LineMatcher(old, new).get_opcodes():
         lines = new[new_start:new_end]
-        if tag == "replace" and len(lines) == end - start:  # neighbours that were each changed are separate changes
-            changed = (at for at in range(start, end) if old[at] != lines[at - start])
-            yield from (_Hunk(at, at + 1, [lines[at - start]]) for at in changed)
+        added = len(lines) - (end - start)
+        if tag == "replace" and added >= 0:
+            ahead = max((0, added), key=lambda skipped: _likeness(old[start], lines[skipped]))
+            yield from [_Hunk(start, start, lines[:ahead])] if ahead else []
+            pairs = zip(range(start, end), lines[ahead:], strict=False)
+            yield from (_Hunk(at, at + 1, [line]) for at, line in pairs if line != old[at])
+            yield from [_Hunk(end, end, lines[end - start :])] if added and not ahead else []
         elif tag != "equal":
             yield _Hunk(start, end, lines)
+
+
+def _likeness(one: str, other: str) -> float:
+    return SequenceMatcher(None, one[:200], other[:200]).ratio()

@@ -58,7 +58,7 @@ def outcome_of(state: State, contact: str | None = None) -> Outcome:
         reason = f"No outcome is given while the answers about {' and '.join(unsettled)} contradict each other."
         return Outcome(level=None, reason=reason, do_now="Say which holds.", would_worsen="Acting on either.")
     doubts = []
-    if state.testimony.doubts:
+    if state.danger_is_possible:
         doubts.append("a mention of danger has not been ruled out")
     if state.needs_sweep:
         doubts.append("the machine has not been examined")

@@ -97,7 +97,7 @@ class State:
 
     def __post_init__(self) -> None:
         self.testimony = Testimony(is_evidence=self.created.target.kind == "relay")
-        if self.created.symptom:
+        if self.created.symptom and not self.created.advice:  # the session that gave the advice has heard it
             self.testimony.add(1, self.created.symptom)
             self._admit_as_evidence(1, self.created.symptom)
 
@@ -111,8 +111,14 @@ class State:
 
     @property
     def is_live(self) -> bool:
-        """It has not ended, or an undo has been asked for since."""
-        return self.ended is None or bool(self.unsettled and self.unsettled.after_the_end)
+        """It has not ended, or since then an undo has been asked for or danger has been mentioned."""
+        undoing = bool(self.unsettled and self.unsettled.after_the_end)
+        return self.ended is None or undoing or bool(self.testimony.doubts and not self.dangers)
+
+    @property
+    def danger_is_possible(self) -> bool:
+        """It was reported or mentioned, and has not been ruled out. No change may begin."""
+        return bool(self.dangers or self.testimony.doubts or any(it.danger for it in self.testimony.unheard))
 
     @property
     def unsettled(self) -> Progress | None:
@@ -143,7 +149,7 @@ class State:
             return "awaiting_answer"
         if unsettled and unsettled.status is Status.PENDING:
             return "awaiting_approval"
-        if unsettled and self.is_live:
+        if unsettled and (self.ended is None or unsettled.after_the_end):
             return "running"
         if self.ended:
             return _STATUS_BY_ENDING.get(self.ended.ending, "stopped")
@@ -236,5 +242,5 @@ class State:
                 # What an undone change had resolved reopens, unless the rules have just seen that it is still gone.
                 still_gone = self.assessments[-1].cleared if self.assessments else ()
                 self.resolved -= set(progress.resolved) - set(still_gone)
-                self.resolved |= set(event.resolved)
+                self.resolved = self.resolved - set(event.reopened) | set(event.resolved)
                 progress.status, progress.detail, progress.resolved = event.status, event.detail, event.resolved

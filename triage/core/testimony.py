@@ -17,6 +17,7 @@ class Statement:
     topic: str = ""
     photo: str = ""
     in_passing: bool = False
+    danger: str = ""
 
     def quoting(self, quote: str) -> Evidence:
         return Evidence(command=OPERATOR, quote=quote, seq=self.seq)
@@ -43,6 +44,10 @@ class Testimony:
         """Mentions of danger that the person has yet to confirm or deny."""
         return [topic for topic in self.agenda if topic.startswith("danger:")]
 
+    @property
+    def is_asking_of_danger(self) -> bool:
+        return bool(self.asking and self.asking.topic in self.doubts)
+
     def add(self, seq: int, text: str, photo: str = "") -> None:
         asked, self.asking = self.asking or ev.QuestionAsked(question=""), None
         self.statements.append(Statement(seq, text, asked.question, asked.topic, photo))
@@ -53,7 +58,7 @@ class Testimony:
     def apply(self, seq: int, event: ev.Event) -> None:
         match event:
             case ev.Said(in_passing=True):
-                self.statements.append(Statement(seq, event.text, in_passing=True))
+                self.statements.append(Statement(seq, event.text, in_passing=True, danger=event.danger))
                 self.unheard.append(self.statements[-1])
             case ev.Said():
                 self.add(seq, event.text, event.photo)
@@ -70,6 +75,8 @@ class Testimony:
             case ev.FactRecorded():
                 standing = [] if event.settles else self.facts.get(event.topic, [])
                 self.facts[event.topic] = [*standing, event]
+            case ev.SessionEnded(ending=ev.Ending.DANGER):
+                self.asking = None
             case ev.SessionResumed():
                 self.tries.clear()
             case ev.Read():

@@ -55,6 +55,7 @@ class Listed:
     uid: int
     gid: int
     mode: int
+    hard_linked: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """The danger screen. Any danger word earns a question, and only a plain report that cannot be figurative is certain."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from triage.interview.danger_advice import DANGERS, Danger
@@ -17,7 +17,7 @@ from triage.interview.danger_words import (
     TERMS_OF_THE_TRADE,
     any_of,
 )
-from triage.interview.language import Phrase, excerpt, fold, has, pattern, words, yes_or_no
+from triage.interview.language import NOT, Phrase, excerpt, fold, has, pattern, words, yes_or_no
 
 __all__ = ["DANGERS", "Danger", "Mention", "confirms", "screen", "takes_back"]
 
@@ -48,7 +48,7 @@ _PLAIN_REPORTS = {
 }
 # All that may stand before and after a plain report in its clause.
 _OPENING = any_of("help, wait, now, and, there(?:'?s)?, is, are, a, the, my, our, laptop, thick, black, white, gr[ae]y")
-_CLOSING = r"^ *(?:$|[.!?]|(?:right now|now|again|badly|loudly)\W*$|and\b)"
+_CLOSING = r"^ *(?:$|[.!?]|(?:right now|now|again|badly|loudly)\W*$|and (?:it|i|now|the|there)\b)"
 _CASTS_DOUBT = any_of(
     "if, unless, whether, suppos*, imagin*, pretend*, when*, in case, would, might, may*, perhaps, probabl*, think, "
     "thought, sure, ago, last, yesterday, once, used to, was, were, in (?:19|20)\\d\\d, replaced, fixed, sa(?:id|ys?), "
@@ -56,14 +56,17 @@ _CASTS_DOUBT = any_of(
     "not (?:really|literally|true), false, load*, traffic, busy, hammer*, requests, quer*, queue, jobs?, prod*, cpu, "
     "slow, spike*, melting, meltdown"
 )
-_LEAVES_A_DOUBT = r"\?|" + any_of("but, yes, sure, know, idea, think, may*, perhaps, any ?more, no longer, stopped")
+_LEAVES_A_DOUBT = r"\?|" + any_of(
+    "yes, sure, idea, clue, think, may*, perhaps, any ?more, no longer, stopped, yet, worse, "
+    "(?:do ?n'?t|do not) know, can'?t, cannot, could ?n'?t, have ?n'?t, not (?:there|on ?site|near)"
+)
+_OF_SOFTWARE = any_of("meant?, figure of speech, figur*, metaphor*, load, traffic, cpu, busy, slow, queue, backlog")
+# Each of these is a whole clause, so that "this is no joke" is none of them.
 _WITHDRAWAL = (
-    r"(?:(?:sorry|ok|okay|no|oh|oops|actually|it'?s|that'?s|it|that|this|i|i'?m|am|is|was|an?|just|only) ){0,6}"
-) + any_of(
-    "false alarm, take (?:it|that|this) back, my (?:mistake|bad), mistaken, i was wrong, jok(?:e|ing), kidding, "
-    "figure of speech, metaphor*, did(?:n'?t| not) mean, not literally, exaggerat*, all clear, "
-    "i meant .. (?:busy|slow|load*|traffic|figur*), (?:it|everything)(?:'?s| is) (?:safe|fine)(?: now)?$, "
-    "(?:there(?:'?s| is| was| are) )?no (?:danger|smoke|fire|flames|sparks|smell|burning smell|liquid|water|clicking)$"
+    r"(?!is )(?:(?:sorry|ok|okay|oh|oops|actually|it'?s|that'?s|it|that|this|i|i'?m|am|is|was|an?|just|only) ){0,6}"
+    r"(?:false alarm|take (?:it|that|this) back|my (?:mistake|bad)|mistaken?|wrong|joke|(?:jok|kidd)ing(?: about .*)?"
+    r"|figure of speech|metaphor|did(?:n'?t| not) mean (?:it|that)(?: literally)?|not literally|exaggerating|all clear"
+    r"|meant .*(?:busy|slow|load|traffic|figuratively).*|(?:everything is |all )?(?:safe|fine)(?: now)?|no danger)"
 )
 
 
@@ -89,28 +92,29 @@ def screen(text: str) -> list[Mention]:
     return sorted(mentions, key=lambda mention: not mention.certain)
 
 
-def takes_back(text: str) -> bool:
-    """Whether a message to a session that ended in danger withdraws the report."""
+def takes_back(text: str, codes: Collection[str]) -> bool:
+    """Whether a message withdraws the report of these dangers. A danger word in it must still be asked about."""
     folded = fold(text)
-    exception = pattern(r"\b(?:but|though|however|still|(?:it'?s|is|are) (?=on fire|smoking|sparking))").search(folded)
-    if any(_reports(code, folded) for code in DANGERS) or (exception and screen(folded[exception.end() :])):
+    if any(_reports(code, folded) for code in DANGERS) or has(r"\b(?:but|still|more|worse)\b", folded):
         return False
-    statements = [clause for clause in pattern(r"[^.,;:!?\n]+\??").findall(folded) if not clause.endswith("?")]
-    if [words(clause) for clause in statements if words(clause)] in (["no"], ["nope"]):
-        return True
-    return any(pattern(_WITHDRAWAL).match(words(clause)) for clause in statements)
+    clauses = [words(it) for it in pattern(r"[^.,;:!?\n]+\??").findall(folded) if words(it) and not it.endswith("?")]
+    for clause in clauses:
+        denial = pattern(r"(?:there(?:'?s| is| was| are) )?no (\w+(?: smell)?)").fullmatch(clause)
+        if denial and all(has(DANGER_WORDS[code], denial[1]) for code in codes) and not screen(text):
+            return True
+    return (clauses in (["no"], ["nope"]) and "?" not in text) or any(map(pattern(_WITHDRAWAL).fullmatch, clauses))
 
 
 def confirms(answer: str) -> bool | None:
-    """The answer to a question about danger. Any yes counts, and a no only if nothing after it leaves a doubt."""
-    folded = fold(answer)
-    if has(r"^\W*(?:yes|yeah|yep)\b", folded):
+    """The answer to a question about danger. It is neither a yes nor a no if the rest of it leaves a doubt."""
+    folded, plain = fold(answer), yes_or_no(answer)
+    if plain or (has(r"^\W*(?:yes|yeah|yep)\b", folded) and not has(rf"\b(?:no|nothing|{NOT})\b", folded)):
         return True
-    if plain := yes_or_no(answer):
-        return plain
-    denies = plain is False or takes_back(answer) or has(r"^\W*(?:no|nope)(?:[,.!;]| it\b)", folded)
-    tells_of_danger = screen(answer) and not has(rf"\bmeant?\b|{_CASTS_DOUBT}", folded)
-    return False if denies and not tells_of_danger and not has(_LEAVES_A_DOUBT, folded) else None
+    says_no = plain is False or has(r"^\W*(?:(?:yeah,? )?(?:no|nope)(?:[,.!;]| it\b)|of course not)", folded)
+    tells_of_danger = screen(answer) and not (has(_OF_SOFTWARE, folded) and not has(r"\b(?:and|but)\b", folded))
+    if (says_no or takes_back(answer, DANGERS)) and not tells_of_danger and not has(_LEAVES_A_DOUBT, folded):
+        return False
+    return None
 
 
 def _described_parts(folded: str, visible: str) -> Iterator[tuple[str, re.Match[str]]]:
@@ -124,7 +128,7 @@ def _described_parts(folded: str, visible: str) -> Iterator[tuple[str, re.Match[
 
 
 def _unless_a_name(token: re.Match[str]) -> str:
-    if "detect" in token[0]:  # a sensor's alert, such as water_leak_detected
+    if "detect" in token[0] or "alarm" in token[0]:  # a sensor's alert, such as water_leak_detected
         return token[0].replace("_", " ")
     return "~" * len(token[0]) if has(NAME, token[0][:80]) else token[0]
 

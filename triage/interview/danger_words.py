@@ -24,7 +24,7 @@ _WORDS = {
     "misty?, steam*, vap(?:ing|ou?r*), plumes?, wisps?, puffs?, billow*, soot*, ash, ashes, cough*, the air, murky, "
     "eyes .. (?:sting*|hurt*), (?:gr[ae]y|white|black|blue) (?:stuff|air|gas), (?:can'?t|cannot|hard) .. breath*, "
     "something (?:gr[ae]y|white|black), (?:something|stuff|dust) .. (?:out (?:of|from|the)|rising)",
-    "fire": "fires?, fier, fiery, flam(?:e|es|ed|ing), a?blaz(?:e|es|ing), alight, aflame, afire, "
+    "fire": "fires?, firealarm*, fier, fiery, flam(?:e|es|ed|ing), a?blaz(?:e|es|ing), alight, aflame, afire, "
     "ignit(?:ed|es|ing), embers?, inferno, combust*, exting*, sprinkler*, "
     "halon, suppression, evacuat*, sirens?, "
     "firem[ae]n, firefighters?, vesda, lit(?: \\w+){0,2} up, alarms? .. (?:off|sound*|ring*|blar*|scream*|beep*), "
@@ -141,6 +141,6 @@ _SIMPLE_WORDS = ", ".join(entry for listed in _WORDS.values() for entry in liste
 _DENIABLE = rf"(?:{any_of(_SIMPLE_WORDS)}(?: smell| noise| of burning| burn(?:t|ing))?)"
 _FILLER = any_of("any, anything, an?, signs? of, visible, see, smell, hear, on, making")
 DENIAL = (
-    rf"\b(?:no|without|(?!never){NOT})(?: {_FILLER}){{0,3}} {_DENIABLE}"
+    rf"\b(?:no|without|nothing is|(?!never){NOT})(?: {_FILLER}){{0,3}} {_DENIABLE}"
     rf"(?:(?:, {_DENIABLE}){{0,4}}(?:,? n?or |/){_DENIABLE})?(?![^.,\n]{{0,30}}\b(?:any ?more|now|yet|like this)\b)"
 )

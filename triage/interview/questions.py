@@ -23,6 +23,7 @@ def worded(item: Raised, told: Testimony, *, with_choices: bool) -> str:
             question = (
                 f"{DANGERS[subject].question}\nIf so: {DANGERS[subject].advice}\nNo change runs until you answer."
             )
+            choices = ["Yes", "No"] if told.tries[item.topic] else []
         case "photo":
             question = _PHOTO
         case "reading":

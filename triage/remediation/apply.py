@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from triage.core.authorization import WriteAuthorization
-from triage.core.change import Status
+from triage.core.change import Coverage, Status
 from triage.core.errors import FileError, NeverSent, Refused, TargetError
 from triage.core.events import Notice, OperationFinished, OperationStarted, RemediationApplied
 from triage.core.files import private_folder
@@ -69,7 +69,10 @@ class _Execution:
         guard_due = 0.0
         try:
             protected = self._all("protection", self.snapshots, authorization) and self._keep_what_is_there()
-            if protected and self._nobody_spoke_of_danger() and self._all("guard", self.arm, authorization):
+            bench.session.refresh()  # a backup can take minutes
+            if bench.session.state.danger_is_possible:
+                return settle.finish(bench, progress, Status.EXPIRED, f"{queue.FOR_DANGER} Nothing was changed.")
+            if protected and self._all("guard", self.arm, authorization):
                 guard_due = time.monotonic() + bench.policy.revert_after
                 if self._all("step", self.steps, authorization) and not self.dry_run:
                     bench.session.record(RemediationApplied(remediation_id=self.remediation.id))
@@ -81,19 +84,10 @@ class _Execution:
             return settle.finish(bench, progress, Status.SIMULATED, "This was a dry run, so nothing was changed.")
         settle.settle(bench, progress, guard_due)
 
-    def _nobody_spoke_of_danger(self) -> bool:
-        """A backup can take minutes. Words that arrive meanwhile get the last say before the first step."""
-        session = self.bench.session
-        session.refresh()
-        if not (unheard := session.state.testimony.unheard):
-            return True
-        from triage.interview.danger import screen
-
-        if not any(screen(it.text) for it in unheard):
-            return True
-        session.record(OperationStarted(remediation_id=self.remediation.id, role="protection", what="start the steps"))
-        self._finished(Result(1, "Danger was mentioned after the approval"))
-        return False
+    def _danger_was_reported(self) -> bool:
+        """A mere danger word does not stop the steps, since a change that is cut halfway does harm of its own."""
+        self.bench.session.refresh()
+        return any(it.danger == "reported" for it in self.bench.session.state.testimony.unheard)
 
     def _stand_the_guard_down(self, authorization: WriteAuthorization) -> None:
         if not self.cancel or any(it.has_no_result for it in self.progress.steps_begun):
@@ -107,13 +101,16 @@ class _Execution:
         self, role: Literal["protection", "guard", "step"], planned: list[Planned], authorization: WriteAuthorization
     ) -> bool:
         """Stops at the first that does not succeed. Each intent is durable before the machine is touched."""
+        catalog = self.bench.reader.gate.catalog
         for it in planned:
+            if role == "step" and self._danger_was_reported():
+                return False
             self.bench.session.record(OperationStarted(remediation_id=self.remediation.id, role=role, what=it.what))
             try:
                 result = self.bench.transport.run_write(it.operation, authorization, self.bench.policy.write_timeout)
             except NeverSent as error:
                 result = Result(255, f"It was never sent. {error}")
-            if hazards.names_a_secret(it.what, self.bench.reader.gate.catalog) and (result.stdout or result.stderr):
+            if (result.stdout or result.stderr) and hazards.names_a_secret(hazards.as_written(it.what, catalog)):
                 result = replace(result, stdout="[withheld, since the step names a file that holds secrets]", stderr="")
             self._finished(result)
             if result.exit_code != 0:
@@ -135,9 +132,9 @@ class _Execution:
             if protection.kind == "file_backup":
                 limit = bench.policy.backup_limit + _ARCHIVE_OVERHEAD
                 taken = bench.vault.back_up(remediation_id, bench.transport, protection.touched, limit)
-            else:  # an undo needs the text of the named files at hand, to show its diff
-                named = {it.path for it in protection.touched if it.rewrites}
-                before = look(bench.transport, protection.touched, lambda path, entry: path in named)
+            else:  # an undo needs the text of what may be rewritten at hand, to show its diff
+                rewritten = Coverage(it for it in protection.touched if it.rewrites)
+                before = look(bench.transport, protection.touched, lambda path, entry: bool(rewritten.of(path)))
                 taken = bench.vault.note_before(remediation_id, before)
         except (FileError, TargetError, OSError) as error:
             with suppress(OSError):

@@ -67,18 +67,22 @@ class Writing(NamedTuple):
     @property
     def paths(self) -> list[Touched]:
         named = [*_paths_in(self.text), *(_plain(path) for words in self.readings for path in paths_in(words))]
-        trees = [_plain(path) for words in self.readings for path in (*_trees(words), *_moved(words)) if path[0] == "/"]
+        trees = [
+            _plain(path)
+            for words in self.readings
+            for path in (*_trees(words), *_reached_below(words))
+            if path[0] == "/"
+        ]
         return [*(Touched(path=it) for it in set(named)), *(Touched(path=it, recursive=True) for it in set(trees))]
 
 
+def as_written(command: str, catalog: Catalog) -> Writing:
+    return Writing(re.sub(r"['\"\\]", "", command), list(with_full_paths(command, catalog)))
+
+
 def writing_parts(commands: Iterable[str], gate: Gate, transport: Transport) -> list[Writing]:
-    parts = []
-    for command in commands:
-        if not gate.judge(command).allowed:
-            readings = list(with_full_paths(command, gate.catalog))
-            readings += list(with_links_followed(readings, gate.catalog, transport))
-            parts.append(Writing(_unquoted(command), readings))
-    return parts
+    written = [as_written(command, gate.catalog) for command in commands if not gate.judge(command).allowed]
+    return [Writing(text, [*it, *with_links_followed(it, gate.catalog, transport)]) for text, it in written]
 
 
 def dangers(commands: Sequence[Writing]) -> Iterator[str]:
@@ -124,9 +128,8 @@ def refuse_if_protected(
             raise Refused(f"It touches {unit}, which this site lists in protected_units. Leave that to a person.")
 
 
-def names_a_secret(command: str, catalog: Catalog) -> bool:
-    paths = Writing(_unquoted(command), list(with_full_paths(command, catalog))).paths
-    return any(secret_within(it.path, glob=not set(it.path).isdisjoint("*?["), recursive=False) for it in paths)
+def names_a_secret(command: Writing) -> bool:
+    return any(secret_within(it.path, glob=not set(it.path).isdisjoint("*?["), recursive=False) for it in command.paths)
 
 
 def managed_notice(path: str, content: bytes) -> str | None:
@@ -136,10 +139,6 @@ def managed_notice(path: str, content: bytes) -> str | None:
             if re.search(rf"(?<![a-z]){tool}(?![a-z])", line, re.IGNORECASE):
                 return f"{path} says that {tool} manages it. Make the change there too, or it will be overwritten."
     return None
-
-
-def _unquoted(command: str) -> str:
-    return re.sub(r"['\"\\]", "", command)
 
 
 def _paths_in(text: str) -> list[str]:
@@ -161,8 +160,12 @@ def _trees(words: Words) -> list[str]:
     return []
 
 
-def _moved(words: Words) -> list[str]:
-    return list(paths_in(words[:-1])) if "mv" in words and "-t" not in words else []
+def _reached_below(words: Words) -> list[str]:
+    """The paths below which it may change anything at all."""
+    programs = set(map(posixpath.basename, words))
+    if "find" in programs or any(re.fullmatch(r"-[a-zA-Z]{0,3}[rR][a-zA-Z]{0,3}|--recursive", it) for it in words):
+        return list(paths_in(words))
+    return list(paths_in(words[:-1])) if "mv" in programs and "-t" not in words else []
 
 
 def _plain(path: str) -> str:

@@ -47,6 +47,9 @@ def choose_protection(
         more = f" and {len(sockets) - 1:,} more" if sockets[1:] else ""
         not_undone.append(f"No undo makes a socket again; only its program can: {one_line(sockets[0])}{more}.")
 
+    if linked := sorted({it.path for it in listed if it.hard_linked} - {it.path for it in effects.paths}):
+        not_undone.append(f"A file with hard links, such as {one_line(linked[0])}, may come back as a separate copy.")
+
     try:
         snapshots = plan_snapshots(bench, effects.paths, remediation_id)
         if effects.frees_space and (about_space or effects.size >= _WORTH_FREEING):

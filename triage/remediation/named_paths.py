@@ -22,24 +22,33 @@ _SEPARATOR = re.compile(r"[;&|()`\n]+")
 _BEFORE_THE_PROGRAM = re.compile(
     r"\w+=.*|-.*|[0-9.]+[smh]?|[!{]|if|then|else|do|while|sudo|doas|env|nice|ionice|nohup|timeout|exec|command|busybox"
 )
+_NO_WORDS = re.compile(r"""\\\n|(?<=\s)(?:[0-9](?=[<>])|#[^'"\n]*$)""", re.MULTILINE)  # the 2 of 2>, or a comment
+_BRACES = re.compile(r"([^{}\s]*)\{([^{}\s]*,[^{}\s]*)\}([^{}\s]*)")
+_PRINTERS = ("echo", "printf", "logger")
 _FOLDER_OPTIONS = ("-C", "--chdir", "--directory", "--working-directory")
+_STANDS_FOR_IT = re.compile(r"--reference|-[rwxXst]+$")  # in place of the first operand of chmod and its like
 _OPERAND = re.compile(r"(?P<option>--[\w-]+=|of=|)(?P<path>[^-<>].*)", re.DOTALL)
 
 
 def with_full_paths(script: str, catalog: Catalog, folders: Sequence[str] = ("/",), depth: int = 0) -> Iterator[Words]:
     """Each command, once for every folder that it may run in. Steps start in the root."""
-    visited = list(folders)
+    visited, certain, previous_separator = list(folders), folders, ""
     for words, separator in _simple_commands(script):
         start, program = _program_of(words)
         if program in ("cd", "pushd"):
             folders = _entered(folders, next((it for it in words[start + 1 :] if not it.startswith("-")), "~"))
             visited = list(dict.fromkeys([*folders, *visited]))[:_MOST_FOLDERS]
+            yield from (("cd", folder) for folder in folders)  # whatever runs there may change what is there
+        elif program == "exit" and previous_separator == "||":  # so every `cd` before it has worked
+            visited = list(certain)
         else:
             runs_in = list(dict.fromkeys([*_entered(folders, _folder_option(words)), *folders]))
             yield from (_written_out(words, folder, catalog) for folder in runs_in)
-            for word in words if depth < _DEEPEST else ():
+            only_prints = program in _PRINTERS and separator != "|"
+            for word in words if depth < _DEEPEST and not only_prints else ():
                 if re.search(r"[\s;&|`>]", word) and word.strip("<>&|"):  # as after `sh -c`
                     yield from with_full_paths(word, catalog, runs_in, depth + 1)
+        certain, previous_separator = folders, separator
         if separator not in ("&&", "|"):  # a `cd` may have failed, or have been in a subshell
             folders = visited
 
@@ -66,7 +75,8 @@ def paths_in(words: Words) -> Iterator[str]:
 
 def _simple_commands(script: str) -> Iterator[tuple[Words, str]]:
     """Each with what separates it from the next."""
-    lexer = shlex.shlex(script.replace("\\\n", ""), posix=True, punctuation_chars=";&|()`<>\n")
+    script = _NO_WORDS.sub("", script)
+    lexer = shlex.shlex(script, posix=True, punctuation_chars=";&|()`<>\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     try:
         tokens = list(lexer)
@@ -75,7 +85,8 @@ def _simple_commands(script: str) -> Iterator[tuple[Words, str]]:
     words: list[str] = []
     for token in [*tokens, ";"]:
         if not _SEPARATOR.fullmatch(token):
-            words.append(token)
+            braces = _BRACES.fullmatch(token)
+            words += [braces[1] + choice + braces[3] for choice in braces[2].split(",")] if braces else [token]
         elif words:
             yield tuple(words), token.rstrip("\n")
             words = []
@@ -115,11 +126,13 @@ def _written_out(words: Words, folder: str, catalog: Catalog) -> Words:
         operands = {at: found for at, found in operands.items() if at < first_test}
         if first_test and not operands:
             return (*words[: start + 1], folder, *words[start + 1 :])
-    elif program in ("chmod", "chown", "chgrp", "sed") and operands and not any("--reference" in it for it in words):
+    elif program in ("chmod", "chown", "chgrp", "sed") and operands and not any(map(_STANDS_FOR_IT.match, words)):
         del operands[min(operands)]  # the mode, the owner or the script
-    elif writer and writer.beyond_files:  # its operands are units, signals and the like
+    elif program in _PRINTERS or (writer and writer.beyond_files):  # its operands are text, units or signals
         operands = {at: found for at, found in operands.items() if words[at - 1] in (">", ">>")}
     written = {at: found["option"] + _joined(folder, found["path"]) for at, found in operands.items()}
+    if program and "/" in words[start]:
+        written[start] = _joined(folder, words[start])
     return tuple(written.get(at, word) for at, word in enumerate(words))
 
 

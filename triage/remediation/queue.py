@@ -19,6 +19,7 @@ from triage.core.session import Session
 from triage.core.state import Progress
 
 LONGEST_WAIT = timedelta(days=1)
+FOR_DANGER = "Danger was mentioned."  # why it expired; once that is ruled out, it may be proposed again
 # The fields that this release does not know are in the digest, and it could neither show nor honour them.
 _FROM_A_NEWER_RELEASE = "Remediation {} is not as its digest says; a newer Triage may have prepared it. Upgrade."
 
@@ -120,7 +121,7 @@ def spend(session: Session, progress: Progress, planned: Sequence[Operation], ch
         decision, state = progress.decision, session.state
         if decision and decision.approved and progress.status in (Status.REJECTED, Status.EXPIRED):
             raise Overtaken(f"Remediation {progress.remediation.id} is {progress.status}.")
-        if state.testimony.unheard or state.testimony.doubts or state.dangers:
+        if state.testimony.unheard or state.danger_is_possible:
             raise Overtaken("No change runs until what was said has been heard, and any danger in it is ruled out.")
         if digest != progress.digest:
             raise NotAuthorized(_FROM_A_NEWER_RELEASE.format(progress.remediation.id))

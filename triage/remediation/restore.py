@@ -10,6 +10,7 @@ from pathlib import Path
 
 from triage.core.change import Remediation, RestoreStep, Snapshot
 from triage.core.errors import FileError, Refused
+from triage.core.gate.lexer import Word
 from triage.core.names import folders_above
 from triage.core.operations import Ownership, Planned, ReplaceFile, RestoreFiles, RunCommand
 from triage.core.text import plural, size_in_words
@@ -23,6 +24,11 @@ def plan_restore(bench: Workbench, undo: Remediation, step: RestoreStep, excerpt
     versions, removed = versions_of(bench, original), set(step.remove)
     if newcomers := [it for it in versions.now.keys() - removed if posixpath.dirname(it) in removed]:
         raise Refused(f"{min(newcomers)} has appeared since it was shown, in a folder that would be removed.")
+    if not (undo.pinned_states or undo.not_pinned):  # an earlier release pinned only some of an undo's files
+        for path in {*step.replace, *step.remove} - undo.pinned.keys():
+            if versions.now.get(path) != versions.after.get(path):
+                raise Refused(f"{path} has changed since the change, and this undo did not pin it. Undo afresh.")
+    check_folders(bench, step, versions)
     snapshots = original.remediation.protection.snapshots if step.replace else ()
     staging, swaps = _staged(step, versions, snapshots)
     from_backup = bool(step.replace) and not snapshots
@@ -52,6 +58,21 @@ def plan_restore(bench: Workbench, undo: Remediation, step: RestoreStep, excerpt
         *(Planned(it.close, RunCommand(it.close)) for it in snapshots if it.close),
         *(_merge(path, checksum, versions) for path, checksum in step.merge.items()),
     ]
+
+
+def check_folders(bench: Workbench, step: RestoreStep, versions: Versions) -> None:
+    """Raises Refused if a folder that the step does not restore is gone, or leads somewhere else by now."""
+    paths = {*step.replace, *step.remove, *step.reset, *step.merge}
+    folders = sorted({posixpath.dirname(path) for path in paths} - paths - versions.now.keys())
+    try:
+        found = bench.transport.inspect([Word(folder) for folder in folders])
+    except FileError as error:
+        raise Refused(f"The folders of its files cannot be looked at: {error}.") from error
+    for folder, (info,) in zip(folders, found, strict=True):
+        if info.real != folder:
+            raise Refused(f"{folder} now leads to {info.real}, through a link. Make it a folder again, and undo then.")
+        if info.kind != "folder":
+            raise Refused(f"The folder {folder} is gone. Make it again, with its owner and mode, and undo then.")
 
 
 def check_room(bench: Workbench, undo: Remediation, step: RestoreStep, versions: Versions) -> bool:

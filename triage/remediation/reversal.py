@@ -1,7 +1,7 @@
 """Works out, path by path, how to take back what a remediation changed, and nothing else."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 from triage.core.change import Coverage, Touched
@@ -12,6 +12,7 @@ from triage.core.names import folders_above
 from triage.core.state import Progress
 from triage.remediation.look import look
 from triage.remediation.manifest import Entry, Manifest, Texts
+from triage.remediation.pins import is_log
 from triage.remediation.workbench import Workbench
 
 _CAPABILITIES = "SCHILY.xattr.security.capability"
@@ -27,6 +28,8 @@ class Versions:
     now: Manifest
     texts: Texts
     seen_to_finish: bool
+    edited: Container[str] = ()  # the files of its edit steps
+    as_root: bool = True
 
     def text(self, entry: Entry | None) -> str | None:
         """Empty where there is no file. None if it is not text, or was not kept."""
@@ -78,7 +81,8 @@ def versions_of(bench: Workbench, original: Progress) -> Versions:
     if earlier - texts.keys():
         texts |= bench.vault.texts(remediation.id, earlier)
         texts |= _as_edited(texts, [it for it in remediation.steps if isinstance(it, EditStep)], earlier)
-    return Versions(touched, before, now if after is None else after, now, texts, seen_to_finish=after is not None)
+    left = now if after is None else after
+    return Versions(touched, before, left, now, texts, after is not None, remediation.pinned, bench.identity.root)
 
 
 def _as_edited(texts: Texts, edits: Sequence[EditStep], wanted: set[str]) -> Texts:
@@ -155,18 +159,14 @@ def _reverse_content(reversal: Reversal, versions: Versions, path: str) -> None:
     if was and was.kind == "socket":
         if not (found and found.kind == "socket"):
             reversal.left_alone[path] = "it was a socket, which only its program can make again"
-        return
-    merged = versions.merged(path) if found != left else None
+        return None
+    changed_since = left and found and found.kind == "file" and found.content != left.content
+    if was is None and changed_since and path not in versions.edited:  # a copy or a moved file is of one piece
+        reversal.left_alone[path] = "it has been written to since, so it is kept"
+        return None
+    merged = versions.merged(path) if left and found and _keeps_the_file(versions, path) else None
     if merged is not None and (was or merged):
-        assert left
-        assert found
-        if hashlib.sha256(merged).hexdigest() != found.content:
-            reversal.merge[path] = merged
-        if was and was.ownership not in (left.ownership, found.ownership):
-            reversal.reset.append(path)
-        if was and was.attributes not in (left.attributes, found.attributes):
-            reversal.left_alone[path] = "its ACLs and attributes would come back only with its old content"
-        return
+        return _reverse_lines(reversal, versions, path, merged)
     if was and found and was.kind == found.kind == "folder" and was.attributes == found.attributes:
         reversal.reset.append(path)
     elif was:
@@ -175,3 +175,24 @@ def _reverse_content(reversal: Reversal, versions: Versions, path: str) -> None:
         reversal.remove.append(path)
     if found != left:
         reversal.overwritten.append(path)
+
+
+def _keeps_the_file(versions: Versions, path: str) -> bool:
+    """Whether to change lines in the file that is there, and not to put the old file in its place."""
+    was, left, found = versions.before.get(path), versions.after[path], versions.now[path]
+    if found == left:  # only root can give a file to its old owner
+        return not versions.as_root and was is not None and was.attributes == found.attributes
+    emptied_log = was is not None and is_log(path) and left.size < was.size  # it would never hold still to be merged
+    return not emptied_log
+
+
+def _reverse_lines(reversal: Reversal, versions: Versions, path: str, merged: bytes) -> None:
+    was, left, found = versions.before.get(path), versions.after[path], versions.now[path]
+    if hashlib.sha256(merged).hexdigest() != found.content:
+        reversal.merge[path] = merged
+    elif was is None or was.content != found.content:
+        reversal.left_alone[path] = "the lines to reverse have been moved or taken out since"
+    if was and was.ownership not in (left.ownership, found.ownership):
+        reversal.reset.append(path)
+    if was and was.attributes not in (left.attributes, found.attributes):
+        reversal.left_alone[path] = "its ACLs and attributes would come back only with its old content"

@@ -1,6 +1,7 @@
 """Decides what came of a remediation, from the journal and the machine alone. It works the same after a crash."""
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 from triage.checks.sweep import sweep
@@ -34,7 +35,8 @@ def settle(bench: Workbench, progress: Progress, guard_due: float) -> None:
     if progress.status is not Status.APPLIED:
         _note_what_is_there_now(bench, progress)
         last = progress.steps_begun[-1]
-        why = f"Triage was stopped after `{last.started.what}`." if last.succeeded else _account_of(last)
+        stopped = "Danger was reported" if bench.session.state.danger_is_possible else "Triage was stopped"
+        why = f"{stopped} after `{last.started.what}`." if last.succeeded else _account_of(last)
         return _finish_badly(bench, progress, Status.FAILED, f"{why} No later step ran.")
 
     _note_what_is_there_now(bench, progress)
@@ -56,7 +58,11 @@ def finish(bench: Workbench, progress: Progress, status: Status, detail: str, re
     remediation = progress.remediation
     events: list[Event] = [
         RemediationSettled(
-            remediation_id=remediation.id, status=status, detail=bench.reader.redactor.redact(detail), resolved=resolved
+            remediation_id=remediation.id,
+            status=status,
+            detail=bench.reader.redactor.redact(detail),
+            resolved=resolved,
+            reopened=tuple(_reopened(bench, progress)) if progress.steps_begun else (),
         )
     ]
     if status is Status.VERIFIED and remediation.undoes:
@@ -105,6 +111,19 @@ def _resolved(bench: Workbench, progress: Progress) -> tuple[str, ...]:
     claims = remediation.fixes if remediation.claims is None else list(remediation.claims)
     claimed = success.claimed_findings(claims, state) if progress.check_failed_before else []
     return (*(key for key in was_open if key in cleared), *(it.key for it in claimed if it.source == "model"))
+
+
+def _reopened(bench: Workbench, progress: Progress) -> Iterator[str]:
+    """The model's findings whose cure this has begun to undo, or whose check it has made fail again."""
+    state = bench.session.state
+    for earlier in state.remediations.values():
+        cured = [key for key in earlier.resolved if key in state.resolved and state.findings[key].source == "model"]
+        if cured and earlier.remediation.id == progress.remediation.undoes:
+            yield from cured
+        elif cured:
+            with suppress(TargetError):
+                if any(success.run_checks(bench, earlier.remediation.verify, "See whether an earlier fix still holds")):
+                    yield from cured
 
 
 def _guard_is_live(progress: Progress) -> bool:

@@ -13,7 +13,7 @@ from triage.remediation.workbench import Workbench
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
 _NUMBER = re.compile(r"(-?[0-9]+(?:\.[0-9]+)?)%?")
-_DENIAL = re.compile(r"(?:\b(?:not|no|no longer|never|non)|n't)(?: yet| currently)?[ -]\Z", re.IGNORECASE)
+_DENIAL = re.compile(r"(?:\b(?:not|no|no longer|never|non)|n't)(?: yet| currently)?[ _-]+\Z", re.IGNORECASE)
 
 
 def refuse_if_unsound(bench: Workbench, check: Verification) -> None:
@@ -69,9 +69,11 @@ def _prints_what_it_must(check: Verification, read: Read) -> bool:
 
 
 def _affirms(text: str, expected: str) -> bool:
-    """`active` is not found in "inactive", `0` in "100", nor `running` in "not running"."""
+    """`active` is not found in "inactive", `0` in "100" or "0.5", nor `running` in "not running"."""
     start = r"(?<![^\W_])" if expected[0].isalnum() else ""
-    end = r"(?!\d)" if expected[-1].isdigit() else ""
+    if expected[0].isdigit():
+        start += r"(?<!\d\.)(?<!(?<![^\W_])-)"
+    end = r"(?!\.?\d)" if expected[-1].isdigit() else ""
     places = (found.start() for found in re.finditer(start + re.escape(expected) + end, text))
     return any(not _DENIAL.search(text, max(0, place - 30), place) for place in places)
 

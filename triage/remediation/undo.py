@@ -1,29 +1,22 @@
 """An undo is a remediation like any other. It puts back only what the original changed."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
 
 from triage.core.change import DiscardStep, Remediation, RestoreStep, Status, Step, Touched
 from triage.core.errors import FileError, Refused
-from triage.core.gate.secret_paths import is_secret
-from triage.core.lines import take_back
 from triage.core.models import CommandStep, Rationale
 from triage.core.names import folders_above
 from triage.core.state import Progress
 from triage.core.text import one_line, plural
 from triage.core.transport import PathInfo
 from triage.remediation import pins
-from triage.remediation.diff import diff
 from triage.remediation.effects import Effects
 from triage.remediation.look import look
 from triage.remediation.prepare import assemble
-from triage.remediation.restore import check_room
+from triage.remediation.preview import Preview, left_alone, some
+from triage.remediation.restore import check_folders, check_room
 from triage.remediation.reversal import Reversal, Versions, own_changes, reversal_of, versions_of
 from triage.remediation.workbench import Workbench
-
-_MOST_WARNINGS = 10
-_MOST_DIFF_LINES = 400
-_LONGEST_DIFF_LINE = 2000
 
 
 def obstacle_to_undo(progress: Progress) -> str | None:
@@ -44,7 +37,7 @@ def prepare_undo(bench: Workbench, original: Progress) -> Remediation:
     versions = versions_of(bench, original) if original.protection else Versions((), {}, {}, {}, {}, True)
     reversal = reversal_of(versions)
     if not (reversal.paths or was.rollback_commands):
-        why_not = " ".join(_left_alone(reversal)) or "The files that it touched are already as they were."
+        why_not = " ".join(left_alone(reversal.left_alone)) or "The files that it touched are already as they were."
         raise Refused(f"There is nothing to undo of {was.id}. {why_not}")
     restore = RestoreStep(
         remediation=was.id,
@@ -59,12 +52,14 @@ def prepare_undo(bench: Workbench, original: Progress) -> Remediation:
         *([restore] if reversal.paths else []),
         *(CommandStep(command=command) for command in was.rollback_commands),
     ]
-    warnings = list(_warnings(bench, versions, reversal))
+    check_folders(bench, restore, versions)
+    preview = Preview(bench, was, versions, reversal)
+    warnings = list(preview.warnings())
     undo = assemble(
         bench, _rationale(was, reversal), steps, _effects(versions, reversal), warnings, _pins(versions, reversal)
     )
     check_room(bench, undo, restore, versions)
-    diffs = tuple(_diffs(bench, versions, reversal) if step is restore else "" for step in steps)
+    diffs = tuple(preview.diffs() if step is restore else "" for step in steps)
     return undo.model_copy(update={"undoes": was.id, "diffs": diffs})
 
 
@@ -95,20 +90,24 @@ def differences(bench: Workbench, step: RestoreStep) -> list[str]:
     wrong = [path for path in (*step.remove, *step.replace) if now.get(path) != before.get(path)]
     wrong += [path for path in step.reset if path not in now or now[path].ownership != before[path].ownership]
     wrong += [path for path, checksum in step.merge.items() if path not in now or now[path].content != checksum]
-    return _some([f"{one_line(path)} is not as it was." for path in dict.fromkeys(wrong)])
+    return some([f"{one_line(path)} is not as it was." for path in dict.fromkeys(wrong)])
 
 
 def success_of(step: RestoreStep) -> str:
     """It claims no more than was compared."""
     sentences = []
     if step.left_alone:
-        sentences += ["Not everything was put back.", *_left_alone(step), "The rest was, and has been compared."]
+        sentences += [
+            "Not everything was put back.",
+            *left_alone(step.left_alone),
+            "The rest was, and has been compared.",
+        ]
     elif step.replace or step.remove:
         sentences.append("What was restored matches the originals, by checksum and metadata.")
     elif step.reset:
         sentences.append("Owners and modes are as they were.")
     if step.merge:
-        sentences.append(f"In {plural(len(step.merge), 'file')}, only its own lines were reversed, as shown.")
+        sentences.append(f"In {plural(len(step.merge), 'file')}, its own lines were reversed, as shown.")
     return " ".join(sentences)
 
 
@@ -162,59 +161,3 @@ def _pins(versions: Versions, reversal: Reversal) -> pins.Pins:
     loose = dict.fromkeys(it for it in reversal.overwritten if it in whole and pins.is_log(it) and it in versions.now)
     states = {path: pins.state_of(versions.now.get(path), metadata_only=path not in whole) for path in paths}
     return pins.Pins({path: state for path, state in states.items() if path not in loose}, list(loose))
-
-
-def _warnings(bench: Workbench, versions: Versions, reversal: Reversal) -> Iterator[str]:
-    if not versions.seen_to_finish:
-        yield "Triage did not see this change finish, so it cannot tell it from any change made since."
-    yield from _left_alone(reversal)
-    yield from _some(
-        [f"{one_line(it)} has changed since, and that change will be lost." for it in reversal.overwritten]
-    )
-    merges = [_of_merge(bench, versions, path) for path in reversal.merge]
-    yield from _some(sorted(merges, key=lambda it: "will be lost" not in it))
-    named = {it.path for it in versions.touched}
-    if strays := [path for path in reversal.remove if versions.now[path].kind == "file" and path not in named]:
-        yield f"It removes {plural(len(strays), 'file')} that appeared during the change, whoever made them."
-
-
-def _of_merge(bench: Workbench, versions: Versions, path: str) -> str:
-    texts = [versions.text(it.get(path)) or "" for it in (versions.before, versions.after, versions.now)]
-    if not take_back(*texts).overlaps:
-        return f"{one_line(path)} has changed since, in other lines. Those changes are kept."
-    lost = [] if is_secret(path) else take_back(*(_shown(bench, text) for text in texts)).lost
-    quoted = _some([f"\n  {one_line(line.strip(), 200)}" for line in lost], "\n  and {} more")
-    overlap = f"{one_line(path)} has changed since, in the very lines to reverse. That change will be lost"
-    return f"{overlap}:{''.join(quoted)}" if quoted else f"{overlap}."
-
-
-def _left_alone(it: Reversal | RestoreStep) -> list[str]:
-    return _some([f"{one_line(path)} cannot be made as it was: {why}." for path, why in it.left_alone.items()])
-
-
-def _some(lines: Sequence[str], more: str = "The like holds for {} more.") -> list[str]:
-    left_out = len(lines) - _MOST_WARNINGS
-    return [*lines[:_MOST_WARNINGS], *([more.format(f"{left_out:,}")] if left_out > 0 else [])]
-
-
-def _diffs(bench: Workbench, versions: Versions, reversal: Reversal) -> str:
-    """What becomes of each text file that is there now, with those that lose something first."""
-    lines: list[str] = []
-    whole = reversal.whole
-    for path in dict.fromkeys([*reversal.merge, *reversal.overwritten, *reversal.paths]):
-        now = versions.text(versions.now.get(path))
-        merged = reversal.merge.get(path)
-        then = versions.text(versions.before.get(path)) if merged is None else merged.decode(errors="surrogateescape")
-        if path not in whole or path not in versions.now or now is None or then is None or is_secret(path):
-            continue
-        names = f"{one_line(path)} (now)", f"{one_line(path)} (undone)"
-        lines += diff(*names, _shown(bench, now), _shown(bench, then)).split("\n")[:-1]
-        if len(lines) > _MOST_DIFF_LINES:
-            lines[_MOST_DIFF_LINES:] = [f"[The diff is cut here, at {_MOST_DIFF_LINES} lines.]"]
-            break
-    cut = (it if len(it) <= _LONGEST_DIFF_LINE else f"{it[:_LONGEST_DIFF_LINE]} [cut here]" for it in lines)
-    return "".join(f"{line}\n" for line in cut)
-
-
-def _shown(bench: Workbench, text: str) -> str:
-    return bench.reader.redactor.redact(text.encode(errors="replace").decode())

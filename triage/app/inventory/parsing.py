@@ -102,6 +102,8 @@ def _assign(variables: Variables, name: str, value: Any) -> None:
         check_ours(name, value)
         if variables.get(name, value) != value:
             raise ValueError(f"{name} is given twice, with different values")
+    elif name == "vars" and isinstance(value, dict) and any(is_ours(it.lower()) for it in value):
+        raise ValueError("a host's variables stand directly under its name, with no `vars`")
     variables[name] = value
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from pydantic import ValidationError
+
 from triage.core.errors import JournalError
 from triage.core.events import KINDS, Event, Recorded
 from triage.core.text import inert_json
@@ -37,6 +39,11 @@ class Broken(JournalError):
         )
 
 
+class Newer(JournalError):
+    def __init__(self, session_id: str) -> None:
+        super().__init__(f"Session {session_id} was written by a newer Triage. Upgrade to read it.")
+
+
 def extend(session_id: str, head: Head, events: Iterable[Event]) -> Iterator[Link]:
     for event in events:
         seq, at = head.seq + 1, datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -54,13 +61,13 @@ def decode(link: Link) -> Recorded:
     try:
         stored = json.loads(link.body)
         if stored["format"] > FORMAT or stored["kind"] not in KINDS:
-            raise JournalError(f"Session {link.session_id} was written by a newer Triage. Upgrade to read it.")
+            raise Newer(link.session_id)
         event = KINDS[stored["kind"]].model_validate(stored["payload"], extra="ignore")  # a newer release's fields
         return Recorded(link.seq, datetime.fromisoformat(stored["at"]), event)
     except (ValueError, LookupError, TypeError) as error:
-        raise Broken(
-            link.session_id, link.seq, "it cannot be read; it was changed, or is from a newer Triage"
-        ) from error
+        if isinstance(error, ValidationError) and _hash(link.body) == link.hash:  # as with a status that is new
+            raise Newer(link.session_id) from error
+        raise Broken(link.session_id, link.seq, "it cannot be read, so it was changed") from error
 
 
 def follow(head: Head, link: Link) -> Head:

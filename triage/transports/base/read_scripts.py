@@ -133,10 +133,18 @@ def file_content(path: str) -> str:
 def archive(paths: Sequence[Touched], tools: Collection[str]) -> str:
     gnu = "gnu-tar" in tools
     end = "\\0" if gnu else "\\n"
-    names = _names([it for it in paths if not it.metadata_only], end) + "".join(
-        f"if [ -x {name} ] && [ -n \"$(getcap {name} 2>/dev/null)\" ]; then printf '%s{end}' {name}; fi\n"
-        for name in (quote("." + it.path) for it in paths if it.metadata_only and not it.recursive)
-    )
+    capable = f"""\
+capable() {{
+  [ -x "$1" ] && [ -n "$(getcap $2 "$1" 2>/dev/null)" ] || return 0
+  find "$1" -type f -exec sh -c '
+    for file; do [ ! -x "$file" ] || [ -z "$(getcap "$file")" ] || printf "%s{end}" "$file"; done' sh {{}} +
+}}
+"""
+    names = _names([it for it in paths if not it.metadata_only], end) + capable
+    for it in paths:
+        if it.metadata_only:
+            name = quote("." + it.path)
+            names += f"capable {name} -r\n" if it.recursive else f"[ -d {name} ] || capable {name}\n"
     create = f"tar -c {tar_options(tools)} --no-recursion -f -"
     if gnu:  # it ends with 1 when a file grew while it was read, as a log does
         return f"{{ {names}}} | {create} --format=posix --sparse --warning=no-file-ignored --null -T - || [ $? = 1 ]"
@@ -147,7 +155,8 @@ def listing(paths: Sequence[Touched]) -> str:
     """Each record ends with two slashes, which no path holds. A file may vanish meanwhile, as a database's do."""
     names = _names(paths, "\\0")
     return f"""\
-{{ {{ {{ {names}}} | xargs -0 stat -c '%f %u %g %n//'; }} 2>&1 >&3 | grep -v -e 'No such file' -e ^status= >&2; }} 3>&1
+{{ {{ {{ {names}}} | xargs -0 stat -c '%f %u %g %h %n//'; }} 2>&1 >&3 |
+  grep -v -e 'No such file' -e ^status= >&2; }} 3>&1
 [ $? = 1 ]"""
 
 

@@ -180,10 +180,11 @@ class ShellTransport(ABC):
                 raise FileError("there are too many files to list")
         listed = []
         for record in journaled_name(printed.decode(errors="surrogateescape")).split("//\n")[:-1]:
-            mode, uid, gid, name = record.split(" ", 3)
+            mode, uid, gid, names, name = record.split(" ", 4)
             kind = _KINDS.get(stat.S_IFMT(int(mode, 16)), "other")
             if name != ".":
-                listed.append(Listed(name.removeprefix("."), kind, int(uid), int(gid), stat.S_IMODE(int(mode, 16))))
+                ownership = int(uid), int(gid), stat.S_IMODE(int(mode, 16))
+                listed.append(Listed(name.removeprefix("."), kind, *ownership, kind == "file" and names != "1"))
         return listed
 
     def room_in(self, folders: Sequence[str]) -> list[Room]:

@@ -3,7 +3,8 @@
 import hashlib
 import posixpath
 import secrets
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from shlex import quote
 
 from triage.core.change import Snapshot, Touched
@@ -11,6 +12,7 @@ from triage.core.operations import ArmGuard, CancelGuard, Operation, ReplaceFile
 from triage.transports.base.read_scripts import PATH, archive, tar_options
 
 _CHUNK = 256 * 1024
+_PATHS_AT_ONCE = 200
 # Only a file that is mounted cannot be renamed over. It is overwritten in place, from its complete copy.
 _RESTORE = """\
 set -e
@@ -19,10 +21,12 @@ tidy() {
 %(leftovers)s
 }
 trap 'status=$?; tidy; [ -z "$trouble" ] || echo "$trouble"; exit $status' EXIT
-remove() { if [ -d "$1" ] && [ ! -L "$1" ]; then rmdir "$1"; else rm -f "$1"; fi; }
+remove() {
+  rm -f "$@" 2>/dev/null && return
+  for it; do if [ -d "$it" ] && [ ! -L "$it" ]; then rmdir "$it"; elif arrived "$it"; then rm -f "$it"; fi; done
+}
 arrived() { [ -e "$1" ] || [ -L "$1" ]; }
 swap() {
-  [ -d "${2%%/*}" ] || mkdir -p "${2%%/*}"
   if [ -d "$2" ]; then mv -fT "$1" "$2"
   elif ! mv -f "$1" "$2"; then
     [ -f "$2" ] && [ ! -L "$2" ] || return
@@ -97,8 +101,8 @@ rm -f "$new\""""
 def _restore(operation: RestoreFiles, tools: Collection[str]) -> str:
     staged = [operation.staging[path] for path in operation.swaps]
     shelters = {snapshot: _shelter(snapshot, operation) for snapshot in operation.snapshots}
-    leftovers = [f"rm -rf {quote('.' + it)}" for it in (shelters.values() if shelters else staged) if it]
-    removals = [f"remove {quote('.' + path)}" for path in operation.remove]
+    leftovers = [f"rm -rf {batch}" for batch in _batches([it for it in shelters.values() if it] or staged)]
+    removals = [f"remove {batch}" for batch in _batches(operation.remove)]
     extract = f"tar -x -p {tar_options(tools)} -C %s -f -"
 
     def from_snapshot(snapshot: Snapshot, paths: Iterable[str], into: str) -> list[str]:
@@ -119,13 +123,21 @@ def _restore(operation: RestoreFiles, tools: Collection[str]) -> str:
     lines += ["trouble='It stopped halfway. Each file is whole, but some may not be restored.'"]
     lines += [] if operation.remove_first else removals
     lines += [f"swap {quote('.' + it)} {quote('.' + path)}" for it, path in zip(staged, operation.swaps, strict=True)]
+    alike = defaultdict(list)
     for it in operation.reset:
-        path = quote("." + it.path)
-        lines += [f"[ ! -L {path} ]"] * (it.mode is not None)  # chmod would follow it
-        lines.append(f"chown -h {it.uid}:{it.gid} {path}")
-        if it.mode is not None:
-            lines.append(f"chmod {it.mode:05o} {path}")  # with fewer digits, a folder keeps its setgid bit
+        alike[it.uid, it.gid, it.mode].append(it.path)
+    for (uid, gid, mode), paths in alike.items():
+        for batch in _batches(paths):
+            lines.append(f"chown -h {uid}:{gid} {batch}")
+            if mode is not None:  # chmod would follow a link, and with fewer digits a folder keeps its setgid bit
+                lines.append(f'for it in {batch}; do [ ! -L "$it" ]; done; chmod {mode:05o} {batch}')
     return "\n".join([*lines, "trouble="])
+
+
+def _batches(paths: Sequence[str]) -> list[str]:
+    """As arguments, in runs that fit any system's limit."""
+    names = [quote("." + path) for path in paths]
+    return [" ".join(names[start : start + _PATHS_AT_ONCE]) for start in range(0, len(names), _PATHS_AT_ONCE)]
 
 
 def _shelter(snapshot: Snapshot, operation: RestoreFiles) -> str:
