@@ -219,7 +219,7 @@ def test_alerts_start_one_session_for_a_host_and_repeats_join_it(serve):
     assert statuses(caller.wait(f"/sessions/{report['session_id']}", "completed")) == ["expired"]
     refused = caller.post("/sessions", json={"target": "web1", "symptom": "The PSU is smoking"})
     elsewhere = triage_cli("run", "--mock", "--json").json["session_id"]
-    assert "cut the power" in caller.post(f"/sessions/{elsewhere}/messages", json={"text": "The PSU is smoking"}).text
+    assert "Cut the power" in caller.post(f"/sessions/{elsewhere}/messages", json={"text": "The PSU is smoking"}).text
     assert triage_cli("resume", elsewhere, "--json").json["ending"] == "danger"
     assert (refused.status_code, refused.json()["detail"].startswith("DANGER")) == (422, True)
     assert caller.token not in caller.get(f"/sessions/{report['session_id']}/journal").text

@@ -15,7 +15,7 @@ class Danger:
     question: str
 
 
-_CUT_POWER = "If you can do so safely, cut the power at the wall or the breaker, and switch off any UPS that feeds it."
+_CUT_POWER = "Cut the power at the wall or the breaker, and switch off any UPS that feeds it, if you can do so safely."
 _STAY_OFF = "Do not switch it on or charge it again until a technician has inspected it."
 
 DANGERS: dict[str, Danger] = {
