@@ -21,6 +21,7 @@ from tests.support.recorded import RecordedTransport, recorded_identity, sweep_o
 from triage.checks.explain import explain
 from triage.checks.registry import CHECKS
 from triage.checks.thresholds import Thresholds
+from triage.core.redaction import MARKER
 
 FILES = sorted((Path(__file__).parent / "cases").glob("*.toml"))
 CASES = {f"{path.stem}: {case['name']}": case for path in FILES for case in tomllib.loads(path.read_text())["case"]}
@@ -37,6 +38,7 @@ def findings_of(case, home):
     reader = sweep_over(transport, home, recorded_identity(case.get("root", True)), checks, case.get("symptom", ""))
     state = reader.session.state
     assert [read.refusal for read in state.reads.values() if read.refusal] == []
+    assert [read.command for read in state.reads.values() if MARKER in read.command] == []
     assert [gap.reason for gap in state.gaps if "Please report" in gap.reason or "a rule fired" in gap.reason] == []
     if "unchecked" in case:
         assert sorted(gap.check for gap in state.gaps if gap.applicable) == sorted(case["unchecked"])

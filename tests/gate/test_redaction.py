@@ -311,6 +311,8 @@ snmpcommunity=«letmein»
 HARMLESS = r"""
 'password' => env('DB_PASSWORD'),
 routing_key: orders.created
+stat -L -c '%a|%U|%G|%F|%n' /opt/reports
+find . -printf 'mode:%m|%u|%g|%T@|%p'
 /usr/share/initramfs-tools/hooks/thermal
 PasswordAuthentication yes
 passwordauthentication no

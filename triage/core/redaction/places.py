@@ -15,7 +15,8 @@ _NOTATION = {
     "⇤": LINE_START,
     "⇥": LINE_END,
 }
-_ACCOUNT = r"""["']?[^\s\x00:,%]{1,100}+"""
+_ACCOUNT = r"""["']?+[^\s\x00:,%]{1,100}+"""
+_NO_FORMAT = r"(?![^\s\x00]{0,200}?%[A-Za-z]{1,2}[^\w\s]{1,2}%[A-Za-z])"  # as stat, find and date take: %a|%U
 
 # Programs, by how their names begin, and what stands somewhere among their arguments.
 _ARGUMENTS = {
@@ -89,9 +90,10 @@ _PLACES = {
 _LIKELY_PLACES = {
     r"-(?<![^\s\x00]-)[pPwak] ?(?=[^\s\x00]{0,40}\d)(?P<secret>[^\s\x00]{8,200}+)": Look.RANDOM,
     r"-(?<![^\s\x00]-)(?:[A-Za-z]|encrypt) (?=\w{0,40}\d)(?P<secret>\w[\w+/]{9,200}+=*+)(?![^\s\x00])": Look.RANDOM,
-    r":(?<=\w:)(?P<secret>[^\s:@/]{8,200}+)@": Look.RANDOM,
+    rf":(?<=\w:){_NO_FORMAT}(?P<secret>[^\s:@/]{{8,200}}+)@": Look.RANDOM,
     r"!(?<=\w!)(?P<secret>[^\s!]{8,200}+)": Look.RANDOM,  # the arguments of a check in Nagios
-    rf"""-(?<![^\s\x00]-)[\w-]{{1,30}}+ {_ACCOUNT}[:,%](?P<secret>[^\s\x00"']{{8,200}}+)""": Look.RANDOM,
+    rf"-(?<![^\s\x00]-)[\w-]{{1,30}}+ {_NO_FORMAT}{_ACCOUNT}[:,%]"
+    r"""(?P<secret>[^\s\x00"']{8,200}+)""": Look.RANDOM,
     r":(?:\d{2,5}+|\*):[\w*.-]++:[A-Za-z*][\w.@-]*+:(?P<secret>[^\s:]++)⇥": Look.ODD,  # .pgpass
 }
 # Whole lines of an account and its password, as rsync, Exim, pppd and PgBouncer keep them.
