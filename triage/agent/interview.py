@@ -57,9 +57,10 @@ class Interview:
         return session.head != before
 
     def _ask(self, topic: str, item: ev.Raised) -> None:
-        tries = self.session.state.testimony.tries[topic]
-        if tries < _TRIES or topic.startswith("danger:"):  # that question stands, and holds the writes, until answered
-            question = questions.worded(item, self.session.state.testimony, with_choices=tries == _TRIES - 1)
+        told = self.session.state.testimony
+        tries = told.tries[topic]
+        if tries < _TRIES or topic in told.doubts:  # that question stands, and holds the writes, until answered
+            question = questions.worded(item, told, with_choices=tries == _TRIES - 1)
             return self.session.record(ev.QuestionAsked(question=question, topic=topic))
         if topic == "paste":
             return self.session.record(ev.Closed(topic=topic))

@@ -157,11 +157,11 @@ class ShellTransport(ABC):
         printed = b"".join(self._stream(read_scripts.inspection(paths, recursive)))
         fields = journaled_name(printed.decode(errors="surrogateescape")).split("\0")
         matches: list[list[PathInfo]] = [[]]
-        for path, real, kind, size, top, names in zip(*[iter(fields)] * 6, strict=False):
+        for path, real, kind, size, top, links in zip(*[iter(fields)] * 6, strict=False):
             if path:
                 known_kind = cast(Literal["file", "folder", "link", "other", "missing"], kind)
                 top = top if kind == "missing" else ""
-                matches[-1].append(PathInfo(path, real, known_kind, int(size or 0), top, hard_linked=names != "1"))
+                matches[-1].append(PathInfo(path, real, known_kind, int(size or 0), top, hard_linked=links != "1"))
             else:
                 matches.append([])
         return matches[:-1]
@@ -180,11 +180,11 @@ class ShellTransport(ABC):
                 raise FileError("there are too many files to list")
         listed = []
         for record in journaled_name(printed.decode(errors="surrogateescape")).split("//\n")[:-1]:
-            mode, uid, gid, names, name = record.split(" ", 4)
+            mode, uid, gid, links, name = record.split(" ", 4)
             kind = _KINDS.get(stat.S_IFMT(int(mode, 16)), "other")
             if name != ".":
                 ownership = int(uid), int(gid), stat.S_IMODE(int(mode, 16))
-                listed.append(Listed(name.removeprefix("."), kind, *ownership, kind == "file" and names != "1"))
+                listed.append(Listed(name.removeprefix("."), kind, *ownership, kind == "file" and links != "1"))
         return listed
 
     def room_in(self, folders: Sequence[str]) -> list[Room]:
