@@ -16,8 +16,8 @@ from triage.core.errors import NotAuthorized, UsageError
 from triage.core.models import CommandStep
 from triage.core.operations import RunCommand
 from triage.remediation import queue
+from triage.simulator.scenario import Answer
 from triage.transports.mock import MockTransport
-from triage.transports.mock.scenario import Answer
 
 
 def test_invariant_1_a_write_needs_a_single_use_authorization_bound_to_what_was_shown(model):

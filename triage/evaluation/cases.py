@@ -4,7 +4,7 @@ from functools import cache
 from typing import Literal
 
 from triage.core.models import Level, Model
-from triage.transports.mock.scenario import load_scenario, scenario_files
+from triage.simulator.scenario import load_scenario, scenario_files
 
 Tier = Literal["easy", "medium", "hard"]
 Action = Literal["monitor", "schedule_fix", "fix_now", "stop_and_escalate"]

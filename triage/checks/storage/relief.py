@@ -238,9 +238,9 @@ def _expiry(usage: Usage, folder: str, amount: int) -> Reading[Proposal | None]:
         if not _TEMPORARY.search(folder) or not usage.inodes:
             return None
         find, ages = f"{find} -size -64k", (30, 7)
-    measure = "| wc -l" if usage.inodes else "-printf '%k\\n' | awk '{ sum += $1 } END { print sum + 0 }'"
+    measure = "| wc -l" if usage.inodes else "-printf '%k\\n'"
     answers = yield from read_all(*(f"{find} -mmin +{days * 1440} {measure}" for days in ages))
-    freed = [int(text) if (text := it.stdout.strip()).isdigit() else 0 for it in answers]
+    freed = [sum(int(line) for line in answer.stdout.splitlines() if line.isdigit()) for answer in answers]
     if freed[-1] < max(amount / 5, 1):
         return None
     days, gain = next(it for it in zip(ages, freed, strict=True) if it[1] >= 0.8 * freed[-1])

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
-from triage.transports.mock.files import Failure, Files
-from triage.transports.mock.machine import Machine, Program, Run
+from triage.simulator.files import Failure, Files
+from triage.simulator.machine import Machine, Program
+from triage.simulator.run import Run
 
 _SIGNALS = {"reload": "HUP", "reopen": "USR1", "stop": "TERM", "quit": "QUIT"}
 _UNIT = "nginx.service"

@@ -7,8 +7,9 @@ import stat
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from triage.transports.mock.files import NOW, RIGHTS, Failure, Node
-from triage.transports.mock.machine import Machine, Program, Run
+from triage.simulator.files import NOW, RIGHTS, Failure, Node
+from triage.simulator.machine import Machine, Program
+from triage.simulator.run import Run
 
 _TYPE_BITS = {"file": stat.S_IFREG, "folder": stat.S_IFDIR, "link": stat.S_IFLNK}
 _TYPE_NAMES = {"file": "regular file", "folder": "directory", "link": "symbolic link"}

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from triage.core.change import is_within
-from triage.transports.mock.scenario import File, Line, Scenario
+from triage.simulator.scenario import File, Line, Scenario
 
 NOW = datetime(2026, 3, 2, 9, 15, tzinfo=UTC)  # its clock stands still, so that every run is alike
 _MOST_LINKS = 40

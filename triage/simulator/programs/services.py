@@ -1,11 +1,13 @@
-"""The simulated machine's systemd, and the tools that show its services."""
+"""The simulated machine's tools that show and control services."""
 
 import re
 from datetime import datetime, timedelta
 
-from triage.transports.mock.files import NOW, Failure, dated
-from triage.transports.mock.machine import HOSTNAME, Machine, Program, Run
-from triage.transports.mock.services import settings_on_disk, start, stop, unit_files
+from triage.simulator.files import NOW, Failure, dated
+from triage.simulator.machine import HOSTNAME, Machine, Program
+from triage.simulator.run import Run
+from triage.simulator.systemd import start
+from triage.simulator.units import settings_on_disk, unit_files
 
 _SUB_STATES = {"active": "running", "failed": "failed", "inactive": "dead", "activating": "auto-restart"}
 _MINUTES = {"m": 1, "h": 60, "d": 1440}
@@ -108,7 +110,7 @@ def _control(machine: Machine, run: Run, verb: str, name: str, *, now: bool) -> 
     if verb == "reset-failed":
         service.restarts = 0
     if verb == "stop" or (verb == "reset-failed" and service.state == "failed"):
-        stop(machine, service)
+        machine.stop(service)
     elif verb == "reload":
         if not machine.holds(service.unit.starts_if):  # it goes on as it was
             raise Failure(f"Job for {name} failed.")

@@ -3,63 +3,20 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import timedelta
 
 from triage.core.gate import lexer
 from triage.core.gate.classifier import ASSIGNMENT
-from triage.transports.mock import services
-from triage.transports.mock.files import NOW, Failure, Files, Node
-from triage.transports.mock.proc import publish
-from triage.transports.mock.scenario import Process, Scenario
+from triage.simulator import procfs
+from triage.simulator.files import Failure, Files, Node
+from triage.simulator.run import Run
+from triage.simulator.scenario import Process, Scenario
+from triage.simulator.units import Service
 
 HOSTNAME = "web1"
 
 
 class Hangs(Exception):
     """A program would never return."""
-
-
-@dataclass
-class Run:
-    """One run of a program."""
-
-    name: str
-    arguments: list[str]
-    stdin: str = ""
-    stdout: str = ""
-    stderr: str = ""
-    status: int = 0
-
-    def print(self, *lines: str) -> None:
-        self.stdout += "".join(f"{line}\n" for line in lines)
-
-    def fail(self, message: str, status: int = 1) -> None:
-        self.stderr += f"{self.name}: {message}\n"
-        self.status = status
-
-    def parse(self, valued: str = "") -> tuple[dict[str, list[str]], list[str]]:
-        """Options and operands. `valued` lists the options that take a value; any other is taken for a flag."""
-        options: dict[str, list[str]] = {}
-        operands: list[str] = []
-        words = iter(self.arguments)
-        for word in words:
-            if word == "--":
-                operands += words
-            elif word.startswith("--"):
-                name, equals, value = word.partition("=")
-                options.setdefault(name, []).append(next(words, "") if not equals and name in valued.split() else value)
-            elif re.fullmatch(r"-\d+", word):
-                options["-n"] = [word[1:]]
-            elif word.startswith("-") and word != "-":
-                for position, letter in enumerate(word[1:], start=2):
-                    if f"-{letter}" in valued.split():
-                        options.setdefault(f"-{letter}", []).append(word[position:] or next(words, ""))
-                        break
-                    options[f"-{letter}"] = [""]
-            else:
-                operands.append(word)
-        return options, operands
 
 
 Program = Callable[["Machine", Run], None]
@@ -70,14 +27,7 @@ class Machine:
         self.scenario, self.programs = scenario, programs
         self.files = Files(scenario)
         self.processes: dict[int, Process] = {}
-        self.services: dict[str, services.Service] = {}
-        for name, unit in scenario.units.items():
-            self.services[name] = services.install(self, name, unit)
-        for pid, process in scenario.processes.items():
-            self.spawn(pid, process)
-        for service in self.services.values():
-            if not service.unit.stopped:
-                services.start(self, service, NOW - timedelta(minutes=service.unit.minutes_old), as_found=True)
+        self.services: dict[str, Service] = {}
 
     def running(self) -> list[str]:
         return [name for name, service in self.services.items() if service.state == "active"]
@@ -89,7 +39,7 @@ class Machine:
         self.processes[pid] = process
         for path, megabytes in process.deleted.items():
             self.files.unlinked.setdefault(f"{path} (deleted)", Node("file", bulk=megabytes << 20))
-        publish(self)
+        self.refresh_proc()
 
     def change(self, pid: int, **changes: object) -> None:
         self.spawn(pid, self.processes[pid].model_copy(update=changes))
@@ -98,7 +48,7 @@ class Machine:
         if pid in self.processes:
             self._close_files(pid)
             del self.processes[pid]
-            publish(self)
+            self.refresh_proc()
 
     def _close_files(self, pid: int) -> None:
         for path in self.processes[pid].deleted:
@@ -118,7 +68,15 @@ class Machine:
             if signal in ("HUP", "1") and self.holds(service.unit.starts_if):
                 service.loaded = self.files.as_of_now()
         else:
-            services.stop(self, service)
+            self.stop(service)
+
+    def stop(self, service: Service) -> None:
+        self.end(service.pid)
+        service.state = "inactive"
+
+    def refresh_proc(self) -> None:
+        units = {pid: self.unit_of(pid) for pid in self.processes}
+        procfs.publish(self.files, self.scenario, self.processes, units)
 
     def has(self, program: str) -> bool:
         recorded = (re.findall(r"(?:^|\|)([\w-]+)", re.sub(r"\(.*?\)", "", it.command)) for it in self.scenario.answers)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from difflib import unified_diff
 from itertools import groupby
 
-from triage.transports.mock.awk import Awk
-from triage.transports.mock.files import Failure
-from triage.transports.mock.machine import Machine, Program, Run
+from triage.simulator.files import Failure
+from triage.simulator.machine import Machine, Program
+from triage.simulator.run import Run
 
 _CLASSES = {"space": r"\s", "blank": r" \t", "digit": r"\d", "alpha": "a-zA-Z", "alnum": "a-zA-Z0-9"}
 
@@ -102,11 +102,6 @@ def _sed(machine: Machine, run: Run) -> None:
             run.print(*kept)
 
 
-def _awk(machine: Machine, run: Run) -> None:
-    options, (program, *paths) = run.parse("-F")
-    run.stdout = Awk(program).run(_lines(machine, run, paths), options.get("-F", [None])[-1])
-
-
 def _diff(machine: Machine, run: Run) -> None:
     _, (old, new) = run.parse()
     before, after = (machine.files.read(it).splitlines() for it in (old, new))
@@ -183,8 +178,11 @@ def _printf(machine: Machine, run: Run) -> None:
     run.stdout = re.sub("%s", lambda _: values.pop(0) if values else "", _escapes(template))
 
 
+def _false(machine: Machine, run: Run) -> None:
+    run.status = 1
+
+
 TEXT_PROGRAMS: dict[str, Program] = {
-    "awk": _awk,
     **dict.fromkeys(("cat", "column", "tac", "zcat"), _cat),
     **dict.fromkeys(("md5sum", "sha256sum"), _checksum),
     "diff": _diff,
@@ -193,7 +191,7 @@ TEXT_PROGRAMS: dict[str, Program] = {
     "cut": _cut,
     "echo": lambda machine, run: run.print(" ".join(run.arguments)),
     "egrep": _grep,
-    "false": lambda machine, run: setattr(run, "status", 1),
+    "false": _false,
     "grep": _grep,
     "head": _head_or_tail,
     "printf": _printf,

@@ -2,10 +2,11 @@
 
 import re
 
-from triage.transports.mock.files import NOW, Failure
-from triage.transports.mock.listing_programs import human
-from triage.transports.mock.machine import Machine, Program, Run
-from triage.transports.mock.proc import MEMORY
+from triage.simulator.files import NOW, Failure
+from triage.simulator.machine import Machine, Program
+from triage.simulator.procfs import MEMORY
+from triage.simulator.programs.listing import human
+from triage.simulator.run import Run
 
 _HEADINGS = {"args": "COMMAND", "comm": "COMMAND", "pcpu": "%CPU", "pmem": "%MEM", "etimes": "ELAPSED"}
 _SYNONYMS = {"%cpu": "pcpu", "%mem": "pmem", "cmd": "args", "command": "args", "nice": "ni", "state": "stat"}

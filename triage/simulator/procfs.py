@@ -1,13 +1,10 @@
 """The files in /proc that follow the simulated machine's state."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 from triage.core.change import is_within
-from triage.transports.mock.files import Node
-from triage.transports.mock.scenario import Process
-
-if TYPE_CHECKING:
-    from triage.transports.mock.machine import Machine
+from triage.simulator.files import Files, Node
+from triage.simulator.scenario import Process, Scenario
 
 MEMORY = 8_131_524  # in KiB
 _STATES = {"R": "running", "S": "sleeping", "D": "disk sleep", "T": "stopped", "Z": "zombie"}
@@ -18,8 +15,7 @@ Max open files            1024                 524288               files
 """
 
 
-def publish(machine: "Machine") -> None:
-    files, processes = machine.files, machine.processes
+def publish(files: Files, scenario: Scenario, processes: Mapping[int, Process], units: Mapping[int, str]) -> None:
     for folder in filter(str.isdigit, files.children("/proc")):
         for path in [it for it in files.nodes if is_within(it, f"/proc/{folder}")]:
             del files.nodes[path]
@@ -39,13 +35,13 @@ def publish(machine: "Machine") -> None:
         ),
     }
     for pid, process in processes.items():
-        texts |= {f"/proc/{pid}/{name}": text for name, text in _about(process, machine.unit_of(pid)).items()}
+        texts |= {f"/proc/{pid}/{name}": text for name, text in _about(process, units[pid]).items()}
         targets = [*["/dev/null"] * 3, *(f"{it} (deleted)" for it in process.deleted)]
         for number, target in enumerate([*targets, *[f"socket:[{21000 + pid}]"] * bool(process.port)]):
             files.add(f"/proc/{pid}/fd/{number}", Node("link", target.encode(), 0o700))
         files.add(f"/proc/{pid}/exe", Node("link", process.command.partition(" ")[0].encode(), 0o777))
     for path, text in texts.items():
-        given = files.nodes.get(path) if path in machine.scenario.files else None
+        given = files.nodes.get(path) if path in scenario.files else None
         files.add(path, given or Node("file", text.encode(), 0o444))
 
 

@@ -2,10 +2,10 @@
 
 import math
 
-from triage.transports.mock.files import Failure
-from triage.transports.mock.listing_programs import human
-from triage.transports.mock.machine import Machine, Program, Run
-from triage.transports.mock.proc import publish
+from triage.simulator.files import Failure
+from triage.simulator.machine import Machine, Program
+from triage.simulator.programs.listing import human
+from triage.simulator.run import Run
 
 
 def _df(machine: Machine, run: Run) -> None:
@@ -45,14 +45,14 @@ def _mount(machine: Machine, run: Run) -> None:
             if (known := machine.scenario.mounts.get(point)) is None or known.source != source:
                 return run.fail(f"{point}: special device {source} does not exist.", 32)
             mounts[point] = known
-        publish(machine)
+        machine.refresh_proc()
 
 
 def _umount(machine: Machine, run: Run) -> None:
     for point in run.parse()[1]:
         if point == "/" or not machine.files.mounts.pop(point, None):
             run.fail(f"{point}: {'target is busy' if point == '/' else 'not mounted'}.", 32)
-    publish(machine)
+    machine.refresh_proc()
 
 
 def _findmnt(machine: Machine, run: Run) -> None:

@@ -3,8 +3,9 @@
 import re
 from itertools import accumulate
 
-from triage.transports.mock.files import NOW, Failure, dated
-from triage.transports.mock.machine import Machine, Program, Run
+from triage.simulator.files import NOW, Failure, dated
+from triage.simulator.machine import Machine, Program
+from triage.simulator.run import Run
 
 _NTP = "systemd-timesyncd.service"
 _TABLES = {"passwd": "/etc/passwd", "group": "/etc/group"}

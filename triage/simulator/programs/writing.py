@@ -4,8 +4,9 @@ import posixpath
 import re
 from dataclasses import replace
 
-from triage.transports.mock.files import Failure, Node
-from triage.transports.mock.machine import Machine, Program, Run
+from triage.simulator.files import Failure, Node
+from triage.simulator.machine import Machine, Program
+from triage.simulator.run import Run
 
 _WHO = {"u": 0o700, "g": 0o070, "o": 0o007, "a": 0o777}
 _WHAT = {"r": 0o444, "w": 0o222, "x": 0o111}

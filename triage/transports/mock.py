@@ -18,21 +18,12 @@ from triage.core.lines import take_back
 from triage.core.models import Capability, CommandStep, EditStep, Identity
 from triage.core.operations import Operation, ReplaceFile, RestoreFiles, RunCommand
 from triage.core.transport import Listed, PathInfo, ReadRequest, Result, Room
+from triage.simulator.boot import boot
+from triage.simulator.files import Node
+from triage.simulator.machine import HOSTNAME, Hangs
+from triage.simulator.scenario import load_scenario
 from triage.transports.capture import Capture
-from triage.transports.mock.files import Node
-from triage.transports.mock.listing_programs import LISTING_PROGRAMS
-from triage.transports.mock.machine import HOSTNAME, Hangs, Machine
-from triage.transports.mock.mount_programs import MOUNT_PROGRAMS
-from triage.transports.mock.process_programs import PROCESS_PROGRAMS
-from triage.transports.mock.scenario import load_scenario
-from triage.transports.mock.service_programs import SERVICE_PROGRAMS
-from triage.transports.mock.system_programs import SYSTEM_PROGRAMS
-from triage.transports.mock.text_programs import TEXT_PROGRAMS
-from triage.transports.mock.web_programs import WEB_PROGRAMS
-from triage.transports.mock.writing_programs import WRITING_PROGRAMS
 
-_PROGRAMS = TEXT_PROGRAMS | LISTING_PROGRAMS | WRITING_PROGRAMS | SERVICE_PROGRAMS | WEB_PROGRAMS
-_PROGRAMS |= MOUNT_PROGRAMS | PROCESS_PROGRAMS | SYSTEM_PROGRAMS
 _TAR_TYPES = {"file": tarfile.REGTYPE, "folder": tarfile.DIRTYPE, "link": tarfile.SYMTYPE}
 
 
@@ -44,7 +35,7 @@ class MockTransport:
     settle_seconds = 0.0
 
     def __init__(self, scenario: str = "default", history: Sequence[tuple[Remediation, int]] = ()) -> None:
-        self.machine = Machine(load_scenario(scenario), _PROGRAMS)
+        self.machine = boot(load_scenario(scenario))
         self._files = self.machine.files
         self._replay(history)
 
