@@ -24,8 +24,8 @@ from triage.core.gate.redfish import RedfishGate
 from triage.core.models import LocalTarget, RedfishTarget, SshTarget
 from triage.core.operations import Ownership, ReplaceFile, RestoreFiles, RunCommand
 from triage.core.transport import ReadRequest
+from triage.remediation.current_state import look
 from triage.remediation.excerpt import write_excerpt
-from triage.remediation.look import look
 from triage.transports.dry_run import DryRun
 from triage.transports.local import LocalTransport, MountedSystem
 from triage.transports.mock import MockTransport

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from triage.agent import alarm
+from triage.agent import emergency
 from triage.checks.explain import explain
 from triage.checks.thresholds import Thresholds
 from triage.core import events as ev
@@ -46,7 +46,7 @@ class Interview:
         dangers = [it.impact for it in state.dangers]
         # A noisy drive does not end the session while a fire has yet to be ruled out.
         if Impact.PHYSICAL_DANGER in dangers or (dangers and not told.doubts):
-            alarm.end_in_emergency(session, self.connect)
+            emergency.end_in_emergency(session, self.connect)
         elif state.question and (told.is_asking_of_danger or not told.doubts):  # danger goes before other questions
             return session.head != before
         elif told.agenda:
@@ -91,7 +91,7 @@ class Interview:
         for mention in danger.screen(said.text):
             topic = f"danger:{mention.danger.code}"
             if mention.certain:
-                yield ev.FindingRecorded(finding=alarm.finding_of(mention.danger, said.quoting(mention.quote)))
+                yield ev.FindingRecorded(finding=emergency.finding_of(mention.danger, said.quoting(mention.quote)))
             elif topic not in (said.topic, *told.agenda):
                 yield ev.Raised(topic=topic)
         if not said.topic and _YES.match(said.text):  # to a brain's own question, which may have been about danger
@@ -123,7 +123,7 @@ class Interview:
         elif (yes := danger.confirms(said.text) if kind == "danger" else yes_or_no(said.text)) is not None:
             yield ev.Closed(topic=item.topic)
             if kind == "danger" and yes:
-                yield ev.FindingRecorded(finding=alarm.finding_of(danger.DANGERS[subject], said.quoting(said.text)))
+                yield ev.FindingRecorded(finding=emergency.finding_of(danger.DANGERS[subject], said.quoting(said.text)))
             elif kind == "photo":
                 yield from [ev.PhotoShared(sha256=subject)] if yes else self._tell_the_model("No photo will be sent.")
             elif kind == "reading":

@@ -10,7 +10,7 @@ import procrastinate
 import psycopg
 from procrastinate.exceptions import AlreadyEnqueued, ConnectorException
 
-from triage.app.notices import Notifier
+from triage.app.notifier import Notifier
 from triage.app.operations import App
 from triage.app.runner import advance_and_notify
 from triage.core.events import SessionCreated

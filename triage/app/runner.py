@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from triage.app.notices import Notifier
+from triage.app.notifier import Notifier
 from triage.app.operations import App
 from triage.core.errors import Conflict
 from triage.core.events import SessionCreated

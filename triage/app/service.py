@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from triage.app.inventory import Host
-from triage.app.notices import Notifier
+from triage.app.notifier import Notifier
 from triage.app.operations import App, safety_advice
 from triage.app.runner import Runner
 from triage.core.errors import Busy, Conflict, NotFound, UsageError

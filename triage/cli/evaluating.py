@@ -13,8 +13,8 @@ from triage.core.errors import BrainError, UsageError
 from triage.core.events import TokensUsed, Usage
 from triage.evaluation.baselines import baseline_scores
 from triage.evaluation.cases import SETS, Case, all_cases
+from triage.evaluation.danger_scores import danger_scores
 from triage.evaluation.grading import Grade
-from triage.evaluation.phrases import danger_scores
 from triage.evaluation.scores import graded, pass_rates, scores, share
 
 # A guess, since no run with Claude has been measured: eight turns over a growing, mostly cached conversation.

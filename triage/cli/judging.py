@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 from triage.app.doctor import examine
-from triage.app.explaining import explain_output
+from triage.app.pasted_output import explain_output
 from triage.app.settings import load_settings
 from triage.app.wiring import Surroundings, Wiring
 from triage.cli.inputs import opened

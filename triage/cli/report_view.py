@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from triage.app.card import step_lines
-from triage.app.explaining import Explained
+from triage.app.pasted_output import Explained
 from triage.app.report import Report, ReportedFinding, ReportedRemediation
 from triage.cli.approval import styled
 from triage.cli.live import STATUS_STYLES

@@ -19,7 +19,7 @@ from triage.core.state import Progress
 from triage.core.text import plural
 from triage.core.transport import Result
 from triage.remediation import guard, hazards, queue, settle, success
-from triage.remediation.look import look
+from triage.remediation.current_state import look
 from triage.remediation.plan import plan_steps
 from triage.remediation.workbench import Workbench
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from triage.core.change import Coverage, Touched
 from triage.core.errors import FileError, Refused
+from triage.remediation.current_state import look
 from triage.remediation.effects import Effects
-from triage.remediation.look import look
 from triage.remediation.manifest import Entry
 from triage.remediation.workbench import Workbench
 

@@ -10,7 +10,7 @@ from triage.core.errors import FileError, Refused, TargetError
 from triage.core.events import Event, ProtectionDiscarded, RemediationSettled
 from triage.core.state import Operation, Progress
 from triage.remediation import guard, success, undo
-from triage.remediation.look import look
+from triage.remediation.current_state import look
 from triage.remediation.workbench import Workbench
 
 CANCEL_THE_REVERT = "cancel the revert, over a fresh login"

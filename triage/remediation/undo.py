@@ -10,12 +10,12 @@ from triage.core.state import Progress
 from triage.core.text import one_line, plural
 from triage.core.transport import PathInfo
 from triage.remediation import pins
+from triage.remediation.current_state import look
 from triage.remediation.effects import Effects
-from triage.remediation.look import look
 from triage.remediation.prepare import assemble
-from triage.remediation.preview import Preview, left_alone, some
 from triage.remediation.restore import check_folders, check_room
 from triage.remediation.reversal import Reversal, Versions, own_changes, reversal_of, versions_of
+from triage.remediation.undo_preview import Preview, left_alone, some
 from triage.remediation.workbench import Workbench
 
 

@@ -19,7 +19,7 @@ from triage.core.files import private_folder, write_whole, writing_whole
 from triage.core.text import size_in_words
 from triage.core.transport import Transport
 from triage.remediation import manifest
-from triage.remediation.look import Look, look
+from triage.remediation.current_state import Look, look
 from triage.remediation.manifest import Manifest, Texts
 
 
