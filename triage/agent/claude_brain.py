@@ -8,7 +8,7 @@ from typing import Any
 
 from triage.agent import prompt, transcript
 from triage.agent.messages_api import MessagesApi, Reply, StaleThinking, TryAgain
-from triage.agent.tool_schemas import TOOLS
+from triage.agent.tool_schemas import tool_definitions
 from triage.core.errors import BrainError, ContextFull, ModelRefused
 from triage.core.events import BriefingFixed, HistoryTrimmed, MessageReceived, Notice, TokensUsed, TurnTaken
 from triage.core.redaction import Redactor
@@ -45,11 +45,11 @@ class ClaudeBrain:
 
     def take_turn(self, session: Session) -> TurnTaken:
         if session.state.briefing is None:
-            tools = TOOLS
+            tools = list(tool_definitions())
             if session.state.testimony.is_evidence:
-                from triage.agent.relay_tools import RELAY_TOOLS
+                from triage.agent.relay_tools import relay_tool_definitions
 
-                tools = TOOLS + RELAY_TOOLS
+                tools += relay_tool_definitions()
             session.record(BriefingFixed(system=self._system, tools=tools, opening=prompt.opening(session.state)))
         if len(json.dumps(transcript.messages(session.state))) > HISTORY_BUDGET:
             session.record(HistoryTrimmed(what="results"))

@@ -75,14 +75,23 @@ class MessagesApi:
             ) from error
         except (anthropic.AnthropicError, AssertionError, ValueError, LookupError, RuntimeError) as error:
             raise TryAgain("the reply was broken") from error
-        counts = {name: getattr(message.usage, name, None) or 0 for name in Usage.model_fields}
         content = json.dumps([block.to_dict() for block in message.content], ensure_ascii=False)
         return Reply(
             content=json.loads(content.encode(errors="replace")),  # half a surrogate pair could not be stored
             stop_reason=message.stop_reason if finished else None,
-            refusal_category=getattr(message.stop_details, "category", None),
-            usage=Usage(**counts),
+            refusal_category=message.stop_details.category if message.stop_details else None,
+            usage=_counted(message.usage) if message.usage else Usage(),
         )
+
+
+def _counted(usage: anthropic.types.Usage) -> Usage:
+    """The SDK does not validate a reply, so a count that was left out is None."""
+    return Usage(
+        input_tokens=usage.input_tokens or 0,
+        output_tokens=usage.output_tokens or 0,
+        cache_creation_input_tokens=usage.cache_creation_input_tokens or 0,
+        cache_read_input_tokens=usage.cache_read_input_tokens or 0,
+    )
 
 
 def _translated(error: anthropic.APIStatusError) -> BrainError:

@@ -2,8 +2,10 @@
 
 from typing import Annotated, Any
 
+from pydantic import Field
+
 from triage.agent.interview import recorded
-from triage.agent.tool_schemas import ANY_CASE, list_of, object_of, one_of, text
+from triage.agent.tool_schemas import ANY_CASE, Json, define_tool
 from triage.core.errors import Refused
 from triage.core.events import CallAnswered, PhotoShared, Raised
 from triage.core.models import Model
@@ -13,38 +15,36 @@ from triage.interview.facts import TOPICS, objection
 
 
 class Fact(Model):
-    topic: Annotated[str, ANY_CASE]
+    # Any text is valid, so that one unknown topic does not lose the facts beside it.
+    topic: Annotated[str, ANY_CASE] = Field(json_schema_extra={"enum": [*TOPICS]})
     value: Annotated[str, ANY_CASE]
-    quote: str
+    quote: str = Field(description="Their exact words.")
 
 
 class FactsInput(Model):
-    facts: tuple[Fact, ...]
+    facts: tuple[Fact, ...] = Field(description="May be empty.")
 
 
 class ReadingInput(Model):
-    text: str
+    text: str = Field(description="Exactly what the photo shows, and no conclusion.")
 
 
-RELAY_TOOLS: list[dict[str, Any]] = [
-    {
-        "name": "record_facts",
-        "description": "Records what the person's newest message states of this machine, as it is now. Code checks "
-        "each against its quote, and what fails stays unknown. The values are: "
-        + "; ".join(f"{name}: {', '.join(topic.choices)}" for name, topic in TOPICS.items())
-        + ". beeps may also be a count, and since a span such as `2 days`.",
-        "input_schema": object_of(
-            facts=list_of(
-                object_of(topic=one_of(*TOPICS), value=text(), quote=text("Their exact words.")), "May be empty."
-            )
+def relay_tool_definitions() -> tuple[Json, ...]:
+    values = "; ".join(f"{name}: {', '.join(topic.choices)}" for name, topic in TOPICS.items())
+    return (
+        define_tool(
+            "record_facts",
+            "Records what the person's newest message states of this machine, as it is now. Code checks "
+            f"each against its quote, and what fails stays unknown. The values are: {values}. "
+            "beeps may also be a count, and since a span such as `2 days`.",
+            FactsInput,
         ),
-    },
-    {
-        "name": "confirm_photo_reading",
-        "description": "Asks the person whether you have read a photo rightly. If so, the text becomes evidence.",
-        "input_schema": object_of(text=text("Exactly what the photo shows, and no conclusion.")),
-    },
-]
+        define_tool(
+            "confirm_photo_reading",
+            "Asks the person whether you have read a photo rightly. If so, the text becomes evidence.",
+            ReadingInput,
+        ),
+    )
 
 
 def record_facts(session: Session, call: dict[str, Any]) -> None:

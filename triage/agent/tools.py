@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from triage.agent.prompt import describe_finding
-from triage.agent.tool_schemas import TOOLS, FindingInput, QuestionInput, ReadInput
+from triage.agent.tool_schemas import FindingInput, QuestionInput, ReadInput, tool_definitions
 from triage.core.change import Status
 from triage.core.errors import Refused
 from triage.core.events import CallAnswered, FindingDropped, FindingRecorded, QuestionAsked, Read
@@ -48,16 +48,21 @@ class Tools:
                 case "record_finding":
                     events, text = self._finding(call["input"])
                     session.record(*events, CallAnswered(call_id=call["id"], text=text))
-                case "record_facts" | "confirm_photo_reading" as name if session.state.testimony.is_evidence:
-                    from triage.agent import relay_tools
+                case "record_facts" if session.state.testimony.is_evidence:
+                    from triage.agent.relay_tools import record_facts
 
-                    getattr(relay_tools, name)(session, call)
+                    record_facts(session, call)
+                case "confirm_photo_reading" if session.state.testimony.is_evidence:
+                    from triage.agent.relay_tools import confirm_photo_reading
+
+                    confirm_photo_reading(session, call)
                 case "propose_remediation":
                     self._propose(call)
                 case "ask_operator":
                     session.record(QuestionAsked(question=QuestionInput.model_validate(call["input"]).question))
                 case other:
-                    raise Refused(f"There is no tool {other}. Use {', '.join(str(it['name']) for it in TOOLS)}.")
+                    names = ", ".join(tool["name"] for tool in tool_definitions())
+                    raise Refused(f"There is no tool {other}. Use {names}.")
         except (Refused, ValidationError) as error:
             text = self.bench.reader.redactor.redact(_complaint(error))
             session.record(CallAnswered(call_id=call["id"], text=text, is_error=True))

@@ -1,5 +1,6 @@
 """Tokens used, and what they cost at list prices."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from triage.core.events import TokensUsed, Usage
@@ -21,7 +22,9 @@ class Spending(Usage):
 
 
 def spending(used: Sequence[TokensUsed]) -> Spending:
-    totals = {name: sum(getattr(it.usage, name) for it in used) for name in Usage.model_fields}
+    totals: Counter[str] = Counter()
+    for request in used:
+        totals.update(request.usage.model_dump())
     cost = None
     if all(it.model in _PRICES for it in used):
         charges = (count * price for it in used for (_, count), price in zip(it.usage, _PRICES[it.model], strict=True))

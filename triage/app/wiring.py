@@ -155,8 +155,8 @@ class Wiring:
 
     def workbench(self, session: Session, transport: Transport, identity: Identity) -> Workbench:
         settings, target = self.settings, session.state.created.target
-        own_names = (target.name, getattr(target, "host", ""), identity.hostname, *identity.addresses)
-        gate = self.gate(sudo=getattr(target, "sudo", identity.root), own_names=own_names)
+        own_names = (*target.own_names, identity.hostname, *identity.addresses)
+        gate = self.gate(sudo=target.uses_sudo(identity), own_names=own_names)
         gate = RedfishGate() if isinstance(target, RedfishTarget) else gate
         policy = Policy(
             write_timeout=settings.write_timeout,

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from abc import abstractmethod
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
@@ -68,7 +69,23 @@ class Category(StrEnum):
     NEEDS_HUMAN = "needs_human"
 
 
-class SshTarget(Model):
+class BaseTarget(Model):
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """What reports, inventories and people call it."""
+
+    @property
+    def own_names(self) -> tuple[str, ...]:
+        """The names by which a read may address the machine itself."""
+        return (self.name,)
+
+    def uses_sudo(self, identity: "Identity") -> bool:
+        """Whether a read may start with sudo. Where there is no option to ask for it, only if it is root already."""
+        return identity.root
+
+
+class SshTarget(BaseTarget):
     """All that is needed to connect again, and no credential."""
 
     kind: Literal["ssh"] = "ssh"
@@ -96,8 +113,15 @@ class SshTarget(Model):
     def name(self) -> str:
         return self.label or self.host
 
+    @property
+    def own_names(self) -> tuple[str, ...]:
+        return self.name, self.host
 
-class MockTarget(Model):
+    def uses_sudo(self, identity: "Identity") -> bool:
+        return self.sudo
+
+
+class MockTarget(BaseTarget):
     kind: Literal["mock"] = "mock"
     scenario: str = "default"
     label: str = "mock"
@@ -107,7 +131,7 @@ class MockTarget(Model):
         return self.label
 
 
-class LocalTarget(Model):
+class LocalTarget(BaseTarget):
     kind: Literal["local"] = "local"
     hostname: str
     machine: str  # by which it is known again
@@ -124,7 +148,7 @@ class LocalTarget(Model):
         return self.root or self.hostname
 
 
-class RelayTarget(Model):
+class RelayTarget(BaseTarget):
     kind: Literal["relay"] = "relay"
 
     @property
@@ -132,7 +156,7 @@ class RelayTarget(Model):
         return "relay"
 
 
-class RedfishTarget(Model):
+class RedfishTarget(BaseTarget):
     kind: Literal["redfish"] = "redfish"
     url: str  # only the scheme, host and port
     user: str | None = None
@@ -177,13 +201,13 @@ class Identity(Model):
 
 class CommandStep(Model):
     kind: Literal["command"] = "command"
-    command: str
+    command: str = Field(description="Runs in sh, exactly as written.")
 
 
 class EditStep(Model):
     kind: Literal["edit"] = "edit"
-    path: str
-    old: str
+    path: str = Field(description="A full path.")
+    old: str = Field(description="Text that occurs exactly once in the file; empty to create a new file.")
     new: str
 
 
@@ -194,9 +218,12 @@ class Verification(Model):
     """A read that must exit 0 and print what is expected."""
 
     command: str
-    expect: str = ""
-    compare: Comparison = "contains"  # a number is taken from the last line
-    column: int = Field(0, ge=0)  # which word of that line, counted from 1; by default, all of it
+    expect: str = Field("", description="Text that it must print, or the number to compare with; empty for anything.")
+    compare: Comparison = Field(
+        "contains",
+        description="`contains` by default. `line` needs a whole line. The others compare the number on the last line.",
+    )
+    column: int = Field(0, ge=0, description="Which word of the last line is that number, counted from 1.")
 
     @property
     def requirement(self) -> str:
@@ -209,25 +236,36 @@ class Verification(Model):
 
 class Rationale(Model):
     title: str
-    rationale: str
-    expected_effect: str
-    rollback_plan: str  # a rule may leave it empty, to be worded from the protection
-    verify: tuple[Verification, ...]
-    rollback_commands: tuple[str, ...] = ()
-    fixes: tuple[str, ...] | None = None
-    before_restore_commands: tuple[str, ...] = ()
-    irreversible: str = ""  # what no undo can bring back
+    rationale: str = Field(description="Why this removes the cause.")
+    expected_effect: str = Field(description="What will be different, and what it may disturb.")
+    # A rule may leave it empty, to be worded from the protection.
+    rollback_plan: str = Field(description="How to take it back, in words.")
+    verify: tuple[Verification, ...] = Field(
+        description="At least one read that fails now, and exits 0 and prints `expect` once the change has worked."
+    )
+    rollback_commands: tuple[str, ...] = Field(
+        (), description="Run by an undo, after the files are restored. May be empty."
+    )
+    fixes: tuple[str, ...] | None = Field(
+        None, description="Keys of the findings that it resolves. Left out, only your one open finding."
+    )
+    before_restore_commands: tuple[str, ...] = Field(
+        (), description="Run by an undo first, as to stop a service that has the files."
+    )
+    irreversible: str = Field("", description="What no undo can bring back, if anything.")
 
 
 class Proposal(Rationale):
-    """A change as a brain asks for it."""
+    """A change as a brain asks for it. The model reads the descriptions of its fields, in the tool's schema."""
 
-    steps: tuple[CommandStep | EditStep, ...]
+    steps: tuple[CommandStep | EditStep, ...] = Field(
+        description="They run in order, and stop at the first that fails."
+    )
 
 
 class Evidence(Model):
-    command: str
-    quote: str
+    command: str = Field(description="Exactly as it ran.")
+    quote: str = Field(description="Copied exactly from its output.")
     seq: int = 0  # of the read in the journal; the evidence check fills it in
 
 

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from typing import Any, Literal
 
-from triage.agent.tool_schemas import TOOLS
+from triage.agent.tool_schemas import tool_definitions
 from triage.app.settings import Settings
 from triage.core.models import Model
 from triage.evaluation.cases import Case
@@ -27,7 +27,7 @@ class RepairTask:
         app = self._open.enter_context(throw_away_app(Settings()))
         self._sandbox = self._open.enter_context(sandbox(app, case, "external"))
         self._sandbox.play()
-        self.observation = observed(case, 0, tools=[*TOOLS, _FINISH])
+        self.observation = observed(case, 0, tools=[*tool_definitions(), _FINISH])
         self.done = False
 
     def step(self, action: object) -> float:

@@ -5,7 +5,7 @@ import threading
 from typing import Any
 
 from triage.agent.prompt import opening
-from triage.agent.tool_schemas import TOOLS
+from triage.agent.tool_schemas import tool_definitions
 from triage.app.driver import Driver
 from triage.core.change import Status
 from triage.core.errors import TriageError
@@ -18,7 +18,7 @@ OFFERED = [
         "description": "Start here. Gives a picture of the machine, the rules' findings, and what was not checked.",
         "input_schema": _NO_INPUT,
     },
-    *(tool for tool in TOOLS if tool["name"] != "ask_operator"),
+    *(tool for tool in tool_definitions() if tool["name"] != "ask_operator"),
     {
         "name": "remediation_status",
         "description": "Says what has become of a proposal. Only `verified` means that it worked.",

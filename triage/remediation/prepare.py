@@ -65,7 +65,7 @@ def assemble(
     pins = pin(bench, effects, pins or Pins())
     managed = (hazards.managed_notice(path, content) for path, content in pins.texts.items())
     problems = [] if by_hand else success.run_checks(bench, why.verify, "See whether the success check fails now")
-    worded = {name: getattr(why, name) for name in Rationale.model_fields}
+    worded = {name: value for name, value in why if name in Rationale.model_fields}
     return Remediation(
         **worded | {"rollback_plan": why.rollback_plan.strip() or _way_back(protection, why)},
         id=remediation_id,
