@@ -13,7 +13,7 @@ import alembic.command  # noqa: F401
 import anthropic  # noqa: F401
 import pexpect
 
-import triage.cli.running
+import triage.cli.attend
 import triage.transports.mock
 import triage.transports.ssh  # noqa: F401
 from triage.cli.main import main

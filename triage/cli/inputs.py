@@ -29,7 +29,6 @@ def read_photo(path: Path) -> bytes:
     try:
         with full_path(path).open("rb") as file:
             return file.read(MAX_BYTES + 1)
-    except (OSError, ValueError) as error:
-        raise UsageError(
-            f"The photo {path} cannot be read: {getattr(error, 'strerror', error)}. Check the path."
-        ) from error
+    except (OSError, ValueError) as error:  # a typed path may hold a NUL
+        why = error.strerror if isinstance(error, OSError) else error
+        raise UsageError(f"The photo {path} cannot be read: {why}. Check the path.") from error

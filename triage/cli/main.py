@@ -10,15 +10,45 @@ import typer
 from typer.core import TyperGroup
 
 from triage import __version__
-from triage.cli.commands import change, diagnose, look_back, serve, trust
+from triage.cli.commands import (
+    accept,
+    approve,
+    backups,
+    catalog,
+    classify,
+    doctor,
+    eval,
+    explain,
+    fix,
+    fleet,
+    journal,
+    mcp,
+    report,
+    resume,
+    rollback,
+    run,
+    serve,
+    sessions,
+    token,
+    worker,
+)
+from triage.cli.exit_status import FAILED, WRONG_USAGE
 from triage.core.errors import TriageError, UsageError
 
+
+def _together(*commands: typer.Typer) -> typer.Typer:
+    section = typer.Typer()
+    for command in commands:
+        section.add_typer(command)
+    return section
+
+
 _SECTIONS = {
-    "Diagnose": diagnose.app,
-    "Decide and undo": change.app,
-    "Look back": look_back.app,
-    "Check before you trust it": trust.app,
-    "Serve a team or an agent": serve.app,
+    "Diagnose": _together(run.app, explain.app, fleet.app, doctor.app),
+    "Decide and undo": _together(approve.app, resume.app, fix.app, rollback.app, accept.app),
+    "Look back": _together(sessions.app, report.app, backups.app, journal.app),
+    "Check before you trust it": _together(catalog.app, classify.app, eval.app),
+    "Serve a team or an agent": _together(serve.app, worker.app, mcp.app, token.app),
 }
 
 
@@ -69,4 +99,4 @@ def main() -> None:
         from triage.cli.screen import complain
 
         complain(str(error))
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        sys.exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED)

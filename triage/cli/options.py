@@ -1,23 +1,14 @@
 """Options and arguments that several commands share."""
 
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import is_dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-Host = Annotated[str | None, typer.Option(metavar="HOST", help="As you would give it to ssh, or user@host:port.")]
-Mock = Annotated[bool, typer.Option("--mock", help="A simulated machine, in place of --host.")]
-Scenario = Annotated[str | None, typer.Option(metavar="NAME", help="Which simulated machine.")]
-Local = Annotated[bool, typer.Option("--local", help="This very machine, in place of --host.")]
-Root = Annotated[Path | None, typer.Option(metavar="DIR", help="With --local: a system that is mounted here.")]
-Relay = Annotated[bool, typer.Option("--relay", help="No connection: you are the hands and eyes.")]
-Redfish = Annotated[str | None, typer.Option(metavar="URL", help="A BMC, in place of --host.")]
-Fingerprint = Annotated[str | None, typer.Option(metavar="SHA256", help="With --redfish: trust this certificate.")]
-User = Annotated[str | None, typer.Option(metavar="NAME", help="Whom to log in as.")]
-Port = Annotated[int | None, typer.Option(min=1, max=65535, metavar="PORT", help="The SSH port.")]
-Key = Annotated[Path | None, typer.Option(metavar="FILE", help="Log in with this private key only.")]
-SshConfig = Annotated[Path | None, typer.Option(metavar="FILE", help="In place of ~/.ssh/config.")]
-Sudo = Annotated[bool, typer.Option("--sudo", help="Become root there, with sudo or doas.")]
 Authorization = Annotated[
     str | None, typer.Option(metavar="TEXT", help="Your word that you may service this machine. It is journaled.")
 ]
@@ -49,3 +40,33 @@ Role = Annotated[
     Literal["viewer", "operator", "approver"],
     typer.Option(case_sensitive=False, help="A viewer reads, an operator also starts, an approver also decides."),
 ]
+
+Command = Callable[..., None]
+
+
+def with_groups(*, without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Lets a command take a dataclass of options as one parameter. Typer is shown its fields instead."""
+
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command)
+        groups: dict[str, list[str]] = {}
+        shown: list[inspect.Parameter] = []
+        for name, parameter in signature.parameters.items():
+            if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation):
+                fields = inspect.signature(parameter.annotation).parameters
+                groups[name] = [field for field in fields if field not in without]
+                shown += [fields[field] for field in groups[name]]
+            else:
+                shown.append(parameter)
+
+        @wraps(command)
+        def gathering(**given: Any) -> None:
+            for name, fields in groups.items():
+                given[name] = signature.parameters[name].annotation(**{field: given.pop(field) for field in fields})
+            command(**given)
+
+        by_name = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in shown]
+        gathering.__signature__ = signature.replace(parameters=by_name)  # type: ignore[attr-defined]
+        return gathering
+
+    return decorate

@@ -1,13 +1,17 @@
-"""From the target options to a target."""
+"""The options that name a machine and say how to log in, and the target that they come to."""
 
 import os
-from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from triage.core.errors import UsageError
 from triage.core.files import full_path
-from triage.core.models import LocalTarget, MockTarget, RedfishTarget, RelayTarget, SshTarget, Target
+
+if TYPE_CHECKING:
+    from triage.core.models import Target
 
 _KINDS = {  # each option that names a target, and those that may go with it
     "host": ("user", "port", "key", "ssh_config", "sudo"),
@@ -18,32 +22,70 @@ _KINDS = {  # each option that names a target, and those that may go with it
 }
 
 
-def target_from(options: Mapping[str, Any]) -> Target:
-    """`options` are a command's arguments, by name."""
-    if len(kinds := [it for it in _KINDS if options.get(it)]) != 1:
+@dataclass(frozen=True)
+class TargetOptions:
+    host: Annotated[
+        str | None, typer.Option(metavar="HOST", help="As you would give it to ssh, or user@host:port.")
+    ] = None
+    mock: Annotated[bool, typer.Option("--mock", help="A simulated machine, in place of --host.")] = False
+    scenario: Annotated[str | None, typer.Option(metavar="NAME", help="Which simulated machine.")] = None
+    local: Annotated[bool, typer.Option("--local", help="This very machine, in place of --host.")] = False
+    root: Annotated[Path | None, typer.Option(metavar="DIR", help="With --local: a system that is mounted here.")] = (
+        None
+    )
+    relay: Annotated[bool, typer.Option("--relay", help="No connection: you are the hands and eyes.")] = False
+    redfish: Annotated[str | None, typer.Option(metavar="URL", help="A BMC, in place of --host.")] = None
+    fingerprint: Annotated[
+        str | None, typer.Option(metavar="SHA256", help="With --redfish: trust this certificate.")
+    ] = None
+
+    @property
+    def names_a_machine(self) -> bool:
+        return any((self.host, self.mock, self.local, self.root, self.relay, self.redfish))
+
+
+@dataclass(frozen=True)
+class LoginOptions:
+    user: Annotated[str | None, typer.Option(metavar="NAME", help="Whom to log in as.")] = None
+    port: Annotated[int | None, typer.Option(min=1, max=65535, metavar="PORT", help="The SSH port.")] = None
+    key: Annotated[Path | None, typer.Option(metavar="FILE", help="Log in with this private key only.")] = None
+    ssh_config: Annotated[Path | None, typer.Option(metavar="FILE", help="In place of ~/.ssh/config.")] = None
+    sudo: Annotated[bool, typer.Option("--sudo", help="Become root there, with sudo or doas.")] = False
+
+    def files(self) -> tuple[str | None, str | None]:
+        """The key and the SSH configuration, which must exist."""
+        return _existing(self.key, "--key"), _existing(self.ssh_config, "--ssh-config")
+
+
+def target_from(where: TargetOptions, login: LoginOptions) -> "Target":
+    from triage.core.models import LocalTarget, MockTarget, RedfishTarget, RelayTarget, SshTarget
+
+    _refuse_a_mixture([name for name, value in (asdict(where) | asdict(login)).items() if value])
+    if where.host:
+        address = SshTarget.at(where.host)
+        key, ssh_config = login.files()
+        user, port = login.user or address.user, login.port or address.port
+        return SshTarget(host=address.host, user=user, port=port, key=key, ssh_config=ssh_config, sudo=login.sudo)
+    if where.mock:
+        return MockTarget(scenario=(where.scenario or "default").lower())
+    if where.local:
+        return LocalTarget.here(_mounted_root(where.root))
+    if where.redfish:
+        return RedfishTarget.at(where.redfish, login.user, where.fingerprint or "")
+    return RelayTarget()
+
+
+def _refuse_a_mixture(given: list[str]) -> None:
+    kinds = [name for name in given if name in _KINDS]
+    if len(kinds) != 1:
         raise UsageError(
             "Name one target: --host HOST, --local, --relay, --redfish URL, or --mock for a simulated one."
         )
-    for name in {it for fellows in _KINDS.values() for it in fellows} - set(_KINDS[kinds[0]]):
-        if options.get(name):
-            remedy = "Run `sudo triage` instead." if (name, kinds) == ("sudo", ["local"]) else "Leave it out."
-            raise UsageError(f"--{name.replace('_', '-')} does not go with --{kinds[0]}. {remedy}")
-    match kinds[0]:
-        case "mock":
-            return MockTarget(scenario=(options["scenario"] or "default").lower())
-        case "local":
-            return LocalTarget.here(_mounted_root(options["root"]))
-        case "relay":
-            return RelayTarget()
-        case "redfish":
-            return RedfishTarget.at(options["redfish"], options["user"], options["fingerprint"] or "")
-    target = SshTarget.at(options["host"])
-    return target.model_copy(update={name: value for name, value in ssh_defaults(options).items() if value})
-
-
-def ssh_defaults(options: Mapping[str, Any]) -> dict[str, Any]:
-    files = {"key": _existing(options["key"], "--key"), "ssh_config": _existing(options["ssh_config"], "--ssh-config")}
-    return {name: options[name] for name in _KINDS["host"]} | files
+    (kind,) = kinds
+    for name in given:
+        if name != kind and name not in _KINDS[kind]:
+            remedy = "Run `sudo triage` instead." if (name, kind) == ("sudo", "local") else "Leave it out."
+            raise UsageError(f"--{name.replace('_', '-')} does not go with --{kind}. {remedy}")
 
 
 def _mounted_root(path: Path | None) -> str:

@@ -4,7 +4,7 @@ import getpass
 import sys
 import termios
 
-from triage.app.operations import App
+from triage.app.operations import App, safety_advice
 from triage.app.settings import load_settings
 from triage.app.wiring import Surroundings
 from triage.cli.screen import Screen
@@ -49,6 +49,12 @@ class Terminal:
         if text not in self._warned:
             self._warned.add(text)
             Screen(stderr=True).say(("Warning: ", "bold yellow"), text)
+
+
+def warn_of_danger(text: str) -> bool:
+    for advice in (urgent := safety_advice(text)):
+        Screen(stderr=True).say(("DANGER: ", "bold white on red"), advice)
+    return bool(urgent)
 
 
 def is_yes(answer: str | None) -> bool:

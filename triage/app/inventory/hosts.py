@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
@@ -29,10 +29,20 @@ class Host:
     rules_only: bool = False
     obstacle: str = ""  # why Triage cannot reach it, although Ansible may
 
-    def with_defaults(self, options: Mapping[str, object]) -> "Host":
+    def with_defaults(
+        self, *, user: str | None, port: int | None, key: str | None, ssh_config: str | None, sudo: bool
+    ) -> "Host":
         """SSH options from the command line. As in Ansible, the inventory's own win."""
-        unset = {name: value for name, value in options.items() if value and not getattr(self.target, name, True)}
-        return replace(self, target=self.target.model_copy(update=unset))
+        if not isinstance(own := self.target, SshTarget):
+            return self
+        login = {
+            "user": own.user or user or None,
+            "port": own.port or port,
+            "key": own.key or key,
+            "ssh_config": own.ssh_config or ssh_config,
+            "sudo": own.sudo or sudo,
+        }
+        return replace(self, target=own.model_copy(update=login))
 
 
 @dataclass(frozen=True)
@@ -153,7 +163,7 @@ def _read(path: Path, parse: Callable[[str], T]) -> T:
             raise ValueError("it is over the limit of 20 MB")
         return parse(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
-        why = getattr(error, "strerror", None) or error
+        why = error.strerror if isinstance(error, OSError) else error
         raise UsageError(f"{path} cannot be read as part of an inventory in UTF-8: {why}. Correct it.") from error
 
 

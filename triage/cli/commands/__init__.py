@@ -1,1 +1,1 @@
-"""Each command's arguments. A command imports its work only when it runs, so that `--help` is instant."""
+"""A module for each command or small family. What is slow to import waits for the command, so `--help` is instant."""

@@ -1,4 +1,4 @@
-"""The commands under "Serve a team or an agent"."""
+"""`triage serve`."""
 
 from typing import Annotated
 
@@ -7,8 +7,6 @@ import typer
 from triage.cli import options as o
 
 app = typer.Typer()
-token = typer.Typer(help="Create, list or revoke the service's tokens.", no_args_is_help=True)
-app.add_typer(token, name="token")
 
 
 @app.command()
@@ -18,64 +16,25 @@ def serve(
     inventory: o.Inventory = None,
 ) -> None:
     """Start the HTTP service and its console."""
-    from triage.cli import serving
+    from triage.api.server import create_server
+    from triage.app.operations import App
+    from triage.app.settings import load_settings
+    from triage.cli.listener import listen, run_server
+    from triage.cli.screen import Screen
+    from triage.core.files import full_path
 
-    serving.serve(host, port, inventory)
-
-
-@app.command()
-def worker(
-    parallel: Annotated[int, typer.Option(min=1, max=256, metavar="N", help="How many sessions at once.")] = 8,
-) -> None:
-    """Run the service's sessions, from a queue in PostgreSQL."""
-    from triage.cli import serving
-
-    serving.work(parallel)
-
-
-@app.command()
-def mcp(
-    host: o.Host = None,
-    mock: o.Mock = False,
-    scenario: o.Scenario = None,
-    local: o.Local = False,
-    root: o.Root = None,
-    redfish: o.Redfish = None,
-    fingerprint: o.Fingerprint = None,
-    user: o.User = None,
-    port: o.Port = None,
-    key: o.Key = None,
-    ssh_config: o.SshConfig = None,
-    sudo: o.Sudo = False,
-    authorization: o.Authorization = None,
-    capability: o.Capability = None,
-    dry_run: o.DryRun = False,
-) -> None:
-    """Offer one machine to your own agent, as an MCP server."""
-    from triage.cli import serving, targets
-
-    serving.serve_mcp(targets.target_from(locals()), authorization, capability, dry_run)
-
-
-@token.command("create")
-def token_create(name: str, role: o.Role) -> None:
-    """Print a new token. It cannot be shown again."""
-    from triage.cli import serving
-
-    serving.create_token(name, role)
-
-
-@token.command("list")
-def token_list(as_json: o.Json = False) -> None:
-    """List the tokens' names and roles."""
-    from triage.cli import serving
-
-    serving.list_tokens(as_json)
-
-
-@token.command("revoke")
-def token_revoke(name: str) -> None:
-    """End a token at once."""
-    from triage.cli import serving
-
-    serving.revoke_token(name)
+    settings, screen = load_settings(), Screen(stderr=True)
+    listener, url = listen(host, port)
+    given: dict[str, object] = {"inventory": full_path(inventory)} if inventory else {}
+    if "public_url" not in settings.model_fields_set:
+        given["public_url"] = url
+    server = create_server(lambda: App(settings.model_copy(update=given)))
+    service = server.state.backend.service  # a faulty setting or inventory is reported here, and plainly
+    screen.say("The console is at ", (url, "bold"), f", and the API's docs at {url}/docs.")
+    if settings.database_url:
+        screen.say("With PostgreSQL, sessions run only while a ", ("triage worker", "bold"), " does.")
+    if not service.tokens.holders():
+        screen.say("To sign in, make a token: ", ("triage token create NAME --role approver", "bold"))
+    if not listener.getsockname()[0].startswith(("127.", "::1")):
+        screen.say(("Warning: ", "bold yellow"), "tokens travel in clear over HTTP. Put a TLS proxy in front.")
+    run_server(server, listener)

@@ -7,7 +7,7 @@ from markupsafe import Markup, escape
 
 from triage.app.card import step_lines
 from triage.app.report import Report, ReportedRemediation
-from triage.cli.report_view import CATEGORY_TITLES, describe_usage
+from triage.cli.views.report import CATEGORY_TITLES, describe_usage
 from triage.core.text import visible
 
 # What could start markup anywhere in a line, a link or a mention; and what could at its start.
@@ -16,7 +16,7 @@ _MARKDOWN = re.compile(r"[\\`*\[\]|~@!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:(?=/
 
 def render(report: Report, form: str) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("triage.cli"),
+        loader=jinja2.PackageLoader("triage.cli.views"),
         finalize=_as_html if form == "html" else _as_markdown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

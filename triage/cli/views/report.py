@@ -6,8 +6,8 @@ from triage.app.card import step_lines
 from triage.app.pasted_output import Explained
 from triage.app.report import Report, ReportedFinding, ReportedRemediation
 from triage.cli.approval import styled
-from triage.cli.live import STATUS_STYLES
 from triage.cli.screen import LEVEL_STYLES, Part, Screen
+from triage.cli.views.live import STATUS_STYLES
 from triage.core.change import Status
 from triage.core.models import Category
 from triage.core.text import one_line, plural

@@ -1,0 +1,103 @@
+"""Attending a session at the terminal: advance it, ask whoever is there, report, and exit."""
+
+from collections.abc import Callable
+
+import typer
+
+from triage.app.driver import Driver
+from triage.app.operations import App
+from triage.app.report import Report
+from triage.cli import approval, question
+from triage.cli.exit_status import FAILED, REACHED_FAIL_ON, WAITING
+from triage.cli.screen import Screen, complain, print_json
+from triage.cli.terminal import Terminal
+from triage.cli.views.live import Live
+from triage.cli.views.report import show_report
+from triage.core.change import Status
+from triage.core.models import Level
+from triage.core.session import Session
+
+
+def introduce(screen: Screen, app: App, session: Session, why_rules: str) -> None:
+    created = session.state.created
+    mode = {"ADVISE_ONLY": "advice only", "EXECUTE_RO": "read-only"}.get(
+        created.capability, "changes need your approval"
+    )
+    screen.say((f"Session {session.id} on {created.target.name}", "bold"), f" ({'dry run; ' * created.dry_run}{mode})")
+    if created.brain == "claude":
+        screen.say(f"Brain: Claude ({app.settings.model}). --brain rules keeps everything on this machine.")
+    else:
+        screen.say(f"Brain: rules{why_rules}.")
+
+
+def attend(
+    terminal: Terminal,
+    app: App,
+    session: Session,
+    as_json: bool,
+    fail_on: str | None = None,
+    first: Callable[[Driver], object] = lambda driver: None,
+    *,
+    think: bool = True,
+) -> None:
+    """Advances the session, asks whoever is there when it waits, and ends with the report."""
+    session.observer = Live(terminal.screen, session)
+    try:
+        with app.drive(session) as driver:
+            first(driver)
+            waiting = session.state.unsettled
+            undo = waiting if waiting and (waiting.after_the_end or not think) else None
+            driver.advance(think=think, offer_undo=terminal.attended)
+            while _got_an_answer(terminal, app, driver):
+                driver.advance(think=think, offer_undo=terminal.attended)
+    except KeyboardInterrupt:
+        session, undo = Session(app.journal, session.id), None
+        terminal.screen.say("\nInterrupted.")
+    finally:
+        terminal.screen.idle()
+
+    report = app.report(session)
+    if as_json:
+        print_json(report.model_dump(mode="json"))
+    elif (session.state.assessments or report.findings) and not (report.question and report.target == "relay"):
+        show_report(Screen(), report)
+    _say_what_is_next(terminal.screen, report)
+    undo_failed = undo is not None and undo.status in (Status.FAILED, Status.OUTCOME_UNKNOWN, Status.EXPIRED)
+    raise typer.Exit(FAILED if undo_failed else _exit_status(report, fail_on, session_matters=undo is None))
+
+
+def _got_an_answer(terminal: Terminal, app: App, driver: Driver) -> bool:
+    state = driver.session.state
+    if state.status == "awaiting_approval" and state.unsettled:
+        return approval.ask_for_decision(terminal, app, driver.session, state.unsettled)
+    if state.status == "awaiting_answer" and terminal.attended:
+        return question.ask(terminal.screen, app, driver)
+    return False
+
+
+def _say_what_is_next(screen: Screen, report: Report) -> None:
+    resume = f"triage resume {report.session_id}"
+    if report.status == "awaiting_approval":
+        waiting = next(it for it in report.remediations if it.status is Status.PENDING)
+        flag = " --accept-no-rollback" if waiting.needs_confirmation else ""
+        screen.say("\nWaiting for a decision. This change has not been made.")
+        screen.say(f"triage approve {waiting.id}{flag}    (or: triage reject {waiting.id})\n{resume}", indent=2)
+    elif report.status == "awaiting_answer":
+        screen.say("\nWaiting for an answer:")
+        screen.say((report.question or "", "bold"), f"\n{resume} --message 'your answer'", indent=2)
+    elif report.status == "failed":
+        # `resume` would use the same options, and before the sweep there is nothing to lose.
+        again = f"carry on with `{resume}`" if report.overview else "run Triage again"
+        complain(f"{report.summary} Then {again}.")
+    elif report.status != "completed":
+        screen.say(f"\nThe session is not finished. Carry on with `{resume}`.")
+
+
+def _exit_status(report: Report, fail_on: str | None, *, session_matters: bool) -> int:
+    if report.status.startswith("awaiting"):
+        return WAITING
+    if report.status == "failed" and session_matters:
+        return FAILED
+    if fail_on and report.outcome and report.outcome.rank >= Level(fail_on).rank:
+        return REACHED_FAIL_ON
+    return FAILED if report.status != "completed" and session_matters else 0

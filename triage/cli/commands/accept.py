@@ -1,0 +1,27 @@
+"""`triage accept`."""
+
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+@app.command()
+def accept(
+    key: Annotated[str, typer.Argument(help="The finding's key, such as disk.full:/var.")],
+    host: Annotated[str, typer.Option(metavar="HOST", help="As it was given to `run`.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it can stay.")],
+    until: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="Its last day.")] = None,
+) -> None:
+    """Mark a finding as known, so that it stops counting."""
+    from triage.cli.terminal import Terminal
+    from triage.core.models import SshTarget
+
+    terminal, last_day = Terminal(), until.date() if until else None
+    known = terminal.open_app().accept(key, SshTarget.at(host).name, reason, last_day)
+    terminal.screen.say(
+        f"Accepted {key} on {known.host}{f' until {last_day}' if last_day else ''}. "
+        f"It will still be listed, and will count again if it gets worse than {known.level}."
+    )

@@ -1,0 +1,84 @@
+"""`triage approve`, `reject` and `withdraw`: they record a person's decision, and run nothing."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from triage.cli import options as o
+
+if TYPE_CHECKING:
+    from triage.app.operations import App
+    from triage.cli.screen import Part
+    from triage.core.session import Session
+
+app = typer.Typer()
+
+
+@app.command()
+def approve(
+    remediation: o.Remediation,
+    accept_no_rollback: Annotated[
+        bool, typer.Option("--accept-no-rollback", help="Approve although no automatic rollback exists.")
+    ] = False,
+    confirm_host: Annotated[str, typer.Option(metavar="HOST", help="The host's name, for a destructive change.")] = "",
+) -> None:
+    """Approve a waiting change; `resume` then applies it."""
+    from triage.cli import approval
+    from triage.cli.terminal import Terminal
+    from triage.core.change import Status
+
+    terminal = Terminal()
+    app, screen = terminal.open_app(), terminal.screen
+    session, progress = app.records.remediation(remediation)
+    change = progress.remediation
+    if progress.status is Status.PENDING:
+        approval.show(screen, change, dry_run=session.state.created.dry_run)
+        confirmed = accept_no_rollback or not change.protection.needs_confirmation
+        if change.dangers and confirmed and not confirm_host and terminal.attended:
+            confirm_host = screen.ask(f"This is destructive. Type the host's name, {change.target}, to go on:") or ""
+    app.decide(session, progress, approve=True, accept_no_rollback=accept_no_rollback, typed_host=confirm_host)
+    if session.state.testimony.doubts:
+        answer = (f"triage resume {session.id} --message 'your answer'", "bold")
+        screen.say(f"Approved {change.id}, but it is held until a question about danger is answered: ", answer)
+    elif app.is_attended(session):
+        screen.say(f"Approved {change.id}. The server that started this session will apply it.")
+    else:
+        screen.say(f"Approved {change.id}. Nothing has run yet. To apply it: ", _resume(session))
+
+
+@app.command()
+def reject(
+    remediation: o.Remediation,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why; the brain is told.")] = "",
+) -> None:
+    """Reject a waiting change."""
+    from triage.cli.terminal import Terminal, warn_of_danger
+
+    terminal = Terminal()
+    warn_of_danger(reason)
+    app = terminal.open_app()
+    session, progress = app.records.remediation(remediation)
+    app.decide(session, progress, approve=False, reason=reason)
+    terminal.screen.say(f"Rejected {progress.remediation.id}.", *_how_it_goes_on(app, session))
+
+
+@app.command()
+def withdraw(remediation: o.Remediation) -> None:
+    """Take back an approval, as long as nothing has run."""
+    from triage.cli.terminal import Terminal
+
+    terminal = Terminal()
+    app = terminal.open_app()
+    session, progress = app.records.remediation(remediation)
+    app.withdraw(session, progress)
+    terminal.screen.say(f"Withdrew {progress.remediation.id}. Nothing was changed.", *_how_it_goes_on(app, session))
+
+
+def _how_it_goes_on(app: "App", session: "Session") -> "list[Part]":
+    if session.state.status == "completed" or app.is_attended(session):
+        return []
+    return [" To carry on: ", _resume(session)]
+
+
+def _resume(session: "Session") -> "Part":
+    return f"triage resume {session.id}", "bold"

@@ -1,0 +1,75 @@
+"""`triage backups` and `discard`."""
+
+import typer
+
+from triage.cli import options as o
+from triage.cli.exit_status import FAILED
+
+app = typer.Typer()
+
+
+@app.command()
+def backups(as_json: o.Json = False) -> None:
+    """List the backups and snapshots that Triage keeps."""
+    from triage.cli.screen import Part, print_json
+    from triage.cli.terminal import Terminal
+    from triage.cli.views.listing import local_time, show_listing
+    from triage.core.text import one_line, size_in_words
+
+    rows = [
+        {
+            "remediation": progress.remediation.id,
+            "session_id": session_id,
+            "proposed_at": progress.proposed_at.isoformat(),
+            "target": progress.remediation.target,
+            "protection": progress.remediation.protection.kind,
+            "bytes": progress.protection.size if progress.protection else 0,
+            "snapshots": [snapshot.name for snapshot in progress.snapshots_taken],
+            "title": progress.remediation.title,
+        }
+        for session_id, state in Terminal().open_app().records.outlines()
+        for progress in state.remediations.values()
+        if progress.protection or progress.snapshots_taken
+    ]
+    if as_json:
+        return print_json(rows)
+    table: list[list[Part]] = [
+        [
+            str(row["remediation"]),
+            local_time(str(row["proposed_at"])),
+            one_line(str(row["target"])),
+            "snapshot" if row["snapshots"] else f"file backup, {size_in_words(int(str(row['bytes'])))}",
+            one_line(str(row["title"]), 60),
+        ]
+        for row in rows
+    ]
+    show_listing("REMEDIATION PROPOSED TARGET KEPT CHANGE", table, "Triage keeps no backup or snapshot.")
+
+
+@app.command()
+def discard(remediation: o.Remediation, as_json: o.Json = False) -> None:
+    """Delete a change's backup or snapshot."""
+    from triage.cli.attend import attend
+    from triage.cli.screen import print_json
+    from triage.cli.terminal import Terminal, is_yes
+    from triage.core.text import size_in_words
+
+    terminal = Terminal(as_json=as_json)
+    app = terminal.open_app()
+    session, progress = app.records.remediation(remediation)
+    change = progress.remediation
+    if progress.snapshots_taken:
+        return attend(
+            terminal, app, session, as_json, first=lambda driver: driver.propose_discard(change.id), think=False
+        )
+    if terminal.attended and progress.protection:
+        terminal.forget_typing()
+        size = size_in_words(progress.protection.size)
+        terminal.screen.say(f'The backup ({size}) is the only way to undo "{change.title}" on {change.target}.')
+        if not is_yes(terminal.screen.ask("Delete it for good? [y/N]")):
+            terminal.screen.say("The backup is kept.")
+            raise typer.Exit(FAILED)
+    app.discard_backup(session, progress)
+    terminal.screen.say(f"The backup of {change.id} is deleted, so that change can no longer be undone.")
+    if as_json:
+        print_json(app.report(session).model_dump(mode="json"))

@@ -1,0 +1,25 @@
+"""`triage fix`."""
+
+import typer
+
+from triage.cli import options as o
+
+app = typer.Typer()
+
+
+@app.command()
+def fix(
+    remediation: o.Remediation,
+    authorization: o.Authorization = None,
+    dry_run: o.DryRun = False,
+    as_json: o.Json = False,
+) -> None:
+    """Take advice from a read-only run into a writing session."""
+    from triage.cli.attend import attend, introduce
+    from triage.cli.terminal import Terminal
+
+    terminal = Terminal(as_json=as_json)
+    app = terminal.open_app()
+    session = app.start_fix(*app.records.remediation(remediation), authorization, dry_run=dry_run)
+    introduce(terminal.screen, app, session, "")
+    attend(terminal, app, session, as_json)

@@ -1,0 +1,148 @@
+"""`triage fleet`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from triage.cli import options as o
+from triage.cli.exit_status import FAILED, REACHED_FAIL_ON, WAITING
+from triage.cli.targets import LoginOptions
+from triage.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from triage.app.inventory import Host
+    from triage.app.operations import App
+    from triage.app.report import Report
+    from triage.cli.terminal import Terminal
+    from triage.fleet.summary import Summary
+    from triage.fleet.survey import Skipped
+
+app = typer.Typer()
+
+
+@app.command()
+@o.with_groups()
+def fleet(
+    *,
+    inventory: o.Inventory = None,
+    limit: Annotated[str, typer.Option(metavar="PATTERN", help="Only these hosts or groups, as in Ansible.")] = "",
+    parallel: Annotated[int, typer.Option(min=1, max=256, metavar="N", help="How many hosts at once.")] = 32,
+    login: LoginOptions,
+    authorization: o.Authorization = None,
+    capability: o.Capability = None,
+    dry_run: o.DryRun = False,
+    symptom: o.Symptom = "",
+    brain: o.Brain = None,
+    fail_on: o.FailOn = None,
+    as_json: o.Json = False,
+) -> None:
+    """Diagnose an inventory's hosts at once. It uses the rules unless --brain claude is given."""
+    from triage.app.operations import App
+    from triage.app.settings import load_settings
+    from triage.app.wiring import Surroundings
+    from triage.cli.screen import Screen, print_json
+    from triage.cli.terminal import Terminal, warn_of_danger
+    from triage.cli.views.fleet import show_summary
+    from triage.core.authorization import MOCK_ASSERTION, checked_assertion
+    from triage.core.files import full_path
+    from triage.core.models import Capability, MockTarget
+    from triage.core.text import plural
+    from triage.fleet.summary import summarise
+    from triage.fleet.survey import survey
+
+    terminal = Terminal(as_json=as_json)
+    warn_of_danger(symptom)
+    app = App(load_settings(), Surroundings(warn=terminal.surroundings.warn))  # many hosts cannot share one prompt
+    hosts = _hosts(full_path(inventory) if inventory else app.settings.inventory, limit, login)
+    all_mocks = all(isinstance(host.target, MockTarget) for host in hosts)
+    assertion = checked_assertion(authorization or (MOCK_ASSERTION if all_mocks else None))
+    granted = Capability(capability) if capability else None
+    brain = "claude" if brain == "claude" else "rules"
+    if app.prepare(brain, symptom) == "claude":
+        terminal.screen.say(f"Redacted output from {plural(len(hosts), 'host')} will be sent to the Anthropic API.")
+    earlier = app.records.last_looks({host.target.name for host in hosts})
+    try:
+        results = survey(
+            app, hosts, parallel, assertion, capability=granted, dry_run=dry_run, symptom=symptom, brain=brain
+        )
+        reports, skipped = _sorted_out(hosts, list(terminal.screen.with_progress(results, len(hosts), "Hosts")))
+        _offer_fixes(terminal, app, reports, rehearsal=all_mocks or dry_run, dry_run=dry_run)
+    except KeyboardInterrupt:
+        terminal.screen.say("\nInterrupted. `triage sessions` shows how far each host came.")
+        raise typer.Exit(FAILED) from None
+
+    summary = summarise(list(reports.values()), skipped, earlier)
+    if as_json:
+        sessions = [report.model_dump(mode="json") for report in reports.values()]
+        print_json({"sessions": sessions, "summary": summary.model_dump(mode="json")})
+    else:
+        show_summary(Screen(), summary, list(reports.values()))
+    raise typer.Exit(_exit_status(summary, list(reports.values()), fail_on))
+
+
+def _hosts(inventory: Path | None, limit: str, login: LoginOptions) -> "list[Host]":
+    from triage.app.inventory import load_inventory
+
+    key, ssh_config = login.files()
+    if not inventory:
+        raise UsageError("Name the hosts with --inventory FILE, an Ansible inventory.")
+    if not (hosts := load_inventory(inventory).limited(limit)):
+        raise UsageError("--limit leaves no host. Widen it.")
+    return [
+        host.with_defaults(user=login.user, port=login.port, key=key, ssh_config=ssh_config, sudo=login.sudo)
+        for host in hosts
+    ]
+
+
+def _sorted_out(hosts: "list[Host]", results: "list[Report | Skipped]") -> "tuple[dict[str, Report], list[Skipped]]":
+    """The reports by name, in the inventory's order, and the hosts that got none."""
+    from triage.fleet.survey import Skipped
+
+    reports = {result.target: result for result in results if not isinstance(result, Skipped)}
+    in_order = {name: reports[name] for host in hosts if (name := host.target.name) in reports}
+    return in_order, [result for result in results if isinstance(result, Skipped)]
+
+
+def _offer_fixes(
+    terminal: "Terminal", app: "App", reports: "dict[str, Report]", *, rehearsal: bool, dry_run: bool
+) -> None:
+    from triage.cli import approval
+    from triage.cli.terminal import warn_of_danger
+    from triage.cli.views.live import STATUS_STYLES
+    from triage.core.change import Status
+    from triage.core.text import one_line
+    from triage.fleet.rollout import batches, roll_out
+
+    screen = terminal.screen
+    while terminal.attended or rehearsal:
+        paused = [report.session_id for report in reports.values() if report.status == "awaiting_approval"]
+        states = map(app.records.outline, paused)
+        if not (waiting := [state.unsettled.remediation for state in states if state.unsettled]):
+            return None
+        for batch in batches(waiting):
+            if not rehearsal:
+                terminal.forget_typing()
+            approval.show(screen, *batch, dry_run=dry_run)
+            approved, remark = approval.answer(screen, *batch)
+            if warn_of_danger(remark) or (approved is None and not dry_run):
+                return None
+            for session, progress in roll_out(app, batch, approve=approved is not False, simulated=approved is None):
+                reports[progress.remediation.target] = app.report(session)
+                result = progress.status, STATUS_STYLES.get(progress.status, "bold")
+                screen.say(f"{one_line(progress.remediation.target)}: ", result, f" {progress.detail}", indent=2)
+                if approved is not False and progress.status not in (Status.VERIFIED, Status.SIMULATED):
+                    return screen.say("That stops the rest, which have not been approved.", indent=2)
+
+
+def _exit_status(summary: "Summary", reports: "list[Report]", fail_on: str | None) -> int:
+    from triage.cli.views.fleet import WENT_WRONG
+    from triage.core.models import Level
+
+    if any(change.status in WENT_WRONG for report in reports for change in report.remediations):
+        return FAILED
+    if any(report.status.startswith("awaiting") for report in reports):
+        return WAITING
+    if fail_on and summary.outcome.rank >= Level(fail_on).rank:
+        return REACHED_FAIL_ON
+    return FAILED if summary.unfinished else 0

@@ -1,0 +1,20 @@
+"""`triage rollback`."""
+
+import typer
+
+from triage.cli import options as o
+
+app = typer.Typer()
+
+
+@app.command()
+def rollback(remediation: o.Remediation, as_json: o.Json = False) -> None:
+    """Propose undoing a change."""
+    from triage.cli.attend import attend
+    from triage.cli.terminal import Terminal
+
+    terminal = Terminal(as_json=as_json)
+    app = terminal.open_app()
+    session, progress = app.records.remediation(remediation)
+    change = progress.remediation
+    attend(terminal, app, session, as_json, first=lambda driver: driver.propose_undo(change.id), think=False)
