@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from triage.core.errors import UsageError
-from triage.core.files import full_path
 
 if TYPE_CHECKING:
     from triage.core.models import Target
@@ -97,6 +96,8 @@ def _mounted_root(path: Path | None) -> str:
 
 def _existing(path: Path | None, option: str) -> str | None:
     """As a full path, so that `resume` finds it from any folder."""
+    from triage.core.files import full_path
+
     if path is None:
         return None
     if not os.access(full := full_path(path), os.F_OK):

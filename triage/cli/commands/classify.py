@@ -1,6 +1,5 @@
 """`triage classify`."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -58,6 +57,8 @@ def _as_json(gate: "Gate", command: str) -> dict[str, object]:
 
 
 def _commands_in(path: Path | None) -> Iterator[str]:
+    import json
+
     from triage.cli.inputs import opened
 
     with opened(path) as file:
