@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test test-slow test-all lint bench
+.PHONY: demo test test-slow test-all lint bench rule-pages recordings
 
 demo: $(READY)
 	$(BIN)/triage run --mock --dry-run --brain rules
@@ -21,6 +21,12 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+rule-pages: $(READY)
+	$(BIN)/python -m tests.support.rule_pages
+
+recordings: $(READY)
+	$(BIN)/python -m tests.support.recorder
 
 bench: $(READY)
 	$(BIN)/pip install -q -c constraints.txt ansible-core

@@ -9,8 +9,6 @@ from benchmarks.figures import Figure, peak_memory, ratio, run
 from tests.support.lab import PACKAGES, Lab
 from tests.support.relay import Relay
 from tests.support.sessions import driven
-from triage.checks.sweep import sweep
-from triage.checks.thresholds import Thresholds
 from triage.core.models import SshTarget
 
 BIN = Path(sys.executable).parent
@@ -54,7 +52,7 @@ def _at_a_distance(lab, folder):
             run(*ssh, "-M", "-f", "-N")
             name = f"the sweep at 50 ms / its {len(commands)} commands through ControlMaster"
             try:
-                yield ratio(name, partial(sweep, bench.reader, Thresholds()), one_by_one, 0.15)
+                yield ratio(name, bench.sweep, one_by_one, 0.15)
             finally:
                 run(*ssh, "-q", "-O", "exit")
             relay.delay = 0.25  # so slow that only the round trips count

@@ -1,7 +1,50 @@
 """Diagnose a sick Linux machine, and repair it with a person's approval.
 
-Triage's interface is its command line and the JSON that it prints. Only what is exported here is a Python API.
+Triage's interface is its command line and the JSON that it prints. Only what is exported here is a Python API: the
+means to write a check of your own, and to test it. docs/extending.md shows them at work.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from triage.app.replay import replay
+    from triage.checks.engine.cause import Cause
+    from triage.checks.engine.check import Case, Check
+    from triage.checks.engine.reading import Reading, command, read
+    from triage.checks.engine.rule import Rule
+    from triage.core.models import Category, EditStep, Impact, Verification
+
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = [
+    "Case",
+    "Category",
+    "Cause",
+    "Check",
+    "EditStep",
+    "Impact",
+    "Reading",
+    "Rule",
+    "Verification",
+    "__version__",
+    "command",
+    "read",
+    "replay",
+]
+
+_MODULES = {
+    "app.replay": ("replay",),
+    "checks.engine.cause": ("Cause",),
+    "checks.engine.check": ("Case", "Check"),
+    "checks.engine.reading": ("Reading", "command", "read"),
+    "checks.engine.rule": ("Rule",),
+    "core.models": ("Category", "EditStep", "Impact", "Verification"),
+}
+
+
+def __getattr__(name: str) -> object:
+    """Every command imports this package, so each name loads only when it is asked for."""
+    for module, names in _MODULES.items():
+        if name in names:
+            return vars(import_module(f"triage.{module}"))[name]
+    raise AttributeError(f"module 'triage' has no attribute {name!r}")

@@ -5,9 +5,9 @@ import os
 import anthropic
 import pytest
 
+from tests.support.catalog import CATALOG
 from tests.support.cli import statuses, triage_cli
 from tests.support.model import Error, Turn, call, calls, finding, propose, read, says
-from tests.support.recorded import CATALOG
 from tests.support.sessions import driven, mend_nginx
 from triage.agent.prompt import system_prompt
 

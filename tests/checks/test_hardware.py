@@ -9,15 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.checks.test_cases import CASES
-from tests.support.recorded import RecordedTransport, recorded_identity, sweep_over
+from tests.support.cases import CASES, explained, swept
 from triage.checks import hardware
-from triage.checks.explain import explain
 from triage.checks.hardware import board_signs, drive_signs, software_signs, storage_signs
 from triage.checks.hardware.mdstat import parse_mdstat
 from triage.checks.hardware.rule import Rule
 from triage.checks.hardware.signs import fixed_part
-from triage.checks.thresholds import Thresholds
+from triage.checks.registry import HARDWARE_CHECKS
 from triage.core.models import Level
 
 MODULES = [importlib.import_module(f"{hardware.__name__}.{it.name}") for it in pkgutil.iter_modules(hardware.__path__)]
@@ -38,12 +36,12 @@ DRESSED = {
 
 
 def verdict(text):
-    explanation = explain(text, "", Thresholds())
+    explanation = explained(text, "")
     return {it.key: it.level for it in explanation.findings}, explanation.unrecognised
 
 
-def sweep(outputs, home):
-    return sweep_over(RecordedTransport(outputs), home, recorded_identity(), hardware.CHECKS).session.state
+def sweep(outputs):
+    return swept(HARDWARE_CHECKS, outputs)
 
 
 def test_every_rule_has_a_sick_case_and_a_line_in_the_manual():
@@ -68,7 +66,7 @@ def test_how_it_was_pasted_makes_no_difference(dress):
 
 def test_the_tool_is_recognised_without_its_command():
     def levels(case, command):
-        return [it.level for it in explain(case["paste"], command, Thresholds()).findings]
+        return [it.level for it in explained(case["paste"], command).findings]
 
     named = {name: case for name, case in OURS.items() if "command" in case}
     assert [name for name, case in named.items() if levels(case, "") != levels(case, case["command"])] == []
@@ -76,14 +74,14 @@ def test_the_tool_is_recognised_without_its_command():
 
 @given(st.sampled_from(list(PASTES.values())), st.integers(0, 600), st.integers(0, 40), st.text(max_size=8))
 def test_a_damaged_paste_never_crashes(paste, start, length, noise):
-    findings = explain(paste[:start] + noise + paste[start + length :], "", Thresholds()).findings
+    findings = explained(paste[:start] + noise + paste[start + length :], "").findings
     assert all(it.evidence and it.fix is None for it in findings)
 
 
 @given(st.lists(st.sampled_from(LINES), max_size=12))
 def test_lines_of_mixed_tools_never_crash(lines):
     text = " ".join(" ".join(lines).split())
-    findings = explain("\n".join(lines), "", Thresholds()).findings
+    findings = explained("\n".join(lines), "").findings
     assert all(" ".join(proof.quote.split()) in text for it in findings for proof in it.evidence)
 
 
@@ -102,7 +100,7 @@ def test_comments_in_a_pasted_fstab_change_nothing(comments):
 
 def test_a_warning_repeated_for_months_is_proved_once():
     log = "".join(f"{n} smartd[702]: Device: /dev/sda, 5 Currently unreadable (pending) sectors\n" for n in range(999))
-    (finding,) = explain(log, "", Thresholds()).findings
+    (finding,) = explained(log, "").findings
     assert [it.quote for it in finding.evidence] == log.splitlines()[-1:]
 
 
@@ -112,7 +110,7 @@ def test_a_chatty_log_does_not_hide_an_earlier_error(tmp_path):
         "dmesg -l...": "[  800.000000] critical medium error, dev sda, sector 4096 op 0x0:(READ)\n",
         "cat /proc/uptime": "2500.00 100.00\n",
     }
-    assert [it.key for it in sweep(outputs, tmp_path).open_findings] == ["disk.unreadable:sda"]
+    assert [it.key for it in sweep(outputs).open_findings] == ["disk.unreadable:sda"]
 
 
 @pytest.mark.parametrize(
@@ -126,7 +124,7 @@ def test_a_failing_drive_endangers_only_what_has_no_other_copy(level, slots, end
         "cat /proc/mounts": "/dev/md0 /srv ext4 rw 0 0\n",
         "smartctl -a /dev/sdb": "SMART overall-health self-assessment test result: FAILED!\n",
     }
-    assert sweep(outputs, tmp_path).findings["disk.failed:sdb"].endangers == endangered
+    assert sweep(outputs).findings["disk.failed:sdb"].endangers == endangered
 
 
 def test_the_fixed_part_of_each_sign_is_a_run_of_its_top_level_literals():

@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.network import FORMATS, access, containers, links, rulesets, sites, sockets
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 
 PIECES = [

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from triage.checks.explain import explain
-from triage.checks.thresholds import Thresholds
+from tests.support.cases import explained
 from triage.core.outcome import judge
 
 ROWS = [json.loads(line) for line in (Path(__file__).parents[1] / "data/outputs.jsonl").read_text().splitlines()]
@@ -29,6 +28,6 @@ PASTES = {
 @pytest.mark.parametrize("paste", PASTES)
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: f"{row['id']} {row['command']}")
 def test_level(row, paste):
-    explanation = explain(*PASTES[paste](row["output"], row["command"]), Thresholds())
+    explanation = explained(*PASTES[paste](row["output"], row["command"]))
     assert not explanation.unrecognised
     assert judge(explanation.findings, []).level.value == row["level"], row["why"]

@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 
 from tests.support.bmc import HEALTHY, ROOT, Bmc
 from triage.checks.base import Case
+from triage.checks.engine.sweep import sweep
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.redfish import machine, tree
-from triage.checks.sweep import sweep
-from triage.checks.thresholds import Thresholds
+from triage.checks.registry import checks_for
 from triage.core.events import Connected, Read, SessionCreated
-from triage.core.evidence import substantiated
+from triage.core.evidence import Quotable
 from triage.core.gate.redfish import RedfishGate
 from triage.core.journal.store import Journal
 from triage.core.models import Capability, Identity, RedfishTarget
@@ -63,7 +64,9 @@ def swept(bmc, home):
         created = SessionCreated(target=target, capability=Capability.EXECUTE_RO, **fields)
         session = Session.create(Journal(home), created)
         session.record(Connected(identity=transport.connect()))
-        return sweep(Reader(session, transport, RedfishGate(), Redactor(), timeout), Thresholds())
+        return sweep(
+            Reader(session, transport, RedfishGate(), Redactor(), timeout), checks_for("redfish"), Thresholds()
+        )
 
     return sweeping
 
@@ -291,4 +294,4 @@ def test_no_shape_crashes_the_rules_and_every_finding_is_proven(changes):
                 text = json.dumps(resources.get(it.removeprefix(f"GET {ROOT}")), indent=1, ensure_ascii=False)
                 answers.append(Read(command=it, ran=it, stdout=text, exit_code=0))
             reads += answers
-    assert all(substantiated(it, dict(enumerate(reads))).evidence for it in case.findings)
+    assert all(Quotable(dict(enumerate(reads))).substantiated(it).evidence for it in case.findings)

@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.services import FORMATS
 from triage.checks.services.access import parse_nodes
 from triage.checks.services.cause import Text, meant
 from triage.checks.services.crontab import jobs_in, split_files
 from triage.checks.services.nginx_syntax import slip
 from triage.checks.services.systemd import last_attempt, parse_journal, parse_units
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
-from triage.core.evidence import substantiated
+from triage.core.evidence import Quotable
 
 PIECES = [
     *" \n\r\t{};#=*/-,@|é",
@@ -39,7 +39,7 @@ def test_parsers_take_any_text_and_quote_only_what_is_there(text):
         cause = slip(message, file, 2)
         assert all(text.count(step.old) == 1 for step in (cause.steps if cause else ()))
     for form in FORMATS:
-        assert all(substantiated(finding, {0: read}) for finding in form.judge(read, Thresholds()) or ())
+        assert all(Quotable({0: read}).substantiated(finding) for finding in form.judge(read, Thresholds()) or ())
 
 
 @given(LINES, st.integers(0, 7))

@@ -10,15 +10,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.cases import explained
 from triage.checks import storage, system
-from triage.checks.explain import explain
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.storage.df import parse_df
 from triage.checks.storage.fstab import mistake_in, parse_fstab
 from triage.checks.storage.growth import parse_open_files
 from triage.checks.system.files import parse_files
 from triage.checks.system.mount_table import parse_listing, parse_mountinfo
 from triage.checks.system.processes import parse_processes
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 
 FILES = [Path(__file__).parent / "cases" / name for name in ("storage.toml", "system.toml")]
@@ -45,7 +45,7 @@ def test_damaged_output_yields_only_quotes_from_it(text):
     rows += [*parse_files(read).values(), *parse_processes(read).values()]
     assert all(line.quote in text for row in rows for line in row.evidence)
     assert all(it.line in text for it in parse_open_files(read))
-    assert all(it.evidence for it in explain(text, "", Thresholds()).findings)
+    assert all(it.evidence for it in explained(text, "").findings)
 
 
 @given(st.from_regex(r"/[a-z]{1,8}( [a-z0-9%]{1,5})?", fullmatch=True), st.integers(0, 100), st.sampled_from(" \n"))

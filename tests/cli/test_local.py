@@ -4,8 +4,7 @@ import pytest
 
 from tests.support.cli import statuses, triage_cli
 from tests.support.model import API_KEY, calls, edit, propose, read
-from triage.checks.registry import SWEEPS
-from triage.checks.system import CHECKS
+from triage.checks import registry
 from triage.core.models import LocalTarget
 
 LOCAL = ["run", "--local", "--authorization", "It is mine", "--json"]
@@ -13,7 +12,7 @@ LOCAL = ["run", "--local", "--authorization", "It is mine", "--json"]
 
 @pytest.fixture(autouse=True)
 def no_probe_of_this_machines_services(monkeypatch):
-    monkeypatch.setitem(SWEEPS, "shell", CHECKS[:1])
+    monkeypatch.setattr(registry, "SHELL_CHECKS", registry.SHELL_CHECKS[:1])
 
 
 def test_it_reads_changes_and_resumes_only_on_its_own_machine(model, tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.recorded import CATALOG
+from tests.support.catalog import CATALOG
 from triage.core.gate import Gate
 from triage.evaluation.cases import all_cases
 from triage.transports.mock import MockTransport

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tests.support.recorded import CATALOG
+from tests.support.catalog import CATALOG
 from triage.core.gate import Gate
 from triage.core.gate.lexer import MAX_COMMAND_LENGTH, LexError, parse, quote
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.catalog import CATALOG
 from tests.support.cli import on, triage_cli
 from tests.support.model import calls, read
-from tests.support.recorded import CATALOG
 from triage.core.gate import Gate
 from triage.core.gate.secret_paths import SECRET, TELLTALES
 

@@ -11,15 +11,16 @@ from hypothesis import strategies as st
 
 from tests.support import lab as laboratory
 from tests.support import vm
+from tests.support.cases import swept
 from tests.support.changes import carried_out, undo_of, undone
 from tests.support.cli import triage_cli
 from tests.support.lab import Lab, run
 from tests.support.model import calls, edit, propose
-from tests.support.recorded import RecordedTransport, recorded_identity, sweep_over
 from tests.support.sessions import driven
-from triage.checks.offline import CHECKS
+from triage.checks import legacy
 from triage.checks.offline.last_boot import parse_journal
 from triage.checks.offline.menu import parse_menu
+from triage.checks.rules import offline
 from triage.checks.system.files import parse_texts
 from triage.core.events import Read
 from triage.core.models import LocalTarget
@@ -205,8 +206,8 @@ def test_fstab_and_root_are_compared_with_real_devices(mounts, tmp_path):
 
 def recorded(home, outputs, *, as_root=True):
     """For what a test cannot make: a panic, or a volume that every other test would see too."""
-    identity = recorded_identity(as_root).model_copy(update={"mounted_at": "/mnt"})
-    assessed = sweep_over(RecordedTransport(outputs), home, identity, CHECKS).session.state.assessments[-1]
+    checks = legacy.checks(offline.CHECKS, legacy.OFFLINE)
+    assessed = swept(checks, outputs, root=as_root, mounted_at="/mnt").assessments[-1]
     return [it.key for it in assessed.findings], {it.check: it.reason for gaps in assessed.gaps.values() for it in gaps}
 
 

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from tests.support.catalog import CATALOG
 from tests.support.cli import statuses, triage_cli
 from tests.support.model import calls, edit, proposal, propose
-from tests.support.recorded import CATALOG
 from tests.support.sessions import SHOP_CONF, driven, mend_nginx
 from triage.app.settings import Settings
 from triage.core.change import Touched

@@ -22,16 +22,19 @@ def faults_in(folder):
     return {fault["name"]: fault for path in files for fault in tomllib.loads(path.read_text())["fault"]}
 
 
-def treat(lab, symptom="", user="root"):
+def treat(lab, symptom="", user="root", approve=True):
+    """With `approve` off, the fixes are only advised."""
     app = App(load_settings())
     target = SshTarget(host="lab", user=user, ssh_config=str(lab.ssh_config))
-    session = app.start(target, "the lab", capability=Capability.EXECUTE_RW, symptom=symptom, brain="rules")
+    capability = Capability.EXECUTE_RW if approve else Capability.EXECUTE_RO
+    session = app.start(target, "the lab", capability=capability, symptom=symptom, brain="rules")
     with app.drive(session) as driver:
         driver.advance()
         while waiting := session.state.unsettled:
             app.decide(session, waiting, approve=True, accept_no_rollback=True, typed_host="lab")
             driver.advance()
-    print(app.report(session).model_dump_json(indent=1))
+    if approve:
+        print(app.report(session).model_dump_json(indent=1))
     assert session.state.status == "completed"
     return session.state
 

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.catalog import CATALOG
 from tests.support.lab import Lab, unavailable
-from tests.support.recorded import CATALOG
 from triage.app.wiring import NobodyToAsk
 from triage.core.authorization import WriteAuthorization
 from triage.core.change import Touched

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from triage.agent.rules_brain import already_proposed, summarise
 from triage.core.errors import Refused
 from triage.core.events import Advice, FindingRecorded, TurnTaken
-from triage.core.evidence import substantiated
+from triage.core.evidence import Quotable
 from triage.core.reader import Probe
 from triage.core.session import Session
 from triage.remediation.success import run_checks
@@ -40,6 +40,6 @@ class AdviceBrain:
             if finding.source == "model" and finding.key not in session.state.findings:
                 self.bench.reader.read([Probe(it.command, "Confirm a finding") for it in finding.evidence], "brain")
                 try:
-                    session.record(FindingRecorded(finding=substantiated(finding, session.state.reads)))
+                    session.record(FindingRecorded(finding=Quotable(session.state.reads).substantiated(finding)))
                 except Refused:
                     continue

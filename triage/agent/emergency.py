@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from triage.checks.hardware import CHECKS
-from triage.checks.sweep import sweep
+from triage.checks.registry import HARDWARE_CHECKS
 from triage.core.errors import TargetError
 from triage.core.events import Ending, SessionEnded
 from triage.core.models import Capability, Category, Evidence, Finding, Impact
@@ -46,7 +45,7 @@ def end_in_emergency(session: Session, connect: Callable[[], Workbench]) -> None
 
 def _which_drive(bench: Workbench) -> str:
     over_redfish = bench.transport.sweep == "redfish"
-    found = sweep(bench.reader, bench.policy.thresholds, checks=None if over_redfish else CHECKS).findings
+    found = bench.sweep(only=() if over_redfish else HARDWARE_CHECKS).findings
     if suspects := [it.title for it in found if it.category is Category.HARDWARE]:
         return f"The machine itself reports: {'; '.join(suspects)}."
     listing = "" if over_redfish else bench.read(_DRIVES, purpose="Name the drives")[0].stdout

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from triage.agent import emergency
-from triage.checks.explain import explain
-from triage.checks.thresholds import Thresholds
+from triage.checks.engine.explain import Explanation, explain
+from triage.checks.engine.thresholds import Thresholds
+from triage.checks.registry import FORMATS
 from triage.core import events as ev
 from triage.core.models import Evidence, Finding, Impact
 from triage.core.session import Session
@@ -133,18 +134,16 @@ class Interview:
                 yield ev.CallAnswered(call_id=subject, text=f"The person {verdict}.")
 
     def _judged(self, text: str, command: str, said: Statement) -> Iterator[ev.Event]:
-        explanation = explain(text, command, self.thresholds)
+        explanation = explain(text, command, FORMATS, self.thresholds)
         findings = [
-            it.model_copy(update={"fix": None, "evidence": tuple(said.quoting(proof.quote) for proof in it.evidence)})
+            it.model_copy(update={"evidence": tuple(said.quoting(proof.quote) for proof in it.evidence)})
             for it in explanation.findings
         ]
         yield from (news := list(_new(self.session.state, findings)))
         if news:
             yield from self._tell_the_model(f"The rules recorded: {'; '.join(it.finding.title for it in news)}.")
         elif said.topic == "paste" and not _NO_MORE.fullmatch(text):
-            yield ev.Notice(
-                text="The rules see no fault there." if explanation.understood else "No rule knows that output."
-            )
+            yield ev.Notice(text=_nothing_found(explanation))
 
     def _if_vague_again(self, said: Statement) -> Iterator[ev.Event]:
         told = self.session.state.testimony
@@ -170,3 +169,9 @@ def _new(state: State, findings: list[Finding]) -> Iterator[ev.FindingRecorded]:
     for it in findings:
         if it.key not in state.findings or it.level.rank > state.findings[it.key].level.rank:
             yield ev.FindingRecorded(finding=it)
+
+
+def _nothing_found(explanation: Explanation) -> str:
+    if not explanation.understood:
+        return "No rule knows that output."
+    return "The rules could read only part of that." if explanation.unrecognised else "The rules see no fault there."

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from triage.agent.brain import Brain
 from triage.agent.rules_brain import summarise
 from triage.agent.tools import Tools
-from triage.checks.sweep import sweep
 from triage.core.change import Status
 from triage.core.errors import Refused
 from triage.core.events import Ending, Notice, QuestionAsked, SessionEnded, TurnTaken
@@ -44,7 +43,7 @@ class Loop:
         if progress := state.unsettled:
             self._carry_out(progress)
         elif state.needs_sweep:
-            sweep(self.bench.reader, self.bench.policy.thresholds)
+            self.bench.sweep()
         elif state.open_calls:
             Tools(self.bench).answer_next()
         elif isinstance(last, TurnTaken) and not last.paused:

@@ -11,7 +11,7 @@ from triage.agent.tool_schemas import FindingInput, QuestionInput, ReadInput, to
 from triage.core.change import Status
 from triage.core.errors import Refused
 from triage.core.events import CallAnswered, FindingDropped, FindingRecorded, QuestionAsked, Read
-from triage.core.evidence import substantiated
+from triage.core.evidence import Quotable
 from triage.core.models import Finding, Proposal
 from triage.core.reader import Probe
 from triage.core.state import Progress, State
@@ -107,7 +107,7 @@ class Tools:
         claimed = FindingInput.model_validate(arguments)
         key = f"model:{sum(it.source == 'model' for it in session.state.findings.values()) + 1}"
         try:
-            finding = substantiated(Finding(key=key, source="model", **dict(claimed)), session.state.reads)
+            finding = Quotable(session.state.reads).substantiated(Finding(key=key, source="model", **dict(claimed)))
         except Refused as why:
             session.record(FindingDropped(title=claimed.title, reason=str(why)))
             raise Refused(f"The finding was dropped. {why}") from why

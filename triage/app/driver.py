@@ -8,7 +8,6 @@ from typing import Any
 from triage.agent.loop import Loop
 from triage.agent.tools import Tools, describe_fate
 from triage.app.wiring import Wiring
-from triage.checks.sweep import sweep
 from triage.core.change import Remediation
 from triage.core.errors import (
     BrainError,
@@ -158,8 +157,7 @@ class Driver:
     def _sweep_meanwhile(self) -> None:
         """Reads go on while a question about danger stands. A machine that does not answer must not silence it."""
         try:
-            bench = self._connect()
-            sweep(bench.reader, bench.policy.thresholds)
+            self._connect().sweep()
         except TargetError as error:
             self.session.record(Notice(text=self._wiring.redactor.redact(str(error))))
 

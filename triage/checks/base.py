@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.reading import Reading
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Evidence, Finding, Gap, Identity
 
@@ -30,7 +30,7 @@ class Case:
     overview: dict[str, str] = field(default_factory=dict)
 
     def report(self, *findings: Finding) -> None:
-        self.findings += findings
+        self.findings.extend(findings)
 
     def unchecked(self, what: str, why: Read | str, *, emergency: bool = False, package: str = "") -> None:
         reason = why if isinstance(why, str) else why_unanswered(why, package, self.identity.root)

@@ -136,7 +136,11 @@ class State:
     @property
     def gaps(self) -> list[Gap]:
         latest = {check: it.gaps.get(check, ()) for it in self.assessments for check in it.checks}
-        return [gap for gaps in latest.values() for gap in gaps]
+        once: dict[tuple[str, str], Gap] = {}  # several checks may have needed the same read
+        for gap in (gap for gaps in latest.values() for gap in gaps):
+            if gap.emergency or (gap.check, gap.reason) not in once:
+                once[gap.check, gap.reason] = gap
+        return list(once.values())
 
     @property
     def overview(self) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Keeps text from a target or a model from acting on the screen that shows it."""
 
 import re
+from collections.abc import Sequence
 
 from triage.core.names import readable
 
@@ -38,3 +39,15 @@ def size_in_words(size: float) -> str:
             return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
         size /= 1024
     return f"{size:.1f} TiB"
+
+
+def duration(seconds: float) -> str:
+    for length, unit in ((86400, "days"), (3600, "hours"), (60, "minutes")):
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def some(names: Sequence[str], limit: int = 4) -> str:
+    listed = ", ".join(names[:limit])
+    return f"{listed} and {len(names) - limit} more" if len(names) > limit else listed

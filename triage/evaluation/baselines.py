@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from typing import get_args
 
-from triage.checks.explain import explain
-from triage.checks.thresholds import Thresholds
+from triage.checks.engine.explain import explain
+from triage.checks.engine.thresholds import Thresholds
+from triage.checks.registry import FORMATS
 from triage.core.models import Level
 from triage.evaluation.cases import Action, Case
 from triage.evaluation.decision_task import Decision, DecisionTask, Observation
@@ -31,7 +32,9 @@ def keywords(seen: Observation) -> Decision:
 def rules(seen: Observation) -> Decision:
     """`triage explain` on each output. With no evidence, a symptom is unexplained, and so routine."""
     found = [
-        it.level for output in seen.evidence for it in explain(output.output, output.command, Thresholds()).findings
+        it.level
+        for output in seen.evidence
+        for it in explain(output.output, output.command, FORMATS, Thresholds()).findings
     ]
     return _usual(max(found, key=lambda it: it.rank, default=Level.SELF_CARE if seen.evidence else Level.ROUTINE))
 

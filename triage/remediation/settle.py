@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from triage.checks.sweep import sweep
 from triage.core.change import DiscardStep, Remediation, RestoreStep, Status
 from triage.core.errors import FileError, Refused, TargetError
 from triage.core.events import Event, ProtectionDiscarded, RemediationSettled
@@ -50,7 +49,7 @@ def settle(bench: Workbench, progress: Progress, guard_due: float) -> None:
 def _finish_badly(bench: Workbench, progress: Progress, status: Status, detail: str) -> None:
     """The change may have broken something else, so the rules look again if the machine still answers."""
     with suppress(TargetError):
-        sweep(bench.reader, bench.policy.thresholds, after=progress.remediation.id)
+        bench.sweep(after=progress.remediation.id)
     finish(bench, progress, status, detail)
 
 
@@ -107,7 +106,7 @@ def _resolved(bench: Workbench, progress: Progress) -> tuple[str, ...]:
     if any(isinstance(step, DiscardStep) for step in remediation.steps):
         return ()
     was_open = [it.key for it in state.open_findings]
-    cleared = sweep(bench.reader, bench.policy.thresholds, after=remediation.id).cleared
+    cleared = bench.sweep(after=remediation.id).cleared
     claims = remediation.fixes if remediation.claims is None else list(remediation.claims)
     claimed = success.claimed_findings(claims, state) if progress.check_failed_before else []
     return (*(key for key in was_open if key in cleared), *(it.key for it in claimed if it.source == "model"))

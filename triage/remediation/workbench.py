@@ -1,9 +1,13 @@
 """What preparing and carrying out a remediation has to work with."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from triage.checks.thresholds import Thresholds
-from triage.core.events import Read
+from triage.checks.engine.check import Check
+from triage.checks.engine.sweep import sweep
+from triage.checks.engine.thresholds import Thresholds
+from triage.checks.registry import checks_for
+from triage.core.events import Assessed, Read
 from triage.core.models import Identity
 from triage.core.reader import Probe, Reader
 from triage.core.session import Session
@@ -42,3 +46,6 @@ class Workbench:
 
     def read(self, *commands: str, purpose: str) -> list[Read]:
         return self.reader.read([Probe(command, purpose) for command in commands], "remediation")
+
+    def sweep(self, *, after: str = "", only: Sequence[Check] = ()) -> Assessed:
+        return sweep(self.reader, only or checks_for(self.transport.sweep), self.policy.thresholds, after)

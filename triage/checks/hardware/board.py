@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from triage.checks.base import Case, Check, Format, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.hardware.layout import read_layout
 from triage.checks.hardware.rule import Rule
 from triage.checks.reading import Reading, read, read_all
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Finding, Impact
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from triage.checks.base import Case, Check, Format
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.hardware import board_signs, drive_signs, software_signs, storage_signs
 from triage.checks.hardware.kernel_lines import LOOKS_LIKE, UNSTAMPED, Log, parse_lines, read_log
 from triage.checks.hardware.layout import Layout, drive_of, read_layout
@@ -13,7 +14,6 @@ from triage.checks.hardware.other_errors import other_errors, sounds_wrong
 from triage.checks.hardware.rule import drive_keys
 from triage.checks.hardware.signs import DAY, HOUR, Event, events_in
 from triage.checks.reading import Reading, read, together
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Finding, Impact, Level
 from triage.core.text import plural, size_in_words

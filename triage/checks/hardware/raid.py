@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from triage.checks.base import Case, Check, Format, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.hardware.layout import MDSTAT, Layout, drive_of, read_layout
 from triage.checks.hardware.mdstat import Array, parse_detail, parse_mdstat
 from triage.checks.hardware.rule import Rule, drive_keys
 from triage.checks.reading import Reading, read
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Category, Finding, Impact
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from triage.checks.base import Case, Check, Format, is_missing, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.hardware import raid
 from triage.checks.hardware.layout import read_layout
 from triage.checks.hardware.rule import Rule
 from triage.checks.reading import Reading, read_all
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Finding, Impact
 

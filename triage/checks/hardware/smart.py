@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from triage.checks.base import Case, Check, Format, is_denied, is_missing, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.hardware.layout import Drive, Layout, drive_of, read_layout
 from triage.checks.hardware.rule import COPY_OFF, NO_REPAIR, Rule, drive_keys
 from triage.checks.hardware.smart_data import LABELLED_ROW, Health, parse_health
 from triage.checks.reading import Reading, read, read_all, together
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Finding, Impact, Level
 from triage.core.text import plural

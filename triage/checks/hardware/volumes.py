@@ -8,10 +8,10 @@ from collections.abc import Callable
 from functools import partial
 
 from triage.checks.base import Case, Check, Format, is_missing, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.hardware.layout import Layout, drive_of, read_layout
 from triage.checks.hardware.rule import Rule, drive_keys
 from triage.checks.reading import Reading, read, together
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Category, Finding, Impact
 

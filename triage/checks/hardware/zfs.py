@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from triage.checks.base import Case, Check, Format, is_missing, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.hardware.layout import Layout, drive_of, read_layout
 from triage.checks.hardware.rule import Rule, drive_keys
 from triage.checks.reading import Reading, read
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Finding, Impact
 

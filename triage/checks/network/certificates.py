@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from triage.checks.base import Case, Check, is_missing
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.network.routes import is_loopback
 from triage.checks.network.sites import RELOAD, Config, Directive, Site, configuration
 from triage.checks.network.sockets import Listener, listeners
@@ -14,7 +15,6 @@ from triage.checks.reading import Reading, read, together
 from triage.checks.services.cause import BACKUP, Step, cite_matching, command, is_plain, run
 from triage.checks.services.nginx_config import KEY_MISMATCH
 from triage.checks.system.files import both
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Evidence, Finding, Impact, Verification
 

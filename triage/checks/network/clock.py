@@ -3,11 +3,11 @@
 import re
 
 from triage.checks.base import Case, Check, Format, is_missing, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.reading import Reading, read_all
 from triage.checks.system.files import both, in_container
 from triage.checks.system.vitals import numbers, vitals
 from triage.checks.system.wording import fault, repair
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Finding, Proposal
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from triage.checks.base import Case, Check, Format, is_missing, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.reading import Reading, read, read_all, together
 from triage.checks.services.cause import cite, cite_matching, command, is_plain
 from triage.checks.system.wording import fault, repair
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Evidence, Finding, Impact
 

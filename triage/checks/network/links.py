@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass, field
 
 from triage.checks.base import Case, Check, Format, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.reading import Reading, read_all
 from triage.checks.services.cause import command
 from triage.checks.system.files import parse_texts
 from triage.checks.system.wording import fault, repair
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Category, Finding, Impact
 

@@ -4,10 +4,10 @@ import re
 import time
 
 from triage.checks.base import Format, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.network.certificates import judged, parse_certificate
 from triage.checks.network.trace import Trace
 from triage.checks.system.wording import fault
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Finding, Impact
 

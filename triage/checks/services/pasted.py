@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from triage.checks.base import Format
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.services.cause import cite, cite_matching
 from triage.checks.services.systemd import AVOID, ERROR, NAME, STATES, parse_journal
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Category, Evidence, Finding, Impact
 

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 
 from triage.checks.base import Format, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.system.mount_table import IMAGES, KERNEL_VIEWS
 from triage.checks.system.wording import fault
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Evidence, Finding, Impact
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from triage.checks.base import Format, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.system.mount_table import IMAGES, KERNEL_VIEWS, unescaped
 from triage.checks.system.wording import fault, repair
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import EditStep, Evidence, Finding, Impact
 

@@ -6,12 +6,12 @@ import shlex
 from collections.abc import Sequence
 
 from triage.checks.base import Case, Format
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.reading import Reading
 from triage.checks.storage.fstab import Entry
 from triage.checks.system.files import is_plain, texts
 from triage.checks.system.mount_table import Mount, parse_listing, parse_mountinfo
 from triage.checks.system.wording import fault, repair
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Category, Evidence, Finding, Impact
 

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from triage.checks.base import Case, Check
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.reading import Reading
 from triage.checks.system.files import both, in_container, texts
 from triage.checks.system.processes import Process, processes
 from triage.checks.system.vitals import meminfo, pressure, vitals
 from triage.checks.system.wording import fault
-from triage.checks.thresholds import Thresholds
 from triage.core.models import Evidence, Finding, Impact
 from triage.core.text import size_in_words
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 
 from triage.checks.base import Case, Check, Format, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.reading import Reading, read, read_all
 from triage.checks.system.files import File, both, landmarks
 from triage.checks.system.processes import Process, processes
 from triage.checks.system.wording import duration, fault, repair, some
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Evidence, Finding, Impact, Proposal
 

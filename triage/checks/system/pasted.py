@@ -5,13 +5,13 @@ from collections import Counter
 from statistics import mean
 
 from triage.checks.base import Format, quote
+from triage.checks.engine.thresholds import Thresholds
 from triage.checks.system.cpu import overloaded, saturated, stolen, vmstat_rows
 from triage.checks.system.descriptors import file_table
 from triage.checks.system.memory import shortage, thrashing
 from triage.checks.system.tasks import MANY_BLOCKED, MANY_ZOMBIES, blocked, zombies
 from triage.checks.system.vitals import meminfo
 from triage.checks.system.wording import fault
-from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.models import Finding
 from triage.core.text import plural, size_in_words

@@ -9,20 +9,20 @@ from triage.core.models import CommandStep, Finding
 def consolidated(findings: Sequence[Finding], symptom: str = "", standing: Sequence[Finding] = ()) -> list[Finding]:
     """`standing` is what is known from checks that did not run this time."""
     by_key: dict[str, Finding] = {}
-    for finding in sorted(findings, key=lambda it: -it.level.rank):
+    for finding in sorted(findings, key=lambda finding: -finding.level.rank):
         twin = by_key.get(finding.key)
         by_key[finding.key] = _joined(twin, finding, "") if twin else finding
     folded_into: dict[str, str] = {}
     for key in list(by_key):
         effect = by_key[key]
         causes = (_survivor(cause, folded_into) for cause in effect.caused_by)
-        if cause := next((it for it in causes if it in by_key and it != key), None):
+        if cause := next((other for other in causes if other in by_key and other != key), None):
             by_key[cause] = _joined(by_key[cause], by_key.pop(key), f" As a result: {effect.title.rstrip('.')}.")
             folded_into[key] = cause
     endangered = {mount for finding in (*by_key.values(), *standing) for mount in finding.endangers}
     return sorted(
         (_sparing(endangered, finding) for finding in by_key.values()),
-        key=lambda it: (-it.level.rank, -it.relevance_to(symptom)),
+        key=lambda finding: (-finding.level.rank, -finding.relevance_to(symptom)),
     )
 
 

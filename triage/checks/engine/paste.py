@@ -1,16 +1,7 @@
-"""The rules alone, on output that was saved or pasted."""
+"""Takes the terminal out of a paste: colours, quoting and prompts."""
 
 import re
 import textwrap
-from collections.abc import Iterator
-from dataclasses import dataclass
-
-from triage.checks.causes import consolidated
-from triage.checks.registry import FORMATS
-from triage.checks.thresholds import Thresholds
-from triage.core.events import Read
-from triage.core.evidence import substantiated
-from triage.core.models import Finding
 
 _TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)?|\([A-Z0-9])|[\0\ufeff]")
 _PROMPT = re.compile(
@@ -27,26 +18,12 @@ _QUOTING = re.compile(r"^>(?: ?>)*")
 _WRAPPING = re.compile(r"^(?:(?:sudo|doas|busybox|env|\w+=\S*) +)*(?:/\S*/)?")
 
 
-@dataclass(frozen=True)
-class Explanation:
-    findings: list[Finding]
-    understood: list[str]  # the names of the formats
-    unrecognised: int  # how many of the pasted outputs no rule could read
+def unwrapped(command: str) -> str:
+    """Without sudo, variables and the program's folder."""
+    return _WRAPPING.sub("", command.strip())
 
 
-def explain(text: str, command: str, thresholds: Thresholds) -> Explanation:
-    findings: list[Finding] = []
-    understood: list[str] = []
-    unrecognised = 0
-    for typed, output in _outputs(text) or [("", "")]:
-        verdicts = dict(_judged(command or typed, output, thresholds))
-        understood += verdicts
-        findings += [finding for found in verdicts.values() for finding in found]
-        unrecognised += not verdicts
-    return Explanation(consolidated(findings), list(dict.fromkeys(understood)), unrecognised)
-
-
-def _outputs(text: str) -> list[tuple[str, str]]:
+def split_at_prompts(text: str) -> list[tuple[str, str]]:
     """Splits a paste at its prompt lines, into each command and what it printed."""
     parts: list[tuple[str, list[str]]] = [("", [])]
     lines = _TERMINAL_CODES.sub("", text).replace("\xa0", " ").splitlines()
@@ -75,22 +52,4 @@ def _following(lines: list[str]) -> list[str]:
 
 def _is_typed(words: str, following: str) -> bool:
     shape = _PRINTS_A_TABLE if _TABLE_ENTRY.match(following) else _TYPED
-    return bool(shape.match(_WRAPPING.sub("", words)))
-
-
-def _judged(command: str, output: str, thresholds: Thresholds) -> Iterator[tuple[str, list[Finding]]]:
-    """Asks every format that fits, so that one tool's clean output cannot hide another's pasted after it."""
-    tool = _WRAPPING.sub("", command.strip())
-    for candidate in FORMATS:
-        if not (re.search(candidate.command, tool) or re.search(candidate.looks_like, output, re.MULTILINE)):
-            continue
-        name = command or candidate.name
-        read = Read(command=name, ran=name, stdout=output, exit_code=0)
-        try:
-            findings = candidate.judge(read, thresholds)
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
-            continue  # it only looked like this format
-        if findings is not None:
-            # A log can repeat one warning thousands of times, and each proof costs a pass over the text.
-            gravest = {it.key: it for it in sorted(findings, key=lambda it: it.level.rank)}
-            yield candidate.name, [substantiated(finding, {0: read}) for finding in gravest.values()]
+    return bool(shape.match(unwrapped(words)))

@@ -1,0 +1,77 @@
+"""The rules' cases. Those in checks/cases are model-written and model-labelled; those in checks/recorded are the lab's.
+
+[[case]]
+name = "pending sectors although PASSED"
+checks = ["drive health"]                           # swept over `outputs`
+findings = {"disk.pending_sectors:sda" = "urgent"}  # all of them, with their levels; {} for a healthy machine
+folded = ["disk.hot:sda"]                           # keys that fired too, and joined another finding
+spares = ["disk.failed"]                            # rules for which this is a look-alike
+mentions = ["WD-1234"]                              # words in the titles, explanations or advice
+fix = ["systemctl start cron.service"]              # the steps of all fixes; an edit is its path, or {path, old, new}
+unchecked = ["SMART"]                               # all the gaps
+absent = ["nvme ..."]                               # commands whose program or file is not there
+symptom = "it is slow"                              # and `root = false`, `mounted_at`, `hostname` or `addresses`
+[case.outputs]
+"smartctl -a /dev/sda" = "..."                      # as `triage.replay` takes them
+
+A case for `explain` has `paste` in place of `checks` and `outputs`, and `understood`, the names of its formats. It may
+have a `command`, and has `unrecognised = true` if any of it cannot be read.
+"""
+
+import tomllib
+from pathlib import Path
+
+from triage.app.replay import assert_sound, gate_for, sweep_recording
+from triage.checks.engine.explain import explain
+from triage.checks.engine.thresholds import Thresholds
+from triage.checks.registry import FORMATS, checks_for
+from triage.core.models import Identity
+from triage.transports.recorded import RecordedMachine
+
+FOLDER = Path(__file__).parents[1] / "checks"
+FILES = sorted([*FOLDER.glob("cases/*.toml"), *FOLDER.glob("recorded/*.toml")])
+CASES = {
+    f"{path.stem if path.parent.name == 'cases' else 'lab'}: {case['name']}": case
+    for path in FILES
+    for case in tomllib.loads(path.read_text())["case"]
+}
+
+
+def identity_of(case):
+    root = case.get("root", True)
+    return Identity(
+        host_key="recorded",
+        hostname=case.get("hostname", "recorded"),
+        user="root" if root else "ops",
+        root=root,
+        addresses=case.get("addresses", ()),
+        mounted_at=case.get("mounted_at", ""),
+    )
+
+
+def replayed(case):
+    """The session's state after the case's sweep."""
+    identity = identity_of(case)
+    checks = [
+        check for check in checks_for("offline" if identity.mounted_at else "shell") if check.name in case["checks"]
+    ]
+    assert sorted(check.name for check in checks) == sorted(case["checks"])
+    machine = RecordedMachine(case.get("outputs", {}) | dict.fromkeys(case.get("absent", [])))
+    reader = sweep_recording(checks, machine, identity, case.get("symptom", ""), gate_for(identity))
+    assert_sound(reader, machine, case.get("unchecked", []))
+    return reader.session.state
+
+
+def swept(checks, outputs, symptom="", **identity):
+    """For a test that makes up its outputs: whatever has no answer is not there."""
+    identity = identity_of(identity)
+    return sweep_recording(checks, RecordedMachine(outputs), identity, symptom, gate_for(identity)).session.state
+
+
+def explained(text, command=""):
+    return explain(text, command, FORMATS, Thresholds())
+
+
+def steps_of(findings):
+    steps = [step for finding in findings if finding.fix for step in finding.fix.steps]
+    return [step.command if step.kind == "command" else step.model_dump(exclude={"kind"}) for step in steps]

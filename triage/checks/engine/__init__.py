@@ -1,0 +1,1 @@
+"""How a check is written and run. It knows no subject: no mount, unit or drive."""

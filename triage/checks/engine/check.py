@@ -1,0 +1,71 @@
+"""What a check is, and what it has to work with."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from triage.checks.engine.output import Output
+from triage.checks.engine.reading import Reading
+from triage.checks.engine.thresholds import Thresholds
+from triage.core.models import Finding, Gap, Identity
+
+
+@dataclass
+class Case:
+    """One check's view of the machine, and where it puts what it concludes."""
+
+    identity: Identity
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    symptom: str = ""
+    suspected: bool = False  # the symptom points at this check, so it may look deeper
+    earlier: Sequence[Finding] = ()  # what this check found before a fix
+    findings: list[Finding] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    overview: dict[str, str] = field(default_factory=dict)
+
+    def report(self, *findings: Finding | None) -> None:
+        for finding in filter(None, findings):
+            if not isinstance(finding, Finding):
+                raise TypeError(f"`report` takes what `Rule.finding` returns, and was given {type(finding).__name__}")
+            self.findings.append(finding)
+
+    def unchecked(self, what: str, why: Output | str, *, emergency: bool = False, package: str = "") -> None:
+        if isinstance(why, Output):
+            why.accounted_for = True
+            emergency = emergency or why.could_hide_anything
+            why = why.why_unanswered(package)
+        self.gaps.append(Gap(check=what, reason=why, emergency=emergency))
+
+    def not_applicable(self, what: str, reason: str) -> None:
+        self.gaps.append(Gap(check=what, reason=reason, applicable=False))
+
+    def describe(self, label: str, text: str) -> None:
+        """Adds a line to the picture of the machine that opens the report."""
+        self.overview[str(label)] = str(text)
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    examine: Callable[[Case], Reading[None]]
+    symptoms: str = ""  # a regular expression for the words with which people describe such trouble
+    emergency: bool = False  # whether it could find one
+    rerun: bool = True  # whether a software fix could change its answer
+    plugin: str = field(default="", kw_only=True)  # the entry point that it came from; Triage fills this in
+
+    def is_suspected_by(self, symptom: str) -> bool:
+        return bool(self.symptoms and re.search(self.symptoms, symptom, re.IGNORECASE))
+
+
+class Unrecognised(Exception):
+    """A pasted output only looked like this format."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """A tool's output that `triage explain` can judge with no machine at hand, by the parser and rules of a sweep."""
+
+    name: str
+    command: str  # a regular expression for the commands that print it
+    looks_like: str  # one for the output, in multi-line mode
+    judge: Callable[[Case, Output], None]  # raises Unrecognised

@@ -1,0 +1,147 @@
+"""Runs checks against a machine, and journals what their rules conclude."""
+
+from collections.abc import Generator, Sequence
+
+from triage.checks.engine.check import Case, Check
+from triage.checks.engine.output import Incomplete, Output
+from triage.checks.engine.ranking import consolidated
+from triage.checks.engine.reading import Reading, together
+from triage.checks.engine.thresholds import Thresholds
+from triage.core.errors import Refused
+from triage.core.events import Assessed, Event, FindingDropped, Read
+from triage.core.evidence import Quotable
+from triage.core.models import Finding, Gap, Identity
+from triage.core.reader import Probe, Reader
+from triage.core.state import State
+from triage.core.text import one_line
+
+BROKE = "the check broke"
+UNPROVEN = "a rule fired"
+_MOST_ROUNDS = 300
+
+
+def sweep(reader: Reader, checks: Sequence[Check], thresholds: Thresholds, after: str = "") -> Assessed:
+    """`after` names the remediation that prompts a second look."""
+    state = reader.session.state
+    assert state.identity
+    symptom = state.created.symptom
+    cases = {
+        check: Case(
+            state.identity,
+            thresholds,
+            symptom,
+            suspected=check.is_suspected_by(symptom),
+            earlier=[finding for finding in state.findings.values() if finding.check == check.name],
+        )
+        for check in checks
+        if check.rerun or not after
+    }
+    _answer(together(_examined(check, case) for check, case in cases.items()), reader)
+    findings, dropped = _proven(cases, state)
+
+    names = [check.name for check in cases]
+    standing = [finding for finding in state.open_findings if finding.check not in names]
+    fired = dict.fromkeys(finding.key for case in cases.values() for finding in case.findings)
+    silent = [finding for finding in state.findings.values() if finding.check in names and finding.key not in fired]
+    gaps = {check.name: tuple(dict.fromkeys(case.gaps)) for check, case in cases.items() if case.gaps}
+    assessed = Assessed(
+        checks=tuple(names),
+        findings=tuple(consolidated(findings, symptom, standing)),
+        fired=tuple(fired),
+        gaps=gaps,
+        overview={label: text for case in cases.values() for label, text in case.overview.items()},
+        after=after,
+        cleared=tuple(
+            finding.key for finding in silent if _could_look(finding, gaps.get(finding.check, ()), state, after)
+        ),
+    )
+    reader.session.record(*dropped, assessed)
+    return assessed
+
+
+def _examined(check: Check, case: Case) -> Reading[None]:
+    """Whatever becomes of the check, each thing that it could not read in full is listed."""
+    outputs: list[Output] = []
+    try:
+        yield from _supervised(check.examine(case), outputs)
+    except Incomplete:
+        pass
+    except (Exception, SystemExit) as error:  # it must cost one check, and must never pass for health
+        remedy = f"Mend or uninstall the plug-in {check.plugin}." if check.plugin else "Please report this."
+        reason = f"{BROKE} ({type(error).__name__}: {one_line(str(error), 200)}). {remedy}"
+        case.unchecked(check.name, reason, emergency=True)
+    for output in outputs:
+        if not output.is_whole and not output.accounted_for:
+            case.unchecked(output.about or check.name, output, emergency=check.emergency)
+
+
+def _supervised(reading: Reading[None], outputs: list[Output]) -> Reading[None]:
+    """Passes a check's reads on, and keeps what comes back."""
+    if not isinstance(reading, Generator):
+        raise TypeError("it must ask for its reads with `yield from read(...)`")
+    try:
+        probes = next(reading)
+        for _ in range(_MOST_ROUNDS):
+            if not isinstance(probes, list) or not all(map(_is_probe, probes)):
+                raise TypeError("it must ask for its reads with `yield from read(...)`, each command as one string")
+            answers = yield probes
+            outputs += answers
+            probes = reading.send(answers)
+    except StopIteration:
+        return
+    raise RuntimeError(f"it still asked for reads after {_MOST_ROUNDS} rounds")
+
+
+def _is_probe(asked: object) -> bool:
+    if not isinstance(asked, Probe) or not isinstance(asked.timeout, int | float | None):
+        return False
+    return isinstance(asked.command, str) and isinstance(asked.purpose, str) and bool(asked.command.strip())
+
+
+def _answer(reading: Reading[list[None]], reader: Reader) -> None:
+    """Answers each round of probes. No command runs twice in a sweep, even in one that is resumed."""
+    state = reader.session.state
+    source = f"sweep:{len(state.assessments)}"
+    as_root = bool(state.identity and state.identity.root)
+    known: dict[str, Read] = {read.command: read for read in state.reads.values() if read.source == source}
+    try:
+        probes = next(reading)
+        while True:
+            new = {probe.command: probe for probe in probes if probe.command not in known}
+            known |= zip(new, reader.read(list(new.values()), source), strict=True)
+            probes = reading.send([Output(known[ask.command], about=ask.purpose, as_root=as_root) for ask in probes])
+    except StopIteration:
+        return
+
+
+def _proven(cases: dict[Check, Case], state: State) -> tuple[list[Finding], list[Event]]:
+    """The findings whose quotes the journal holds, and a record of the others."""
+    assert state.identity
+    quotable = Quotable(state.reads)
+    findings: list[Finding] = []
+    dropped: list[Event] = []
+    for check in sorted(cases, key=lambda check: not cases[check].suspected):
+        for finding in cases[check].findings:
+            try:
+                findings.append(quotable.substantiated(_filed(finding, check, state.identity)))
+            except Refused as refusal:
+                dropped.append(FindingDropped(title=finding.title, reason=str(refusal)))
+                reason = f"{UNPROVEN} ({finding.title}) but could not prove it. Look at that yourself."
+                cases[check].unchecked(check.name, reason, emergency=True)
+    return findings, dropped
+
+
+def _filed(finding: Finding, check: Check, identity: Identity) -> Finding:
+    endangers = finding.endangers
+    if identity.mounted_at:  # the hardware checks know a mounted system's disks by where the live system has them
+        endangers = ("/",) if identity.mounted_at in endangers else ()
+    return finding.model_copy(update={"check": check.name, "endangers": endangers})
+
+
+def _could_look(finding: Finding, gaps: Sequence[Gap], state: State, after: str) -> bool:
+    """Whether its check sees all that it saw when it found this. A rule that went blind has not been satisfied."""
+    when_found = next(assessed for assessed in reversed(state.assessments) if finding.key in assessed.fired)
+    blind_then = {gap.check for gap in when_found.gaps.get(finding.check, ())}
+    # Its own fix may leave nothing to look at. Another change that stops a server has not renewed its certificate.
+    aimed_at = bool(after) and finding.key in (state.remediations[after].remediation.fixes or ())
+    return all(gap.check in blind_then or (aimed_at and not gap.applicable) for gap in gaps)

@@ -1,0 +1,1 @@
+"""One reader and one parser for each subject. A fact judges nothing."""

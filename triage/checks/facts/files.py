@@ -1,0 +1,108 @@
+"""The metadata of files. One that `stat` does not list may be hidden from this user: only `absent` proves it gone."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from triage.checks.engine.output import Output, lines_of
+from triage.checks.engine.reading import Reading, command, read, read_batched
+from triage.checks.facts.paths import is_nameable
+from triage.core.models import Evidence
+
+_STAT = "stat -Lc '%A %a %U:%G %h %s %b %Y %n'"
+_STAT_LINE = re.compile(r"([-a-z])\S{9} ([0-7]{1,4}) ([^\s:]+):(\S+) (\d{1,18}) (\d{1,20}) (\d{1,20}) (\d{1,11}) (/.*)")
+_NO_SUCH_FILE = re.compile(r"stat: .*? '(.*)': No such file or directory")
+_CONTAINER_MARKS = ("/run/systemd/container", "/.dockerenv", "/run/.containerenv")
+_LANDMARKS = (
+    f"{' '.join(_CONTAINER_MARKS)} / /etc /tmp /var/tmp /dev/null /etc/passwd /etc/group /etc/hosts /etc/resolv.conf "
+    "/etc/nsswitch.conf /etc/sudoers /etc/sudoers.d/* /usr/bin/sudo /boot/vmlinuz-* /boot/init* "
+    "/var/lib/dpkg/updates/* /var/lib/pacman/db.lck /etc/debian_version /etc/crontab /etc/cron.*/* "
+    "/var/spool/cron/crontabs/*"
+)
+
+
+@dataclass(frozen=True)
+class File:
+    """With links followed."""
+
+    path: str
+    kind: str  # the first letter that `ls -l` shows
+    mode: int
+    owner: str
+    group: str
+    links: int
+    size: int
+    on_disk: int  # far less than the size, if it is sparse
+    modified: int
+    evidence: tuple[Evidence, ...]
+
+    @property
+    def is_folder(self) -> bool:
+        return self.kind == "d"
+
+    @property
+    def is_regular(self) -> bool:
+        return self.kind == "-"
+
+    @property
+    def executable(self) -> bool:
+        return bool(self.mode & 0o111)
+
+    @property
+    def writable_by_others(self) -> bool:
+        return bool(self.mode & 0o022)
+
+
+def parse_files(listing: Output) -> dict[str, File]:
+    files = {}
+    for line in lines_of(listing.seen):
+        if found := _STAT_LINE.fullmatch(line):
+            kind, mode, owner, group, *numbers, path = found.groups()
+            links, size, blocks, modified = map(int, numbers)
+            evidence = listing.quote(line)
+            files[path] = File(path, kind, int(mode, 8), owner, group, links, size, blocks * 512, modified, evidence)
+    return files
+
+
+def stat_files(paths: Iterable[str]) -> Reading[dict[str, File]]:
+    """Those that can be seen, in the order given."""
+    wanted = [path for path in dict.fromkeys(paths) if is_nameable(path)]
+    listings = yield from read_batched(_STAT, wanted, timeout=5)
+    found = {path: file for listing in listings for path, file in parse_files(listing).items()}
+    return {path: found[path] for path in wanted if path in found}
+
+
+def stat_globs(words: str) -> Reading[dict[str, File]]:
+    """`words` go to the shell as they are, so they must not come from the target."""
+    return parse_files((yield from read(f"{_STAT} {words}")))
+
+
+def absent(paths: Iterable[str]) -> Reading[dict[str, tuple[Evidence, ...]]]:
+    """Those that surely do not exist, each with the proof."""
+    wanted = [path for path in dict.fromkeys(paths) if is_nameable(path)]
+    proofs = {}
+    for listing in (yield from read_batched(_STAT, wanted, timeout=5)):
+        for line in lines_of(listing.stderr):
+            if named := _NO_SUCH_FILE.fullmatch(line):
+                proofs[named[1]] = listing.quote(line)
+    return proofs
+
+
+def exists(path: str) -> Reading[bool]:
+    test = yield from read(command("test", "-e", path))
+    return not test.stdout and test.ok  # asking for stdout keeps a timeout from passing for a no
+
+
+def names_in(folder: str) -> Reading[list[str]]:
+    return (yield from read(command("ls", "-1A", folder))).lines
+
+
+def landmarks() -> Reading[dict[str, File]]:
+    """The files whose mere presence or mode tells something. Several checks share this read."""
+    return stat_globs(_LANDMARKS)
+
+
+def in_container() -> Reading[bool]:
+    """If so, the load, memory, clock and kernel limits on view are the host's."""
+    files = yield from landmarks()
+    return any(mark in files for mark in _CONTAINER_MARKS)

@@ -1,0 +1,93 @@
+"""How much memory and swap there is, from /proc/meminfo or from `free`."""
+
+import re
+from dataclasses import dataclass, field
+
+from triage.checks.engine.output import Output
+from triage.checks.engine.reading import Reading
+from triage.checks.facts.texts import grep_files
+from triage.core.models import Evidence
+
+_MEMINFO_ROW = re.compile(r"(?:/proc/meminfo:|\s*)(\w+):\s+(\d{1,18}) kB")
+_QUOTED_ROWS = ("MemTotal", "MemAvailable", "SwapTotal", "SwapFree")
+_NOT_IN_PROCESSES = {"Shmem": "shared memory and tmpfs files", "SUnreclaim": "the kernel", "Hugetlb": "huge pages"}
+_ZFS_COUNTERS = "/proc/spl/kstat/zfs/arcstats"
+# In any language, `free` prints a row of six amounts for memory, and one of three for swap.
+_AMOUNT = r" ++\d[\d.,]*+(?:[KMGT]i?|B)?"
+FREE_ROWS = (
+    rf"^([^\s\d]{{1,20}}[:\uff1a](?:{_AMOUNT}){{6}})\n(?:-/\+.*\n)?([^\s\d]{{1,20}}[:\uff1a](?:{_AMOUNT}){{3}})$"
+)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """In bytes, but from a tool that does not name its unit only the ratios hold."""
+
+    total: float
+    available: float
+    swap_total: float
+    swap_free: float
+    evidence: tuple[Evidence, ...]
+    not_in_processes: dict[str, int] = field(default_factory=dict)  # by what has it
+
+    @property
+    def available_percent(self) -> float:
+        return 100 * self.available / self.total
+
+    @property
+    def swapped_percent(self) -> float:
+        return 100 - 100 * self.swap_free / self.swap_total if self.swap_total else 0
+
+
+def parse_meminfo(output: Output) -> Memory | None:
+    rows = {row[1]: row for line in output.lines if (row := _MEMINFO_ROW.match(line))}
+    sizes = {name: int(row[2]) * 1024 for name, row in rows.items()}
+    if "MemAvailable" not in sizes and {"MemFree", "Cached"} <= sizes.keys():  # before Linux 3.14
+        sizes["MemAvailable"] = sum(sizes.get(name, 0) for name in ("MemFree", "Buffers", "Cached", "SReclaimable"))
+    if not sizes.get("MemTotal") or "MemAvailable" not in sizes:
+        return None
+    return Memory(
+        sizes["MemTotal"],
+        sizes["MemAvailable"],
+        sizes.get("SwapTotal", 0),
+        sizes.get("SwapFree", 0),
+        output.quote(*(rows[name][0] for name in _QUOTED_ROWS if name in rows)),
+        {holder: sizes.get(name, 0) for name, holder in _NOT_IN_PROCESSES.items()},
+    )
+
+
+def parse_free(output: Output) -> Memory | None:
+    """Of a repeated report, the newest."""
+    memory_line, swap_line = _last_line(output, r"^\s*Mem:"), _last_line(output, r"^\s*Swap:")
+    if translated := re.search(FREE_ROWS, output.stdout, re.MULTILINE):
+        memory_line, swap_line = memory_line or translated[1], swap_line or translated[2]
+    columns = _last_line(output, r"total\s+used\s+free").split()
+    if not columns:
+        last_two = ["buffers", "cached"] if "-/+" in output.stdout else ["buff/cache", "available"]
+        columns = ["total", "used", "free", "shared", *last_two]
+    row = dict(zip(columns, map(amount_in, memory_line.split()[1:]), strict=False))
+    if len(row) < len(columns) or row.keys().isdisjoint({"available", "cached", "buff/cache"}):
+        return None  # old BusyBox counts the cache as used, and does not say how large it is
+    reclaimable = sum(row.get(name, 0) for name in ("free", "buffers", "cached", "buff/cache"))
+    swap_total, _, swap_free = map(amount_in, swap_line.split()[1:4]) if swap_line else (0, 0, 0)
+    evidence = output.quote(memory_line, swap_line)
+    return Memory(row["total"], row.get("available", reclaimable), swap_total, swap_free, evidence)
+
+
+def amount_in(word: str) -> float:
+    """From `812`, `1,5Gi` and the like. Raises ValueError."""
+    found = re.fullmatch(r"(\d{1,18}(?:[.,]\d+)?)([KkMGTP]?)i?B?", word)
+    if not found:
+        raise ValueError(word)
+    return float(found[1].replace(",", ".")) * (1 << 10 * " KMGTP".index(found[2].upper() or " "))
+
+
+def zfs_cache() -> Reading[int]:
+    """The bytes that ZFS would give back. The kernel does not count them as available."""
+    counters = yield from grep_files([_ZFS_COUNTERS], "^(size|c_min) ")
+    held = {words[0]: int(words[-1]) for words in map(str.split, counters.lines.get(_ZFS_COUNTERS, []))}
+    return max(held.get("size", 0) - held.get("c_min", 0), 0)
+
+
+def _last_line(output: Output, pattern: str) -> str:
+    return next((line for line in reversed(output.lines) if re.search(pattern, line[:500])), "")

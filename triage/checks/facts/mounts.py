@@ -1,0 +1,105 @@
+"""The mount table. Reading it touches no filesystem, so it answers even when one hangs."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from triage.checks.engine.output import Fact, Output, lines_of
+from triage.checks.engine.reading import Reading, read
+from triage.core.models import Evidence
+from triage.core.names import folders_above
+
+REMOTE = re.compile(r"nfs4?|cifs|smb3|smbfs|ceph|glusterfs|lustre|9p|afs|davfs|virtiofs|vboxsf|gpfs|fuse(?:\..+)?")
+IMAGES = {"squashfs", "iso9660", "udf", "erofs", "cramfs", "romfs", "composefs", "fuse.snapfuse", "fuse.squashfuse"}
+KERNEL_VIEWS = set(
+    """proc sysfs devpts cgroup cgroup2 mqueue hugetlbfs debugfs tracefs securityfs pstore bpf configfs fusectl autofs
+    binfmt_misc efivarfs nsfs ramfs rpc_pipefs nfsd selinuxfs rootfs devfs fuse.lxcfs fuse.gvfsd-fuse fuse.portal
+    """.split()  # noqa: SIM905
+)
+# What container managers and systemd mount for their own use.
+PLUMBING = re.compile(
+    r"/(?:proc|sys|snap|run/(?:host|credentials|docker|containerd|k3s|netns|snapd|systemd))(?:/|$)"
+    r"|/var/lib/(?:docker/(?:overlay2|containers|rootfs)|containers/storage/overlay[\w-]*|snapd/snap)/"
+    r"|/var/lib/kubelet/pods/[^/]+/volumes/kubernetes.io~(?:secret|projected)"
+)
+_MOUNTINFO = re.compile(
+    r"\d++ \d++ (?P<device>\S++) (?P<root>\S++) (?P<target>/\S*+) (?P<options>\S++) (?:(?!- )\S++ )*+"
+    r"- (?P<type>\S++) (?P<source>\S*+) (?P<shared>\S++).*"
+)
+# mount, /proc/mounts and findmnt, which all merge the two kinds of option.
+_LISTINGS = (
+    re.compile(r"(?P<source>\S+) on (?P<target>/.*) type (?P<type>\S+) \((?P<options>r[ow]\b\S*)\).*"),
+    re.compile(r"(?P<source>\S+) (?P<target>/\S*) (?P<type>\S+) (?P<options>r[ow]\b\S*) \d \d"),
+    re.compile(r"[^\w/]*+(?P<target>/\S*+(?: \S++)*?) ++(?P<source>\S++) ++(?P<type>\S++) ++(?P<options>r[ow]\b\S*)"),
+)
+
+
+@dataclass(frozen=True)
+class Mount:
+    target: str
+    source: str
+    type: str
+    options: frozenset[str]  # of this mount alone
+    shared_options: frozenset[str]  # of the filesystem, wherever it is mounted
+    device: str
+    root: str  # the folder of the filesystem that shows here
+    evidence: tuple[Evidence, ...]
+
+    @property
+    def read_only(self) -> bool:
+        return "ro" in self.options or "ro" in self.shared_options
+
+    @property
+    def remote(self) -> bool:
+        return REMOTE.fullmatch(self.type) is not None
+
+    @property
+    def holds_data(self) -> bool:
+        return self.type not in IMAGES and self.type not in KERNEL_VIEWS and not PLUMBING.match(self.target)
+
+
+Mounts = Mapping[str, Mount]  # by mount point
+
+
+def mount_table() -> Reading[Fact[Mounts]]:
+    table = yield from read("cat /proc/self/mountinfo", about="mounts")
+    mounts = parse_mounts(table)
+    if not mounts.seen:
+        table.mark_unanswered()
+    return mounts
+
+
+def parse_mounts(table: Output) -> Fact[Mounts]:
+    """From mountinfo, /proc/mounts, mount or findmnt. Of several at one place, the last hides the rest."""
+    mounts = {}
+    for line in lines_of(table.seen):
+        if mount := _mount_in(line.strip(), table):
+            mounts[mount.target] = mount
+        elif "/" in line or "," in line:
+            table.mark_unparsed(line)
+    return Fact(mounts, [table])
+
+
+def holding(path: str, mounts: Mounts) -> Mount | None:
+    """The mount on which a path lies."""
+    for place in (path, *reversed(folders_above(path))):
+        if place in mounts:
+            return mounts[place]
+    return None
+
+
+def unescaped(field: str) -> str:
+    return re.sub(r"\\([0-3][0-7]{2})", lambda found: chr(int(found[1], 8)), field)
+
+
+def _mount_in(line: str, table: Output) -> Mount | None:
+    if row := _MOUNTINFO.fullmatch(line):
+        options, shared = frozenset(row["options"].split(",")), frozenset(row["shared"].split(","))
+        target, source = unescaped(row["target"]), unescaped(row["source"])
+        return Mount(target, source, row["type"], options, shared, row["device"], row["root"], table.quote(line))
+    for form in _LISTINGS:
+        if row := form.fullmatch(line[:5000]):
+            options, device = frozenset(row["options"].split(",")), row["source"].partition("[")[0]
+            target = unescaped(row["target"])
+            return Mount(target, row["source"], row["type"], options, options, device, "/", table.quote(line))
+    return None

@@ -1,0 +1,44 @@
+"""The files that tell a service what to do."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from triage.checks.engine.reading import Reading, command, read_all, together
+from triage.checks.facts.paths import is_plain, paths_in
+from triage.checks.facts.texts import Text, last_match, text_of
+from triage.checks.facts.units import Unit
+from triage.core.gate.secret_paths import is_secret
+
+SYSTEM_PROGRAM = re.compile(r"/(?:usr/)?s?bin/|/(?:usr/)?lib/systemd/|/(?:dev|proc|sys)/")
+_SETTINGS_FILE = re.compile(r"/etc/.*|.*\.(?:json|ya?ml|toml|ini|conf|cfg|cnf|env|properties)")
+_MOST_FOLLOWED = 6
+
+
+def files_of(unit: Unit) -> Reading[list[Text]]:
+    """The unit file, then its drop-ins."""
+    return together(text_of(path) for path in (unit["FragmentPath"], *unit["DropInPaths"].split()) if is_plain(path))
+
+
+def setting(files: Sequence[Text], name: str, value: str = "") -> tuple[Text, int] | None:
+    """The last line that gives a setting this value."""
+    return last_match(files, rf"^\s*+(?:{name})\s*+=.*{re.escape(value)}")
+
+
+def sources_of(unit: Unit) -> Reading[list[Text]]:
+    """Its unit files, its scripts, and the settings that these name."""
+    files = yield from files_of(unit)
+    words = " ".join(unit.command_lines)
+    folder = unit["WorkingDirectory"].lstrip("-!")
+    relative = [f"{folder}/{word}" for word in words.split() if re.fullmatch(r"\w[\w-]*\.\w+", word)]
+    named = [*paths_in(words), *relative]
+    scripts = yield from _readable(path for path in named if not SYSTEM_PROGRAM.match(path))
+    mentioned = [path for file in (*files, *scripts) for path in paths_in(file.content) if path not in named]
+    settings = yield from _readable(path for path in mentioned if _SETTINGS_FILE.fullmatch(path))
+    return [*files, *scripts, *settings]
+
+
+def _readable(paths: Iterable[str]) -> Reading[list[Text]]:
+    wanted = list(dict.fromkeys(path for path in paths if is_plain(path) and not is_secret(path)))[:_MOST_FOLLOWED]
+    # grep -I leaves out binaries, and -D skip the pipes and sockets that would block.
+    outputs = yield from read_all(*(command("grep", "-I", "-D", "skip", "-m", 2000, "", path) for path in wanted))
+    return [Text(path, output) for path, output in zip(wanted, outputs, strict=True) if output.ok]

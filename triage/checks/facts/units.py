@@ -1,0 +1,82 @@
+"""What systemd says about its units."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from triage.checks.engine.output import Output
+from triage.checks.engine.reading import Reading, read_batched
+from triage.core.models import Evidence
+
+NAME = r"\w[\w:@.\\-]*\.(?:service|socket|timer|path|mount|automount|swap|scope|target|slice|device)"
+_SHOW = (
+    "systemctl show -p "
+    "Id,LoadState,ActiveState,SubState,Result,Type,UnitFileState,NeedDaemonReload,NRestarts,Restart,Job,MainPID,"
+    "ExecMainCode,ExecMainStatus,ExecStart,ExecStartPre,User,Group,DynamicUser,WorkingDirectory,EnvironmentFiles,"
+    "FragmentPath,DropInPaths,Requires,BindsTo,Requisite,TriggeredBy,ConditionResult,ConditionTimestampMonotonic,"
+    "RemainAfterExit,PIDFile,ProtectSystem,TasksCurrent,TasksMax,LimitNOFILESoft"
+)
+
+
+@dataclass(frozen=True)
+class Unit:
+    properties: dict[str, str]
+    output: Output
+
+    def __getitem__(self, name: str) -> str:
+        return self.properties.get(name, "")
+
+    def number(self, name: str) -> int:
+        return int(self[name]) if re.fullmatch(r"[0-9]{1,20}", self[name]) else 0
+
+    @property
+    def name(self) -> str:
+        return self["Id"]
+
+    @property
+    def stem(self) -> str:
+        return self.name.rpartition(".")[0].partition("@")[0]
+
+    @property
+    def mount_point(self) -> str:
+        """The path that the name of a mount unit spells. Other units have none."""
+        if not self.name.endswith(".mount"):
+            return ""
+        return "/" + unquote(self.name.removesuffix(".mount").replace("-", "/").replace("\\x", "%"))
+
+    @property
+    def user(self) -> str:
+        return self["User"] or "root"
+
+    @property
+    def is_local(self) -> bool:
+        """Written for this machine, and not part of a package."""
+        return self["FragmentPath"].startswith(("/etc/", "/run/systemd/system/", "/usr/local/"))
+
+    @property
+    def is_job(self) -> bool:
+        return self["Type"] == "oneshot" and self["RemainAfterExit"] != "yes"
+
+    @property
+    def command_lines(self) -> list[str]:
+        return re.findall(r"argv\[\]=(.*?) ; ignore_errors", f"{self['ExecStartPre']}\n{self['ExecStart']}")
+
+    def quote(self, *names: str) -> tuple[Evidence, ...]:
+        return self.output.quote(*(f"{name}={self[name].splitlines()[0]}" for name in names if self[name]))
+
+
+def parse_units(shown: Output) -> list[Unit]:
+    units = []
+    for block in shown.stdout.replace("\r", "").split("\n\n"):
+        properties: dict[str, str] = {}
+        for name, _, value in (line.partition("=") for line in block.splitlines()):
+            properties[name] = f"{properties[name]}\n{value}" if name in properties else value
+        if re.fullmatch(NAME, properties.get("Id", "")):
+            units.append(Unit(properties, shown))
+    return units
+
+
+def show(*names: str) -> Reading[list[Unit]]:
+    """Words that cannot name a unit are left out, and so are aliases of one that is there already."""
+    outputs = yield from read_batched(_SHOW, (name for name in names if re.fullmatch(NAME, name)), about="services")
+    return list({unit.name: unit for shown in outputs for unit in parse_units(shown)}.values())

@@ -1,0 +1,1 @@
+"""Causes and repairs that several areas of rules share."""

@@ -1,0 +1,49 @@
+"""Exact edits of a file that was read. Each is None where it cannot be made safely."""
+
+from collections.abc import Mapping
+
+from triage.checks.engine.reading import command
+from triage.checks.facts.texts import Text
+from triage.core.models import EditStep
+from triage.core.redaction import MARKER
+
+
+def rewrite(file: Text, changes: Mapping[int, str]) -> EditStep | None:
+    """Replaces whole lines, taking in their neighbours until the old text is unique."""
+    lines = file.output.lines
+    if not changes or min(changes) < 1 or max(changes) > len(lines):
+        return None
+    changed = list(lines)
+    for number, line in changes.items():
+        changed[number - 1] = f"{line}\r" if lines[number - 1].endswith("\r") else line
+    for margin in (0, 1, 2, 4, 8, 16, 64):
+        for above, below in ((margin, 0), (0, margin), (margin, margin)):
+            span = slice(max(min(changes) - 1 - above, 0), max(changes) + below)
+            old, new = "\n".join(lines[span]), "\n".join(changed[span])
+            unique = file.content.find(old) == file.content.rfind(old)
+            if old.strip() and old != new and unique and MARKER not in old:
+                return EditStep(path=file.path, old=old, new=new)
+    return None
+
+
+def substitute(file: Text, number: int, old: str, new: str) -> EditStep | None:
+    return rewrite(file, {number: file.line(number).replace(old, new, 1)})
+
+
+def comment_out(file: Text, *numbers: int) -> EditStep | None:
+    return rewrite(file, {number: f"# {file.line(number)}" for number in numbers})
+
+
+def append(file: Text, line: str) -> EditStep | None:
+    if not file.content:
+        return create(file.path, f"{line}\n")
+    last = max(file.matching(r"\S"), default=1)
+    return rewrite(file, {last: f"{file.line(last)}\n{line}"})
+
+
+def create(path: str, content: str) -> EditStep:
+    return EditStep(path=path, old="", new=content)
+
+
+def to_unix(path: str) -> str:
+    return command("sed", "-i", "--follow-symlinks", r"s/\r$//", path)

@@ -1,0 +1,67 @@
+"""Starting a unit again, changing its settings, and the checks that show that it worked."""
+
+import re
+from collections.abc import Iterable
+
+from triage.checks.engine.cause import Cause, Step
+from triage.checks.engine.reading import command
+from triage.checks.facts.texts import Text
+from triage.checks.facts.units import Unit
+from triage.checks.repairs import edits
+from triage.core.models import EditStep, Verification
+
+DAEMON_RELOAD = "systemctl daemon-reload"
+
+
+def restart_steps(unit: Unit, *, reload: bool = False) -> list[Step]:
+    steps: list[Step] = []
+    if reload or unit["NeedDaemonReload"] == "yes":
+        steps.append(DAEMON_RELOAD)
+    if unit.number("NRestarts") or unit["Result"] == "start-limit-hit":  # or systemd would refuse to start it
+        steps.append(command("systemctl", "reset-failed", unit.name))
+    return [*steps, command("systemctl", "restart", unit.name)]
+
+
+def then_restart(cause: Cause, unit: Unit, verify: Verification | None = None) -> Cause:
+    """Ends the cause's fix, if it has one, with a restart. By default its check is that the unit works."""
+    steps = cause.fix.steps if cause.fix else ()
+    changes_a_unit = any("/systemd/" in (step.path if isinstance(step, EditStep) else step.command) for step in steps)
+    effect = f"{unit.name} runs to its end." if unit.is_job else f"{unit.name} starts and stays up."
+    return cause.then(*restart_steps(unit, reload=changes_a_unit), verify=verify or works(unit), effect=effect)
+
+
+def override(unit_name: str, name: str, value: object) -> list[Step]:
+    """Adds a setting in a drop-in of its own, which no package upgrade will replace."""
+    folder = f"/etc/systemd/system/{unit_name}.d"
+    label = re.sub(r"[^a-z0-9]+", "-", f"{name} {value}".lower())
+    return [
+        command("mkdir", "-p", folder),
+        edits.create(f"{folder}/triage-{label}.conf", f"[Service]\n{name}={value}\n"),
+    ]
+
+
+def withdraw(file: Text, name: str) -> EditStep | None:
+    """Comments out a setting, with the empty line that clears its earlier value."""
+    numbers = file.matching(rf"^\s*+{re.escape(name)}\s*+=")
+    continued = any(file.line(number).endswith("\\") for number in numbers)
+    return None if continued else edits.comment_out(file, *numbers)
+
+
+def works(unit: Unit) -> Verification:
+    if unit.is_job:
+        return Verification(command=command("systemctl", "show", "-p", "Result", unit.name), expect="=success")
+    return is_active(unit.name)
+
+
+def is_active(unit_name: str) -> Verification:
+    return Verification(command=command("systemctl", "is-active", unit_name), compare="line", expect="active")
+
+
+def have_ended(pids: Iterable[int]) -> Verification:
+    return Verification(command=" && ".join(f"test ! -d /proc/{pid}" for pid in pids))
+
+
+def listens(place: str) -> Verification:
+    """`place` is HOST:PORT, or the path of a socket."""
+    shown = f"{place} " if place.startswith("/") else f":{place.rpartition(':')[2]}"
+    return Verification(command="ss -lntx", expect=shown)

@@ -1,0 +1,1 @@
+"""The checks, an area each. Areas never import one another."""

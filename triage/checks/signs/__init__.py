@@ -1,0 +1,1 @@
+"""What a line in a log means, as data."""

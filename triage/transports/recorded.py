@@ -1,0 +1,52 @@
+"""A machine that answers from recorded output, and keeps count of what was asked."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from triage.core.gate.lexer import parse, quote
+from triage.core.transport import ReadRequest, Result
+
+Answer = str | Mapping[str, Any] | None
+
+_FILE_READERS = {"cat": 1, "find": 1, "grep": 2, "head": 1, "ls": 2, "readlink": 1, "stat": 1, "tail": 1}
+
+
+class RecordedMachine:
+    """`outputs` maps a command, or its start followed by `...`, to an answer.
+
+    An answer is the stdout, or fields of a `Result`, or None for a program or a file that is not there.
+    """
+
+    def __init__(self, outputs: Mapping[str, Answer]) -> None:
+        self._outputs = outputs
+        self._whole = {quote(parse(command)): command for command in outputs if not command.endswith("...")}
+        self._starts = {_unquoted(command[:-3]): command for command in outputs if command.endswith("...")}
+        self.unread = dict.fromkeys(outputs)
+        self.unanswered: list[str] = []
+
+    def run_reads(self, requests: Sequence[ReadRequest]) -> list[Result]:
+        return [self._answer(quote(request.script)) for request in requests]
+
+    def _answer(self, command: str) -> Result:
+        by_start = (recorded for start, recorded in self._starts.items() if _unquoted(command).startswith(start))
+        if (recorded := self._whole.get(command) or next(by_start, None)) is None:
+            self.unanswered.append(command)
+            return _not_there(command)
+        self.unread.pop(recorded, None)
+        answer = self._outputs[recorded]
+        if answer is None:
+            return _not_there(command)
+        if isinstance(answer, str):
+            return Result(0, answer)
+        return Result(**{"exit_code": None if answer.get("timed_out") else 0, **answer})
+
+
+def _not_there(command: str) -> Result:
+    program = command.split()[0]
+    if program in _FILE_READERS:
+        return Result(_FILE_READERS[program], stderr=f"{program}: No such file or directory\n")
+    return Result(127, stderr=f"sh: 1: {program}: not found\n")
+
+
+def _unquoted(command: str) -> str:
+    return command.replace("'", "")
