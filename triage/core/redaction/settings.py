@@ -222,6 +222,8 @@ def _bar_after_space(text: str, name: Name, before: str, value: re.Match[str]) -
     lower = name.text.lower()
     if before.endswith("/") or _HANDS_ON.search(lower) or _KUBERNETES_OBJECT.match(text, value.start()):
         return None
+    if lower == "passwd" and before.endswith("getent "):  # an account's name follows
+        return None
     is_assignment = value.lastgroup == "bare" and re.match(r"[a-z_.-]++=[^=]", value[0])
     if is_assignment or _PROSE.fullmatch(value[0]) or value[0].startswith(("-", "#")):
         return None
