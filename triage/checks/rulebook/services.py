@@ -1,0 +1,139 @@
+"""Services
+
+These rules read systemd's units and their journals, and run the configuration tests of nginx, sshd and Apache. The
+subject of a key is the unit, as in `unit.failed:nginx.service`. Under OpenRC, crashed services are listed but not traced.
+
+What is off on purpose is no finding. A unit that is stopped and disabled is left alone unless `--symptom` names it.
+
+`triage explain` reads `systemctl` lists (text or JSON), `status` and `show`, a unit's journal, the three configuration
+tests, `rc-status` and `supervisorctl status`.
+"""
+
+from triage.checks.engine.rule import Rule
+from triage.core.models import Impact
+
+_AVOID = "Do not mask the unit, reset its failed state or lift its start limit to make it look well; the cause stays."
+_BY_ITS_CAUSE = "By its cause, as for `unit.failed`."
+_CAUSES = """
+A unit's last run is followed to its cause. A service that logs to a file is followed there. With no provable cause, the
+finding quotes its last words and offers no fix: a bare start is offered only on evidence that the cause has passed.
+
+| Cause | Fix | Advice only when |
+|---|---|---|
+| Program, EnvironmentFile or other file missing | Put back a copy such as `.bak`, or correct a misspelt or moved \
+path | There is no single candidate |
+| Dangling link | Point it at the one release that is left, or correct a misspelt target | There is none, or what is \
+left is no release |
+| Not executable; CRLF, a BOM, or a missing or wrong `#!` line | chmod, or edit the script | The interpreter is not \
+installed, or the mount is `noexec` |
+| User or group missing | Correct the name, or create a system account with the orphaned id | |
+| Working, log, run or sandbox folder missing | Create it for the service; `RuntimeDirectory` under /run | It held the \
+code, or its filesystem is not mounted |
+| Owner or mode | The least chown, chgrp or chmod, or join the file's group | The path is private to the system or to \
+a running user |
+| `ProtectSystem`, or a low port | A drop-in with that one path or capability | |
+| Port held | Stop a program that is known to hold no state, or an exact old copy of the service | The holder is \
+another enabled service, holds state, or is unknown |
+| Stale pid file, lock or socket | Remove it | Its owner is alive, or Triage is not root |
+| Descriptor, task, memory, size or time limit | Raise it, to at least double | The memory is not there |
+| Wrong `Type`; invalid unit file; bad drop-in | Correct or comment out the line | The right value is unknown |
+| Dependency failed, masked or misspelt | Mend that unit first | It is not installed |
+| Its filesystem is not mounted | Joined to the finding about fstab or the mount; started once that is back | |
+| A path that it missed is there now | Start it | It is a job |
+| Condition not met | Restore the missing path | A flag file holds it back |
+| The program rejects its settings | Correct a comma, name or line endings, or take the lines from a copy | There is \
+no copy |
+| Disk full | Joined to the disk's finding; started once there is room | |
+| nginx or sshd rejects its configuration | As for `config.broken` | |
+
+Names that differ only in a number, such as `tenant1` and `tenant2`, are never taken for misspellings, unless the
+number is a version.
+
+A failed mount unit joins `fstab.broken` or `mount.missing`. Alone it gets advice, and is routine if it comes from
+fstab. systemd's own mounts are left out.
+"""
+_CONFIGURATION_FAULTS = """
+| Cause | Fix | Advice only when |
+|---|---|---|
+| nginx: directive, semicolon, brace, link, include, user, folder or second default server | Correct it | A \
+certificate, module or address is missing |
+| sshd: option, value or host key mode | Correct it, or comment it out if correcting could lock you out; sshd is not \
+reloaded | It is a `Match` line |
+| Apache: any line that it rejects | Take the line from a copy such as `.bak` | There is no copy |
+"""
+
+UNIT_FAILED = Rule(
+    "unit.failed",
+    Impact.SERVICE_DOWN,
+    fires_when="A unit has failed, or systemd rejects its file. On a system that will not boot, it failed in the last "
+    "boot.",
+    title="{subject} has failed",
+    avoid=_AVOID,
+    fix="By its cause, below.",
+    notes=_CAUSES,
+)
+UNIT_CRASH_LOOP = Rule(
+    "unit.crash_loop",
+    Impact.SERVICE_DOWN,
+    fires_when="A unit waits to restart after a crash, or has crashed `restarts` (3) times in 10 minutes.",
+    title="{subject} keeps crashing",
+    avoid=_AVOID,
+    fix=_BY_ITS_CAUSE,
+)
+UNIT_STUCK = Rule(
+    "unit.stuck",
+    Impact.SERVICE_DOWN,
+    fires_when="A unit has been starting for over 90 seconds.",
+    title="{subject} is stuck starting",
+    avoid=_AVOID,
+    fix=_BY_ITS_CAUSE,
+)
+UNIT_STOPPED = Rule(
+    "unit.stopped",
+    Impact.SERVICE_DOWN,
+    fires_when="A service is enabled, or named in `--symptom`, and does not run.",
+    title="{subject} is not running",
+    avoid=_AVOID,
+    fix="Start it, and enable it if it is disabled. Not while another program holds its port, nor if it is disabled "
+    "and an enabled service is set up for that port.",
+)
+UNIT_MASKED = Rule(
+    "unit.masked",
+    Impact.SERVICE_DOWN,
+    fires_when="A service is enabled, or named in `--symptom`, and is masked. It is routine if it has not run since "
+    "the boot.",
+    title="{subject} is masked",
+    avoid=_AVOID,
+    fix="Unmask and start it.",
+)
+UNIT_AILING = Rule(
+    "unit.ailing",
+    Impact.SERVICE_DOWN,
+    fires_when="A local service runs, but logs a denied path or a limit again and again.",
+    title="{subject} runs, but keeps failing at its work",
+    fix=_BY_ITS_CAUSE,
+)
+UNIT_OUTDATED = Rule(
+    "unit.outdated",
+    Impact.DEGRADED,
+    fires_when="The files of a running service changed without a daemon-reload. It is urgent if they are invalid.",
+    title="{subject} {trouble}",
+    fix="Reload and restart. A service that holds state is not restarted.",
+)
+UNIT_FRAGILE = Rule(
+    "unit.fragile",
+    Impact.DEGRADED,
+    fires_when="`--symptom` speaks of a boot or restart, and a running service is disabled. It is urgent if the "
+    "service could not start again.",
+    title="{subject} {trouble}",
+    fix="Enable it, or by its cause, as for `unit.failed`.",
+)
+CONFIG_BROKEN = Rule(
+    "config.broken",
+    Impact.FAILURE_IMMINENT,
+    fires_when="`nginx -t`, `sshd -t` or `apachectl -t` fails while the server runs.",
+    title="{subject} would not survive a restart",
+    avoid="Do not restart {subject} or reboot until `{test}` passes.",
+    fix="Correct the line.",
+    notes=_CONFIGURATION_FAULTS,
+)
