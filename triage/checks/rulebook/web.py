@@ -1,0 +1,125 @@
+"""Web sites and certificates
+
+These rules cover nginx. They ask each site for `/`, and judge its other locations from the configuration, the listening
+sockets and the last half hour of the error log. The only traffic that they cause is a `GET /` or a TLS handshake, to
+the machine's own addresses. They send no DNS query and never read a private key.
+
+Every site's folders and upstreams are judged. Up to 2,000 sites and 2,000 upstreams are asked for a page. Requests run
+one after another, so once 8 of them have timed out, the rest are listed as unchecked. Of the sites behind one upstream
+that hangs, only one is asked. A site that `--symptom` names is asked first.
+
+`triage explain` reads nginx's error log, `curl -i`, `openssl x509` and `openssl s_client`.
+"""
+
+from triage.checks.engine.rule import Rule
+from triage.core.models import Impact
+
+_AVOID_UPSTREAM = "Do not restart nginx, lengthen every timeout or `chmod 777` a socket; the cause stays."
+_AVOID_FILES = "Do not `chmod -R 777` the site, or run the workers as root."
+_AVOID_DATES = "Do not turn verification off in the clients, or set the clock back."
+_DATES_MATTER = "Clients refuse a certificate outside its dates. Its issuer is {issuer}."
+_RENEW = "Renew it, and reload what serves it."
+_RENEWAL = "Reload nginx if the file is renewed already, serve its successor, or sign a self-signed one anew."
+
+WEB_UPSTREAM = Rule(
+    "web.upstream",
+    Impact.SERVICE_DOWN,
+    fires_when="nginx cannot get an answer from an address or a socket to which it passes requests.",
+    fix="It depends on the cause, as the table shows.",
+    notes="""\
+| Cause | Fix or advice |
+|---|---|
+| The unit whose files name the address is stopped | Start it, and enable it if it is disabled |
+| The port, address, scheme or socket path is wrong | Point nginx at the one application that fits; else advice |
+| /etc/hosts sends the upstream's name astray | Correct the line, if this machine serves that port |
+| The workers may not use the socket | Grant their group, and keep that in the unit where possible |
+| The socket's file was deleted | Restart the unit that listens on it |
+| The backend is suspended or hung | Continue it, or restart it |
+| `proxy_read_timeout` is too short | Restore nginx's default |
+| The backend fails by itself | Quote its log, and mend the file that this names |
+
+A running program that holds state, such as a database or a search index, is never restarted. A disabled unit is never
+started because of its name alone. An upstream on another host is sent nothing: the log and the routes must tell.
+""",
+    title="{site} {trouble}",
+    advice="Find out why the upstream does not answer.",
+    avoid=_AVOID_UPSTREAM,
+)
+WEB_FILES = Rule(
+    "web.files",
+    Impact.SERVICE_DOWN,
+    fires_when="A root, an index page or a link's target is missing, or a mode, owner or ACL shuts the workers out.",
+    fix="Correct the slip, put back the copy, or grant the one right that is lacking, on published files only.",
+    title="{site} {trouble}",
+    advice="Let nginx's workers read what the site serves, and no more.",
+    avoid=_AVOID_FILES,
+)
+WEB_ERROR = Rule(
+    "web.error",
+    Impact.SERVICE_DOWN,
+    fires_when="A site answers 5xx, or a 4xx that `--symptom` names, and no file or upstream is at fault.",
+    fix="Reload a stale configuration, or set aside a flag file if `--symptom` names the status that it brings.",
+    notes="It names the flag file, the line that redirects in a circle, or what the error log says.",
+    title="{site} {trouble}",
+    advice="Read nginx's error log, and the application's.",
+    avoid=_AVOID_FILES,
+)
+WEB_NOT_LOADED = Rule(
+    "web.not_loaded",
+    Impact.SERVICE_DOWN,
+    fires_when="nginx runs with a valid configuration, and nothing listens on one of its ports.",
+    fix="Reload nginx.",
+    title="Nothing listens for {site}",
+    meaning="nginx runs, and the configuration is valid.",
+    avoid=_AVOID_UPSTREAM,
+)
+WEB_NOT_ENABLED = Rule(
+    "web.not_enabled",
+    Impact.SERVICE_DOWN,
+    fires_when="`--symptom` names a site in sites-available that nginx does not load. Any other is off on purpose.",
+    fix="Link it into sites-enabled, and reload nginx.",
+    title="nginx does not serve {subject}",
+    meaning="The site is defined, but not loaded.",
+    avoid=_AVOID_FILES,
+)
+TLS_EXPIRED = Rule(
+    "tls.expired",
+    Impact.SERVICE_DOWN,
+    fires_when="One of nginx's certificates, or one on a usual TLS port, has expired.",
+    fix=_RENEWAL,
+    title="The certificate for {name} expired on {date}",
+    meaning=_DATES_MATTER,
+    advice=_RENEW,
+    avoid=_AVOID_DATES,
+)
+TLS_EXPIRING = Rule(
+    "tls.expiring",
+    Impact.DEGRADED,
+    fires_when="Fewer days than `certificate_routine_days` (20) are left. Below `certificate_urgent_days` (3), urgent.",
+    fix=_RENEWAL,
+    title="The certificate for {name} expires on {date}",
+    meaning=_DATES_MATTER,
+    advice=_RENEW,
+    avoid=_AVOID_DATES,
+)
+TLS_NOT_YET_VALID = Rule(
+    "tls.not_yet_valid",
+    Impact.SERVICE_DOWN,
+    fires_when="Its first day lies ahead.",
+    fix=_RENEWAL,
+    title="The certificate for {name} is not valid before {date}",
+    meaning=_DATES_MATTER,
+    advice=_RENEW,
+    avoid=_AVOID_DATES,
+)
+TLS_KEY_MISMATCH = Rule(
+    "tls.key_mismatch",
+    Impact.SERVICE_DOWN,
+    fires_when="`nginx -t` says that a key does not fit its certificate.",
+    fix="Use the one other key or certificate that is likely.",
+    notes="The subject is the key file, and nginx's own failure joins this finding.",
+    title="nginx {trouble}",
+    meaning="nginx refuses such a pair.",
+    advice="Find the key with which the certificate was requested, or have one issued for this key.",
+    avoid="Do not overwrite either file: a lost key cannot be made again.",
+)
