@@ -1,0 +1,111 @@
+"""A machine as its BMC sees it
+
+`triage run --redfish https://HOST --user USER --authorization WHY` reads a machine through its BMC. The password comes
+from a prompt or `TRIAGE_REDFISH_PASSWORD`. A certificate that is not trusted is refused before any request, and its
+SHA-256 is shown; compare that at the BMC's console, and give it with `--fingerprint`.
+
+A key is the rule and the part's place, as in `disk.failed:1/RAID/0` for drive 0 of the storage `RAID` in system 1.
+Absent slots are passed over, and while a chassis is off, its low readings are no fault. The table holds the rules that
+only a BMC fires. It also fires those for [temperatures, fans, supplies and memory errors](board.md), for
+[drives](drives.md), and for [volumes and their controllers](arrays.md).
+
+Triage reads both `Thermal` and `Power`, and `ThermalSubsystem`, `PowerSubsystem` and `Sensors`; and both `Storage` and
+`SimpleStorage`. A BMC that names one part differently under the two gives two findings for it.
+
+These are listed as not checked, and for drives, memory and the system itself they keep the outcome from `self_care`:
+
+- what the BMC does not show, or shows with no health;
+- a link that redaction has masked;
+- a link to another host or port, and a redirect, neither of which is ever followed;
+- more than 100 pages of a collection or 1,000 reads for a topic, and pages that lead in a circle;
+- an answer that outlasts `TRIAGE_COMMAND_TIMEOUT`. After three timeouts in a row, the rest of that round of reads is
+  not asked for.
+
+An answer that is not JSON, is over 8 MiB once indented, or gives a health that Redfish does not define keeps the
+outcome from `self_care` whatever it is about.
+
+A `$skiptoken` in a link is masked like any token, so the next page is asked for with `$skip`. If the BMC does not take
+that, the later pages are listed as not checked.
+
+The rules are tested against sushy's emulator and resources written after the DMTF schemas, and not on a vendor's BMC.
+"""
+
+from triage.checks.engine.rule import Rule
+from triage.core.models import Category, Impact
+
+_KEEP_THE_LOG = "Clearing the log before it is saved."
+
+POWER_OFF = Rule(
+    "power.off",
+    Impact.SERVICE_DOWN,
+    fires_when="A system is off.",
+    fix="Power it on.",
+    title="The system {part} is powered off",
+    advice="Power it on, unless it was turned off on purpose.",
+    notes="Powering on is the only change that a rule proposes, and like every change on a BMC it takes the second "
+    "confirmation. It is withheld while there is an emergency, while no supply works, and while a temperature, fan, "
+    "sensor, processor, log entry or unexplained roll-up is urgent. It is also withheld if the BMC began to answer and "
+    "part of the answer could not be read. No rule proposes a reset.",
+)
+BOARD_REDUNDANCY = Rule(
+    "board.redundancy",
+    Impact.REDUNDANCY_LOST,
+    fires_when="A group of fans or supplies is unhealthy.",
+    title="The {part} are no longer redundant",
+    advice="Find the one that is missing or dead, and replace it.",
+    category=Category.HARDWARE,
+)
+BOARD_PROCESSOR = Rule(
+    "board.processor",
+    Impact.FAILURE_IMMINENT,
+    fires_when="A processor is unhealthy. A warning is routine.",
+    title="The processor {part} reports a fault",
+    advice="Read the event log, and check its cooling.",
+    category=Category.HARDWARE,
+)
+BOARD_DANGER = Rule(
+    "board.danger",
+    Impact.PHYSICAL_DANGER,
+    fires_when="The event log has a critical thermal trip, smoke or a leak.",
+    title="The {part} may not be safe to run",
+    advice="Have someone look at the machine and its cooling before it runs again.",
+    avoid=_KEEP_THE_LOG,
+    category=Category.HARDWARE,
+)
+MEMORY_FAILED = Rule(
+    "memory.failed",
+    Impact.DATA_AT_RISK,
+    fires_when="A memory module is rated critical.",
+    title="The memory module {part} has failed",
+    advice="Move the work off this machine, and replace the module.",
+    category=Category.HARDWARE,
+)
+MEMORY_WARNING = Rule(
+    "memory.warning",
+    Impact.DEGRADED,
+    fires_when="A memory module has a warning, and its metrics show no errors.",
+    title="The memory module {part} needs attention",
+    advice="Replace the module if this goes on.",
+    category=Category.HARDWARE,
+)
+BMC_EVENT = Rule(
+    "bmc.event",
+    Impact.DEGRADED,
+    fires_when="The event log has another warning or critical entry. It is urgent if critical and under a day old.",
+    title="The {part} has a fault on record",
+    advice="Check the part that it names. Then mark the entry resolved.",
+    avoid=_KEEP_THE_LOG,
+    category=Category.HARDWARE,
+    notes="Age is measured by the BMC's own clock, if it tells the time. An entry counts for 7 days, or 30 if it is an "
+    "emergency. It does not count once it is marked resolved, nor, short of an emergency, once a later entry withdraws "
+    "it. Logins, and audit, journal, dump and console logs, are left out. The gravest 20 entries are shown, and any "
+    "more are listed as not checked.",
+)
+BMC_HEALTH = Rule(
+    "bmc.health",
+    Impact.FAILURE_IMMINENT,
+    fires_when="A roll-up is unhealthy, and no part accounts for it. A warning is routine.",
+    title="The BMC rates the {part} as {health}, and no part accounts for it",
+    advice="Open the BMC's own console, which may name the part.",
+    category=Category.HARDWARE,
+)
