@@ -1,0 +1,135 @@
+"""Which drives the machine has, what is built on them, and what is mounted from each."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from triage.checks.engine.output import Output, lines_of
+from triage.checks.engine.reading import Reading, gather, read
+from triage.checks.facts.files import in_container
+from triage.checks.facts.mdstat import Array, software_arrays
+from triage.checks.facts.mounts import Mount, mount_table
+
+VIRTUAL = re.compile(
+    r"(?i)qemu|vmware|vbox|virtual ?(?:disk|hd)|virtio|\bmsft\b|\bxen|persistentdisk|nvme_card|elastic block store"
+    r"|ec2 nvme|^(?:do|hc|scw|linode) |blockvolume|nutanix|bhyve|lio-org|/dev/x?vd[a-z]"
+)
+_LSBLK = "lsblk -P -o NAME,KNAME,PKNAME,TYPE,SIZE,TRAN,VENDOR,MODEL,SERIAL"
+_COLUMN = re.compile(r'([A-Z]++)="([^"]*+)" *+')
+_DRIVE = re.compile(r"((?:sd|vd|xvd|hd)[a-z]{1,3})\d*|(nvme\d+)(?:c\d+)?(?:n\d+(?:p\d+)?)?|(mmcblk\d+)(?:p\d+)?")
+
+Row = defaultdict[str, str]  # by lsblk's names for its columns
+
+
+@dataclass(frozen=True)
+class Drive:
+    device: str
+    model: str = ""
+    serial: str = ""
+    virtual: bool = False
+
+
+@dataclass
+class BlockDevices:
+    """By the kernel's names, such as dm-0. Empty for a paste, where nothing is known of the machine."""
+
+    in_container: bool = False  # then the drives are the host's
+    drives: dict[str, Drive] = field(default_factory=dict)
+    arrays: dict[str, Array] = field(default_factory=dict)
+    multipaths: set[str] = field(default_factory=set)
+    above: dict[str, set[str]] = field(default_factory=dict)
+    below: dict[str, set[str]] = field(default_factory=dict)
+    mounts: dict[str, list[Mount]] = field(default_factory=dict)  # by device; ZFS datasets by their pool
+
+    def label(self, name: str, model: str = "", serial: str = "") -> str:
+        """Enough to find the drive in its bay."""
+        known = self.drives.get(drive_of(name), Drive(name))
+        model, serial = model or known.model, serial or known.serial
+        particulars = ", ".join(filter(None, (model, serial and f"serial {serial}")))
+        if name == serial:  # a paste may not say which device it is
+            return particulars
+        return f"{name} ({particulars})" if particulars else name
+
+    def mounted_from(self, device: str) -> list[str]:
+        return [mount.target for mount in self.mounts.get(device, [])]
+
+    def endangered_by(self, name: str) -> list[str]:
+        """The mount points that would be lost with this drive or array."""
+        lost: set[str] = set()
+        waiting = {name}
+        while waiting:
+            lost.add(device := waiting.pop())
+            waiting |= {whole for whole in self.above.get(device, ()) if not self._outlives(whole, device)} - lost
+        return sorted(target for device in lost for target in self.mounted_from(device))
+
+    def beneath(self, device: str) -> list[str]:
+        """The device's own drive, or the arrays and drives that it is built on."""
+        found: set[str] = set()
+        waiting = {device}
+        while waiting:
+            found.add(part := waiting.pop())
+            waiting |= self.below.get(part, set()) - found
+        return sorted(set(map(drive_of, found)))
+
+    def stack(self, whole: str, part: str) -> None:
+        self.above.setdefault(part, set()).add(whole)
+        self.below.setdefault(whole, set()).add(part)
+
+    def _outlives(self, device: str, part: str) -> bool:
+        return device in self.multipaths or (device in self.arrays and self.arrays[device].can_lose(part))
+
+
+def drive_of(device: str) -> str:
+    """sda for sda1, nvme0 for nvme0n1p2; any other name is left as it is."""
+    found = _DRIVE.fullmatch(device)
+    return next(filter(None, found.groups())) if found else device
+
+
+def block_devices() -> Reading[BlockDevices]:
+    container, listing, table, arrays = yield from gather(
+        in_container(), read(_LSBLK, about="drives"), mount_table(), software_arrays()
+    )
+    rows = parse_lsblk(listing)
+    if not rows and not container:  # BusyBox has no lsblk
+        names = yield from read("ls /sys/block", about="drives")
+        rows = [defaultdict(str, KNAME=name, TYPE="disk") for name in names.seen.split()]
+        if not names.ok:
+            listing.mark_unanswered("util-linux")
+    devices = BlockDevices(container, arrays={array.name: array for array in arrays})
+    for row in rows:
+        _add_row(devices, row)
+    for array in arrays:
+        for member in array.members:
+            devices.stack(array.name, member)
+    kernel_names = {row["NAME"]: row["KNAME"] for row in rows}
+    for mount in table.seen.values():
+        source = mount.source.removeprefix("/dev/").removeprefix("mapper/")
+        device = source.partition("/")[0] if mount.type == "zfs" else kernel_names.get(source, source)
+        devices.mounts.setdefault(device, []).append(mount)
+    for device in (*devices.above, *devices.mounts):
+        if drive_of(device) != device:
+            devices.stack(device, drive_of(device))
+    return devices
+
+
+def parse_lsblk(listing: Output) -> list[Row]:
+    rows = []
+    for line in filter(str.strip, lines_of(listing.seen)):
+        row = defaultdict(str, _COLUMN.findall(line))
+        if row["KNAME"]:
+            rows.append(row)
+        if not row["KNAME"] or not row["TYPE"] or _COLUMN.sub("", line).strip():
+            listing.mark_unparsed(line)
+    return rows
+
+
+def _add_row(devices: BlockDevices, row: Row) -> None:
+    device = row["KNAME"]
+    if row["PKNAME"]:
+        devices.stack(device, row["PKNAME"])
+    if row["TYPE"] == "mpath":
+        devices.multipaths.add(device)
+    if row["TYPE"] == "disk" and row["SIZE"] != "0B" and _DRIVE.fullmatch(device):
+        model = row["MODEL"].replace("\\x20", " ").strip()
+        virtual = row["TRAN"] in ("iscsi", "fc") or bool(VIRTUAL.search(f"{row['VENDOR']} {model} /dev/{device}"))
+        devices.drives.setdefault(drive_of(device), Drive(device, model, row["SERIAL"].strip(), virtual))
