@@ -10,6 +10,7 @@ HARMLESS = r"""
 'password' => env('DB_PASSWORD'),
 routing_key: orders.created
 stat -L -c '%a|%U|%G|%F|%n' /opt/reports
+getent passwd tenant2
 find . -printf 'mode:%m|%u|%g|%T@|%p'
 /usr/share/initramfs-tools/hooks/thermal
 PasswordAuthentication yes

@@ -79,10 +79,10 @@ class Lab:
     def __exit__(self, *_):
         self._cleanup.close()
 
-    def sh(self, script, check=True):
+    def sh(self, script, check=True, seconds=120):
         """Runs a script as root in the machine, without SSH and without Triage. Returns what it printed."""
         command = self._command_for("sh", "-ec" if check else "-c", script)
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds)
         assert done.returncode == 0 or not check, f"{script}\n{done.stdout}\n{done.stderr}"
         return done.stdout.decode(errors="replace")
 

@@ -2,18 +2,28 @@
 
 import re
 import sys
+import threading
 from collections.abc import Iterable
 from contextlib import redirect_stdout
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
 from triage.checks.engine.check import Case, Check
 from triage.checks.engine.reading import Reading
 from triage.core.text import one_line
 
+_LOADING = threading.Lock()
+
 
 def installed_checks(taken: Iterable[str]) -> list[Check]:
     """One for each entry point. A plug-in that cannot be used gives a check that only says so."""
+    with _LOADING:
+        return _load_all(tuple(taken))
+
+
+@cache
+def _load_all(taken: tuple[str, ...]) -> list[Check]:
     names, checks = set(taken), []
     for entry in sorted(entry_points(group="triage.checks"), key=lambda entry: (entry.name, entry.value)):
         try:

@@ -218,8 +218,9 @@ class Connection:
         try:
             direct = socket.create_connection((route.host, route.port), timeout=limit)
         except (OSError, UnicodeError) as error:
+            why = error.strerror if isinstance(error, OSError) else None
             raise TargetError(
-                f"Cannot reach {route.host} port {route.port}: {getattr(error, 'strerror', None) or error}. "
+                f"Cannot reach {route.host} port {route.port}: {why or error}. "
                 "Check the name and the port, and that sshd is running there."
             ) from error
         direct.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
