@@ -52,6 +52,13 @@ class File:
     def writable_by_others(self) -> bool:
         return bool(self.mode & 0o022)
 
+    @property
+    def is_socket(self) -> bool:
+        return self.kind == "s"
+
+    def __str__(self) -> str:
+        return f"{self.path} (owner {self.owner}:{self.group}, mode {self.mode:03o})"
+
 
 def parse_files(listing: Output) -> dict[str, File]:
     files = {}

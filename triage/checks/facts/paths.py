@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from triage.core.redaction import MARKER
 
+_SHARED = re.compile(r"/[^/]*|/var/[^/]+|/usr(?:/local)?(?:/[^/]+)?|/run/(?:lock|user|systemd)|/dev/shm")
+
 
 def is_nameable(path: str) -> bool:
     """Whether it reached Triage unharmed, so that a command which quotes it names the same file."""
@@ -15,6 +17,11 @@ def is_nameable(path: str) -> bool:
 def is_plain(path: str) -> bool:
     """For a path picked out of a log or a setting: whether it is absolute, and means what it seems to."""
     return re.fullmatch(r"(?>(?:/[\w@+.,=: ~-]++)+)", path) is not None and posixpath.normpath(path) == path
+
+
+def is_shared(path: str) -> bool:
+    """Whether it belongs to no one service, as /var/lib and /usr/local/bin do not."""
+    return _SHARED.fullmatch(path) is not None
 
 
 def paths_in(text: str) -> Iterator[str]:

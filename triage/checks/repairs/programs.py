@@ -1,0 +1,108 @@
+"""Why the kernel will not run a program. The caller adds a success check to the fix."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.reading import Reading, command, read
+from triage.checks.facts.files import File, exists
+from triage.checks.facts.mounts import holding, mount_table
+from triage.checks.facts.paths import is_plain
+from triage.checks.facts.permissions import EXECUTE, READ, Account, way_to
+from triage.checks.facts.texts import Text
+from triage.checks.repairs import edits
+from triage.checks.repairs.absence import lost
+from triage.checks.repairs.permissions import shut_out
+from triage.checks.repairs.spelling import respelt, set_aside_copy
+
+_SHEBANG = re.compile(r"#! *+(?:/usr/bin/env ++(?:-S ++)?)?(\S++)")
+_SEARCH_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+_KINDS = {"d": "a directory", "s": "a socket", "p": "a pipe", "-": "empty"}
+
+
+def located(name: str) -> Reading[str | None]:
+    """Where systemd's own PATH has a program."""
+    places = [f"{folder}/{name}" for folder in _SEARCH_PATH]
+    found = (yield from read(command("ls", "-1d", *places))).lines
+    return next((path for path in places if path in found), None)
+
+
+def unrunnable(
+    path: str, account: Account, sources: Sequence[Text], *, by_shell: bool = False
+) -> Reading[Cause | None]:
+    """`sources` are the files that may name it. A script that is started `by_shell` needs no #! line."""
+    if not is_plain(path) or not (way := (yield from way_to(path))):
+        return None
+    if not way.end:
+        return (yield from lost(way, "its program", sources))
+    if not way.end.is_regular or not way.end.size:
+        return (yield from _not_a_program(path, way.end))
+    # grep -I prints nothing of a binary.
+    script = Text(path, (yield from read(command("grep", "-I", "-m", 2000, "", path))))
+    closed = yield from shut_out(way, account, EXECUTE | READ if script.content else EXECUTE)
+    flawed = (yield from _bad_first_line(script, by_shell)) if script.content else None
+    if closed:
+        return closed.along_with(flawed)
+    return flawed or (yield from _on_noexec_mount(way.end.path))
+
+
+def _not_a_program(path: str, file: File) -> Reading[Cause]:
+    what = _KINDS.get(file.kind, "a device")
+    cause = Cause(f"its program {path} is {what}", file.evidence, f"Put {path} back from a backup.")
+    if file.is_regular and (copy := (yield from set_aside_copy(path))):
+        return cause.mended(f"Put {path} back from {copy}", command("cp", copy, path))
+    return cause
+
+
+def _bad_first_line(script: Text, by_shell: bool) -> Reading[Cause | None]:
+    path, first = script.path, script.content.partition("\n")[0]
+    if first.startswith("#!") and first.endswith("\r"):
+        summary = f"{path} has Windows (CRLF) line endings, so its interpreter's name ends in a carriage return"
+        return Cause(summary, script.quote(1)).mended(f"Give {path} Unix line endings", edits.to_unix(path))
+    if first.startswith("\ufeff#!"):
+        cause = Cause(f"{path} has a byte-order mark before its #! line", script.quote(1))
+        return cause.mended(f"Remove the byte-order mark from {path}", edits.substitute(script, 1, "\ufeff", ""))
+    if named := _SHEBANG.match(first):
+        return (yield from _no_interpreter(script, named[1]))
+    return None if by_shell else (yield from _no_shebang(script))
+
+
+def _no_shebang(script: Text) -> Reading[Cause]:
+    path = script.path
+    cause = Cause(f"{path} does not begin with a #! (shebang) line", script.quote(1), "Name its interpreter there.")
+    if misplaced := script.matching(r"^\s*+(?:#\s*+!|[#!])\s*+/(?:usr/)?bin/"):
+        shebang = "#!" + script.line(misplaced[0]).lstrip("#! \t")
+    elif path.endswith(".sh") or script.matching(r"^\s*+(?:exec|echo|done|fi)\b"):
+        shebang = "#!" + ((yield from located("bash")) or "/bin/sh")
+    else:
+        return cause
+    beginning = shebang if 1 in misplaced else f"{shebang}\n{script.line(1)}"
+    return cause.mended(f"Begin {path} with {shebang}", edits.rewrite(script, {1: beginning}))
+
+
+def _no_interpreter(script: Text, wanted: str) -> Reading[Cause | None]:
+    if (yield from exists(wanted) if wanted.startswith("/") else located(wanted)):
+        return None
+    summary = f"{script.path} names the interpreter {wanted}, which does not exist"
+    cause = Cause(summary, script.quote(1), f"Install {wanted}.")
+    if right := (yield from _interpreter_for(wanted)):
+        return cause.mended(f"Have {script.path} use {right}", edits.substitute(script, 1, wanted, right))
+    return cause
+
+
+def _interpreter_for(wanted: str) -> Reading[str | None]:
+    name = posixpath.basename(wanted)
+    # Python 2 is another language; any other version number is likely to be a leftover of an upgrade.
+    for candidate in dict.fromkeys([name, re.sub(r"^python(?:3\.\d+)?$", "python3", name)]):
+        if found := (yield from located(candidate)):
+            return found
+    return (yield from respelt(wanted)) if is_plain(wanted) and not re.search(r"\d|sh$", name) else None
+
+
+def _on_noexec_mount(path: str) -> Reading[Cause | None]:
+    mount = holding(path, (yield from mount_table()).whole)
+    if not mount or "noexec" not in mount.options:
+        return None
+    advice = f"Move the program to a filesystem that allows it, or take noexec off {mount.target} if it is a mistake."
+    return Cause(f"{path} is on {mount.target}, which is mounted noexec", mount.evidence, advice)
