@@ -3,26 +3,25 @@
 UNITS, PROCESSES, SITES, MOUNTS = 2000, 3000, 500, 500
 FINDINGS = {
     "disk.full:/data",
-    "unit.failed:job-5-broken.service",
+    "unit.failed:job@1900-broken.service",
     "process.stopped:worker.service",
     "web.upstream:127.0.0.1:8999",
 }
 SYMPTOM = "the site shop.example gives 502"
 
 _UNITS = r"""
-printf '[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\n' > /etc/systemd/system/job-5-broken.service
-sed -i s,/bin/true,/bin/false, /etc/systemd/system/job-5-broken.service
+printf '[Service]\nType=oneshot\nExecStart=/bin/false\n' > /etc/systemd/system/job@1900-broken.service
 printf '[Unit]\nDescription=The worker for tenant %%i, which takes its orders from the queue and files the results\n' \
-    > /etc/systemd/system/job-@.service
-printf '[Service]\nExecStart=/bin/sleep infinity\n' >> /etc/systemd/system/job-@.service
+    > /etc/systemd/system/job@.service
+printf '[Service]\nExecStart=/bin/sleep infinity\n' >> /etc/systemd/system/job@.service
 printf '[Service]\nExecStart=/bin/sleep 999999\n' > /etc/systemd/system/worker.service
 systemctl daemon-reload
-systemctl start $(seq -f job-@%%g.service %(half)d); systemctl start worker; systemctl start job-5-broken || true
-systemctl start $(seq -f job-@%%g.service $((%(half)d + 1)) %(units)d)
+systemctl start $(seq -f job@%%g.service %(half)d); systemctl start worker; systemctl start job@1900-broken || true
+systemctl start $(seq -f job@%%g.service $((%(half)d + 1)) %(units)d)
 systemctl kill -s STOP worker
 """
 _PROCESSES = r"""
-for number in $(seq %(count)d); do sleep 999999 $(seq -s ' ' 40) </dev/null >/dev/null 2>&1 & done
+for number in $(seq %(count)d); do sleep 999999 $(seq -s ' ' 60) </dev/null >/dev/null 2>&1 & done
 """
 _SITES = r"""
 site() {
@@ -56,5 +55,7 @@ def enlarge(lab, share=1.0):
     units = int(UNITS * share)
     lab.sh(_MOUNTS % {"pairs": MOUNTS * share // 2})
     lab.sh(_SITES % {"count": SITES * share})
+    half_of_the_other_processes = _PROCESSES % {"count": (PROCESSES * share - units) // 2}
+    lab.sh(half_of_the_other_processes)
     lab.sh(_UNITS % {"units": units, "half": units // 2}, seconds=900)
-    lab.sh(_PROCESSES % {"count": PROCESSES * share - units})
+    lab.sh(half_of_the_other_processes)

@@ -1,0 +1,68 @@
+"""TLS certificates, in a file or as a port serves them. Keys are never read."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from triage.checks.engine.output import Output
+from triage.checks.engine.reading import Reading, command, read
+from triage.core.models import Evidence
+
+_FIELDS = "-noout -subject -issuer -dates -serial -pubkey"
+
+
+@dataclass(frozen=True)
+class Certificate:
+    subject: str
+    issuer: str
+    starts: datetime | None
+    ends: datetime
+    public_key: str
+    evidence: tuple[Evidence, ...]
+
+    @property
+    def name(self) -> str:
+        common_names = re.findall(r"CN ?= ?([^,/\n]+)", self.subject)
+        return common_names[-1] if common_names else self.subject or "this host"
+
+    @property
+    def is_self_signed(self) -> bool:
+        return self.issuer == self.subject
+
+
+def in_file(path: str) -> str:
+    """This and `on_port` give the start of an `openssl x509` command."""
+    return command("openssl", "x509", "-in", path)
+
+
+def on_port(place: str, name: str = "") -> str:
+    server_name = ("-servername", name) if name else ()
+    return f"{command('openssl', 's_client', '-connect', place, *server_name)} </dev/null 2>/dev/null | openssl x509"
+
+
+def describe(source: str, about: str = "") -> Reading[Output]:
+    return read(f"{source} {_FIELDS}", about=about, timeout=5)
+
+
+def parse_certificate(output: Output) -> Certificate | None:
+    starts, ends = _moment(output, "notBefore|Not Before"), _moment(output, "notAfter|Not After")
+    if ends is None:
+        return None
+    public_key = output.seen.partition("-----BEGIN PUBLIC KEY")[2]
+    evidence = output.quote_matching("^ *(?:subject|notBefore|notAfter|Not After)")
+    return Certificate(_field(output, "[sS]ubject"), _field(output, "[iI]ssuer"), starts, ends, public_key, evidence)
+
+
+def _field(output: Output, names: str) -> str:
+    found = re.search(rf"^ *+(?:{names}) ?[=:] ?(.*)", output.seen, re.MULTILINE)
+    return found[1].strip() if found else ""
+
+
+def _moment(output: Output, names: str) -> datetime | None:
+    if not (text := _field(output, names)):
+        return None
+    try:
+        return datetime.strptime(text, "%b %d %H:%M:%S %Y GMT").replace(tzinfo=UTC)
+    except ValueError:
+        output.mark_unparsed(text)
+        return None

@@ -1,0 +1,90 @@
+"""Whether the servers that run now would start again with the configuration that is on disk."""
+
+import re
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.check import Case, Check, Format, Unrecognised
+from triage.checks.engine.output import Output
+from triage.checks.engine.reading import Reading, command, read, read_all, separately, unless_incomplete
+from triage.checks.facts.config_tests import TESTS, Complaint, parse_complaints
+from triage.checks.facts.texts import text_of
+from triage.checks.repairs.copies import reverted
+from triage.checks.rulebook.services import CONFIG_BROKEN
+from triage.checks.rules.services import nginx_config, sshd_config
+from triage.core.models import Finding, Verification
+
+_UNITS = {"nginx": ("nginx",), "sshd": ("ssh", "sshd"), "apache": ("apache2", "httpd")}
+_REJECTS = {
+    "nginx": r"^(?:nginx: |[\d/]{10} [\d:]{8} )\[emerg\] |^nginx: configuration file .* test failed",
+    "sshd": r"^/\S*sshd_config\S*+ line \d++: (?!Deprecated|Unsupported option)|^sshd: no hostkeys available",
+    "apache": r"^(?:AH00526|apache2|httpd): Syntax error on line \d++ of ",
+}
+_ACCEPTS = r"^nginx: configuration file .* test is successful|^Syntax OK$|^/\S*sshd_config\S*+ line \d++: Deprecated"
+
+
+def examine(case: Case) -> Reading[None]:
+    if case.identity.root:
+        yield from separately(_test(case, server) for server in TESTS)
+        return
+    # For another user, the tests fail on permissions alone.
+    programs = yield from read_all(*(f"command -v {test.split()[0]}" for test in TESTS.values()))
+    if installed := [server for server, program in zip(TESTS, programs, strict=True) if program.ok]:
+        case.unchecked(f"the configuration of {' and '.join(installed)}", "testing it takes root; run with --sudo.")
+
+
+def _test(case: Case, server: str) -> Reading[None]:
+    test = yield from read(TESTS[server], about=f"the configuration of {server}")
+    if test.ok or test.missing:
+        return
+    states = yield from read(command("systemctl", "is-active", *_UNITS[server]))
+    is_stopped = not states.ok and bool(states.lines) and server != "sshd"  # a socket may start sshd for each login
+    if is_stopped or "failed" in states.lines:
+        return  # that is for the check of the units to judge
+    if not (complaints := parse_complaints(server, test)):
+        if "privilege separation directory" not in test.text:  # that is made when sshd starts
+            test.mark_unanswered()
+        return
+    cause = (yield from unless_incomplete(_traced(server, test, complaints[0]))) or _as_said(server, complaints[0])
+    # sshd is not reloaded: what it runs on is known to let people in.
+    reload = ["systemctl reload nginx.service"] if server == "nginx" and states.ok else []
+    effect = f"`{test.command}` passes, so {server} can be restarted."
+    case.report(_broken(server, cause.then(*reload, verify=Verification(command=test.command), effect=effect)))
+
+
+def _traced(server: str, test: Output, complaint: Complaint) -> Reading[Cause | None]:
+    if server == "sshd":
+        return (yield from sshd_config.traced(test))
+    if server == "nginx":
+        return (yield from nginx_config.traced(complaint))
+    file = yield from text_of(complaint.path)
+    cause = _as_said(server, complaint).citing(*file.quote(complaint.number))
+    return (yield from reverted(cause, file, complaint.number)) or cause
+
+
+def _as_said(server: str, complaint: Complaint) -> Cause:
+    advice = f"Correct {complaint.where}, run `{TESTS[server]}`, and only then reload."
+    return Cause(f"{server} rejects {complaint.where}: {complaint.message}", complaint.evidence, advice)
+
+
+def _broken(server: str, cause: Cause) -> Finding:
+    return CONFIG_BROKEN.finding(server, cause, test=TESTS[server])
+
+
+def _judge(case: Case, output: Output) -> None:
+    if "only if the master process runs with super-user" in output.stdout and "Permission denied" in output.stdout:
+        raise Unrecognised  # it was run without sudo, and says nothing about the configuration
+    for server, pattern in _REJECTS.items():
+        if rejection := output.quote_matching(pattern):
+            complaints = parse_complaints(server, output) or [Complaint(rejection[0].quote, rejection)]
+            case.report(_broken(server, _as_said(server, complaints[0])))
+    if not case.findings and not re.search(_ACCEPTS, output.stdout, re.MULTILINE):
+        raise Unrecognised
+
+
+CHECK = Check("server configuration", examine, r"nginx|ssh|apache|config|reload")
+FORMAT = Format(
+    "a configuration test",
+    r"^(?:nginx|sshd|apache2?ctl|httpd) +(?:-t|configtest)",
+    "|".join([*_REJECTS.values(), _ACCEPTS]),
+    _judge,
+)

@@ -1,0 +1,109 @@
+"""The certificates that the machine serves: their dates, and whether they fit their keys."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.check import Case, Check, Format, Unrecognised
+from triage.checks.engine.output import Output
+from triage.checks.engine.reading import Reading, gather, read, separately, unless_incomplete
+from triage.checks.facts.addresses import is_loopback
+from triage.checks.facts.certificates import Certificate, describe, in_file, on_port, parse_certificate
+from triage.checks.facts.nginx import configuration
+from triage.checks.facts.nginx_sites import sites_of
+from triage.checks.facts.sockets import Listener, listeners
+from triage.checks.repairs.nginx_edits import RELOAD
+from triage.checks.rulebook.web import TLS_EXPIRED, TLS_EXPIRING, TLS_NOT_YET_VALID
+from triage.checks.rules.web.key_pairs import Pair, key_mismatch, pair_of, renewal
+from triage.core.models import Finding, Impact, Verification
+
+_TLS_PORTS = (443, 465, 636, 993, 995, 6443, 8443)
+_MOST_CERTIFICATES = 1000
+
+
+def examine(case: Case) -> Reading[None]:
+    nginx, listening, clock = yield from gather(configuration(case.identity.root), listeners(), read("date +%s"))
+    config = nginx.seen
+    pairs = [pair for site in sites_of(config) if (pair := pair_of(config, site))] if config else []
+    by_file = list({pair.path: pair for pair in reversed(pairs)}.values())[::-1]
+    tcp = {listener.port: listener for listener in listening.seen if listener.kind == "tcp"}
+    others = [tcp[port] for port in _TLS_PORTS if port in tcp and all(pair.site.port != port for pair in by_file)]
+    if not pairs and not others:
+        case.not_applicable("certificates", "nothing here serves TLS")
+        return
+    if not clock.ok:
+        case.unchecked("certificates", clock)
+        return
+    if len(by_file) > _MOST_CERTIFICATES:
+        reason = f"only {_MOST_CERTIFICATES} of {len(by_file)} were read. Run `openssl x509 -checkend` on the rest."
+        case.unchecked("some certificates", reason)
+    now = datetime.fromtimestamp(int(clock.stdout), UTC)
+    readings = [_of_site(case, pair, pair.site.port in tcp, now) for pair in by_file[:_MOST_CERTIFICATES]]
+    readings += [_of_listener(case, listener, now) for listener in others if _is_own(case, listener.place)]
+    if pairs and case.identity.root:
+        readings.append(key_mismatch(case, pairs))
+    yield from separately(readings)
+
+
+def outside_its_dates(
+    case: Case, certificate: Certificate, now: datetime, subject: str, cause: Cause
+) -> Finding | None:
+    cause = replace(cause.citing(*certificate.evidence), detail=f"Its issuer is {certificate.issuer or 'not shown'}.")
+    name, last_day, days_left = certificate.name, certificate.ends.date(), (certificate.ends - now) / timedelta(days=1)
+    if days_left <= 0:
+        return TLS_EXPIRED.finding(subject, cause, name=name, date=last_day)
+    if certificate.starts and certificate.starts > now + timedelta(hours=1):
+        return TLS_NOT_YET_VALID.finding(subject, cause, name=name, date=certificate.starts.date())
+    if days_left < case.thresholds.certificate_routine_days:
+        impact = Impact.FAILURE_IMMINENT if days_left < case.thresholds.certificate_urgent_days else Impact.DEGRADED
+        return TLS_EXPIRING.finding(subject, cause, impact=impact, name=name, date=last_day)
+    return None
+
+
+def _of_listener(case: Case, listener: Listener, now: datetime) -> Reading[None]:
+    port, holder = listener.port, listener.process or "a program"
+    if served := parse_certificate((yield from describe(on_port(listener.place), f"the certificate on port {port}"))):
+        cause = Cause(f"{holder} serves it on port {port}", advice=f"Renew it, and reload {holder}.")
+        case.report(outside_its_dates(case, served, now, str(port), cause))
+
+
+def _of_site(case: Case, pair: Pair, listens: bool, now: datetime) -> Reading[None]:
+    def is_sound(certificate: Certificate) -> bool:
+        return outside_its_dates(case, certificate, now, pair.path, Cause()) is None
+
+    place, about = pair.site.request.place, f"the certificate {pair.path}"
+    is_live = listens and _is_own(case, place)
+    source = on_port(place, pair.site.name) if is_live else in_file(pair.path)
+    on_disk, in_use = yield from gather(describe(in_file(pair.path), about), describe(source, about))
+    stored, served = parse_certificate(on_disk), parse_certificate(in_use)
+    if not stored and not served and "No such file" not in on_disk.stderr:  # nginx's own test reports that
+        case.unchecked(about, on_disk)
+    cause = Cause(f"{pair.certificate.where} serves {pair.path}", pair.certificate.evidence)
+    if stored and not is_sound(stored):
+        faulty, cause = stored, (yield from unless_incomplete(renewal(cause, pair, stored, is_sound))) or cause
+    elif served and not stored:
+        faulty = served
+    elif served and stored and served.subject == stored.subject:  # or another server block answered
+        summary = f"{pair.path} has been renewed, but nginx still serves the old one"
+        faulty, cause = served, Cause(summary, stored.evidence, "Reload nginx.").mended("Reload nginx")
+    else:
+        return
+    seconds = case.thresholds.certificate_routine_days * 86400
+    lasts = Verification(command=f"{source} -noout -checkend {seconds}", expect="will not expire")
+    cause = cause.then(*RELOAD if is_live else RELOAD[:1], verify=lasts)
+    case.report(outside_its_dates(case, faulty, now, pair.path, cause))
+
+
+def _is_own(case: Case, place: str) -> bool:
+    host = place.rpartition(":")[0].strip("[]")
+    return is_loopback(host) or host in case.identity.addresses
+
+
+def _judge(case: Case, output: Output) -> None:
+    if not (certificate := parse_certificate(output)):
+        raise Unrecognised
+    case.report(outside_its_dates(case, certificate, datetime.now(UTC), "pasted", Cause()))
+
+
+CHECK = Check("certificates", examine, r"cert|tls|ssl|https|expir")
+FORMAT = Format("a certificate", r"^openssl x509\b", r"^notAfter=|^ ++Not After :", _judge)

@@ -1,0 +1,155 @@
+"""A site's certificate and key, and the other files on the machine that could take their place."""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.check import Case
+from triage.checks.engine.reading import Reading, command, read, together, unless_incomplete
+from triage.checks.facts.certificates import Certificate, describe, in_file, parse_certificate
+from triage.checks.facts.config_tests import TESTS, parse_complaints
+from triage.checks.facts.nginx import Config, Directive
+from triage.checks.facts.nginx_sites import Site
+from triage.checks.facts.paths import is_plain
+from triage.checks.repairs.nginx_edits import RELOAD, changed
+from triage.checks.repairs.spelling import BACKUP
+from triage.checks.rulebook.web import TLS_KEY_MISMATCH
+from triage.core.models import EditStep, Impact, Verification
+
+_STORES = "/etc/nginx", "/etc/letsencrypt/live", "/etc/ssl", "/etc/pki/tls"
+_KEY = re.compile(rf"(?:key(?:[\w.-]*\.pem)?|/private/[^/]+\.pem){BACKUP}?(?:\.new)?$")
+_MOST_CANDIDATES = 30  # for a successor; the nearest are tried
+
+
+@dataclass(frozen=True)
+class Pair:
+    site: Site
+    certificate: Directive
+    path: str
+    key: Directive | None
+    key_path: str
+
+
+def pair_of(config: Config, site: Site) -> Pair | None:
+    certificate, key = site.block.inherited("ssl_certificate"), site.block.inherited("ssl_certificate_key")
+    if not site.request.tls or not certificate or "$" in certificate.value:
+        return None
+    return Pair(site, certificate, config.resolved(certificate.value), key, config.resolved(key.value) if key else "")
+
+
+def renewal(cause: Cause, pair: Pair, old: Certificate, is_sound: Callable[[Certificate], bool]) -> Reading[Cause]:
+    """How a certificate that is outside its dates is replaced. A reload must follow."""
+    if not pair.key or not is_plain(pair.path):
+        return cause
+    files = yield from _files_in(posixpath.dirname(pair.path), posixpath.dirname(pair.key_path), *_STORES)
+    for path, new in (yield from _successors(old, pair.path, files)):
+        if is_sound(new) and (switch := (yield from _switch_to(path, new.public_key == old.public_key, pair, files))):
+            cause = replace(cause, summary=f"{cause.summary}, although {path} is newer", advice=f"Serve {path}.")
+            return cause.citing(*new.evidence).mended(f"Serve {path}", *switch)
+    if "letsencrypt" in pair.path:
+        return replace(cause, advice="Run `certbot renew`, find why its timer did not, and reload nginx.")
+    if not old.is_self_signed or pair.path == pair.key_path or not is_plain(pair.key_path):
+        return replace(cause, advice=f"Have {old.issuer} issue a new one, put it in {pair.path}, and reload nginx.")
+    kept = f"{pair.path}.until-{old.ends:%Y%m%d}"
+    return replace(cause, advice="It is self-signed, so clients that hold a copy of it will need the new one.").mended(
+        f"Sign {pair.path} anew for a year, with the same key and names",
+        command("cp", "-p", pair.path, kept),
+        command("openssl", "x509", "-in", kept, "-signkey", pair.key_path, "-days", 365, "-out", pair.path),
+    )
+
+
+def _successors(old: Certificate, path: str, files: Sequence[str]) -> Reading[list[tuple[str, Certificate]]]:
+    """Other certificates for the same name, the longest lasting first."""
+    paths = [other for other in files if _is_certificate(other) and other != path]
+    paths = sorted(paths, key=lambda other: -len(posixpath.commonprefix([other, path])))[:_MOST_CANDIDATES]
+    outputs = yield from together(describe(in_file(other)) for other in paths)
+    found = {}
+    for other, new in zip(paths, map(parse_certificate, outputs), strict=True):
+        # Never from a certificate that an authority signed to one that nobody trusts.
+        if new and new.name == old.name and (old.is_self_signed or not new.is_self_signed):
+            found[other] = new
+    best_first = sorted(found, key=lambda other: (found[other].ends, "fullchain" in other), reverse=True)
+    return [(other, found[other]) for other in best_first]
+
+
+def _switch_to(path: str, same_key: bool, pair: Pair, files: Sequence[str]) -> Reading[list[EditStep | None]]:
+    old_path = pair.certificate.value
+    first = yield from changed(pair.certificate, old_path, path)
+    if same_key:
+        return [first]
+    key_path = _key_beside(path, files)
+    if not pair.key or not key_path or key_path == pair.key_path:
+        return []
+    second = yield from changed(pair.key, pair.key.value, key_path)
+    if second and second.path == pair.certificate.path:  # the lines around it may hold what the first edit changes
+        old, new = second.old.replace(old_path, path, 1), second.new.replace(old_path, path, 1)
+        second = EditStep(path=second.path, old=old, new=new)
+    return [first, second]
+
+
+def key_mismatch(case: Case, pairs: Sequence[Pair]) -> Reading[None]:
+    """Keys are never read. nginx's own test says whether one fits, before the fix and after it."""
+    complaints = parse_complaints("nginx", (yield from read(TESTS["nginx"])))
+    key_path = complaints[0].mismatched_key if complaints else ""
+    if not key_path or not (users := [pair for pair in pairs if pair.key_path == key_path]):
+        return
+    pair = min(users, key=lambda user: _stem(user.path) == _stem(key_path))
+    assert pair.key
+    summary = f"the key {key_path} ({pair.key.where}) does not match the certificate {pair.path}"
+    cause = Cause(summary, (*complaints[0].evidence, *pair.key.evidence, *pair.certificate.evidence))
+    cause = (yield from unless_incomplete(_with_matching_file(cause, pair, pairs))) or cause
+    passes = Verification(command=TESTS["nginx"], expect="successful")
+    if (yield from read("pidof nginx")).ok:
+        cause, trouble, impact = (
+            cause.then(*RELOAD, verify=passes),
+            "will fail at its next start",
+            Impact.FAILURE_IMMINENT,
+        )
+    elif (yield from read("systemctl is-enabled nginx.service")).lines in (["disabled"], ["masked"]):
+        return  # it is off on purpose
+    else:
+        cause = cause.then(TESTS["nginx"], "systemctl restart nginx.service", verify=passes)
+        trouble, impact = "cannot start", Impact.SERVICE_DOWN
+    case.report(TLS_KEY_MISMATCH.finding(key_path, cause, impact=impact, trouble=trouble))
+
+
+def _with_matching_file(cause: Cause, pair: Pair, pairs: Sequence[Pair]) -> Reading[Cause]:
+    files = yield from _files_in(posixpath.dirname(pair.path), posixpath.dirname(pair.key_path))
+    in_use = {path for other in pairs for path in (other.path, other.key_path)}
+    spare = [path for path in files if path not in in_use and "snakeoil" not in path]
+    own_key = _key_beside(pair.path, files)
+    keys = [own_key] if own_key and own_key != pair.key_path else [path for path in spare if _KEY.search(path)]
+    certificates = [
+        path
+        for path in spare
+        if _is_certificate(path) and _stem(re.sub(rf"{BACKUP}$", "", path)) == _stem(pair.key_path)
+    ]
+    for line, candidates in ((pair.key, keys), (pair.certificate, certificates)):
+        if line and len(candidates) == 1:
+            edit = yield from changed(line, line.value, candidates[0])
+            return cause.mended(f"Point {line.where} at {candidates[0]}", edit)
+    return cause
+
+
+def _files_in(*folders: str) -> Reading[list[str]]:
+    """The system's trusted authorities are links, in folders that hold hundreds."""
+    tests = "-maxdepth", 3, "(", "-type", "f", "-o", "-path", "*/live/*", ")"
+    found = yield from read(command("find", *dict.fromkeys(folders), *tests), timeout=5)
+    return [path for path in dict.fromkeys(found.lines) if is_plain(path)]
+
+
+def _is_certificate(path: str) -> bool:
+    name = posixpath.basename(path)
+    return bool(re.search(r"\.(?:crt|pem|cer)\b", name)) and not _KEY.search(path) and "ca-" not in name
+
+
+def _key_beside(certificate: str, files: Sequence[str]) -> str | None:
+    keys = [path for path in files if _KEY.search(path) and _stem(path) == _stem(certificate)]
+    nearest = [path for path in keys if posixpath.dirname(path) == posixpath.dirname(certificate)] or keys
+    return nearest[0] if len(nearest) == 1 else None
+
+
+def _stem(path: str) -> str:
+    return re.sub(r"[._-]?(?:fullchain|privkey|cert|crt|cer|key|pem)\b", "", posixpath.basename(path))
