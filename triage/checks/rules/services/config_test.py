@@ -63,7 +63,8 @@ def _traced(server: str, test: Output, complaint: Complaint) -> Reading[Cause | 
 
 def _as_said(server: str, complaint: Complaint) -> Cause:
     advice = f"Correct {complaint.where}, run `{TESTS[server]}`, and only then reload."
-    return Cause(f"{server} rejects {complaint.where}: {complaint.message}", complaint.evidence, advice)
+    detail = "".join(f'Its test says "{said.quote}".' for said in complaint.evidence[:1])
+    return Cause(f"{server} rejects {complaint.where}: {complaint.message}", complaint.evidence, advice, detail)
 
 
 def _broken(server: str, cause: Cause) -> Finding:

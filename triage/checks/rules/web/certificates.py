@@ -1,6 +1,5 @@
 """The certificates that the machine serves: their dates, and whether they fit their keys."""
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from triage.checks.engine.cause import Cause
@@ -48,15 +47,16 @@ def examine(case: Case) -> Reading[None]:
 def outside_its_dates(
     case: Case, certificate: Certificate, now: datetime, subject: str, cause: Cause
 ) -> Finding | None:
-    cause = replace(cause.citing(*certificate.evidence), detail=f"Its issuer is {certificate.issuer or 'not shown'}.")
-    name, last_day, days_left = certificate.name, certificate.ends.date(), (certificate.ends - now) / timedelta(days=1)
+    cause = cause.citing(*certificate.evidence)
+    name, issuer = certificate.name, certificate.issuer or "not shown"
+    last_day, days_left = certificate.ends.date(), (certificate.ends - now) / timedelta(days=1)
     if days_left <= 0:
-        return TLS_EXPIRED.finding(subject, cause, name=name, date=last_day)
+        return TLS_EXPIRED.finding(subject, cause, name=name, issuer=issuer, date=last_day)
     if certificate.starts and certificate.starts > now + timedelta(hours=1):
-        return TLS_NOT_YET_VALID.finding(subject, cause, name=name, date=certificate.starts.date())
+        return TLS_NOT_YET_VALID.finding(subject, cause, name=name, issuer=issuer, date=certificate.starts.date())
     if days_left < case.thresholds.certificate_routine_days:
         impact = Impact.FAILURE_IMMINENT if days_left < case.thresholds.certificate_urgent_days else Impact.DEGRADED
-        return TLS_EXPIRING.finding(subject, cause, impact=impact, name=name, date=last_day)
+        return TLS_EXPIRING.finding(subject, cause, impact=impact, name=name, issuer=issuer, date=last_day)
     return None
 
 
