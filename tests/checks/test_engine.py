@@ -2,11 +2,17 @@
 
 import pytest
 
-from tests.support.cases import swept
+from tests.support.cases import identity_of, swept
 from triage import Cause, Check, Impact, Rule, Verification, read, replay
+from triage.app.replay import gate_for, recorded_session
 from triage.checks.engine.output import Fact, lines_of
 from triage.checks.engine.reading import first_of, read_batched, separately
+from triage.checks.engine.sweep import sweep
+from triage.checks.engine.thresholds import Thresholds
 from triage.core.outcome import outcome_of
+from triage.core.reader import Reader
+from triage.core.redaction import Redactor
+from triage.transports.recorded import RecordedMachine
 
 PRESENT = Rule("test.present", Impact.DEGRADED, title="{subject} is there")
 ABSENT = Rule("test.absent", Impact.DEGRADED, title="{subject} is not there")
@@ -113,3 +119,20 @@ def test_a_fix_is_offered_only_when_it_is_whole_and_can_be_checked(steps, verify
 def test_a_replay_fails_on_a_case_that_does_not_fit_its_check(outputs, unchecked, complaint):
     with pytest.raises(AssertionError, match=complaint):
         replay(Check("test", only_reads), outputs, unchecked=unchecked)
+
+
+@pytest.mark.parametrize(("cut", "cleared"), [(False, ("test.present:alpha",)), (True, ())])
+def test_a_finding_is_not_cleared_by_output_that_is_cut(cut, cleared, home):
+    def look(case):
+        rows = (yield from table()).seen
+        if "alpha" in rows:
+            case.report(PRESENT.finding("alpha", Cause(evidence=rows["alpha"])))
+
+    identity = identity_of({})
+    session = recorded_session(home, identity)
+    for rows in (WHOLE, "beta 2\n"):
+        machine = RecordedMachine({"cat /table": {"stdout": rows, "cut": cut}})
+        assessed = sweep(
+            Reader(session, machine, gate_for(identity), Redactor(), 30), [Check("test", look)], Thresholds()
+        )
+    assert assessed.cleared == cleared

@@ -55,8 +55,9 @@ def sweep_recording(
 ) -> Reader:
     """The reader's session holds the result."""
     with TemporaryDirectory() as home:
+        session = recorded_session(Path(home), identity, symptom)
         # A sweep asks a transport for nothing but reads.
-        reader = Reader(_session(Path(home), identity, symptom), cast(Transport, machine), gate, Redactor(), 30)
+        reader = Reader(session, cast(Transport, machine), gate, Redactor(), 30)
         sweep(reader, checks, Thresholds())
     return reader
 
@@ -71,7 +72,7 @@ def _built_in_catalog() -> Catalog:
     return load_catalog(BUILT_IN_CATALOG)
 
 
-def _session(home: Path, identity: Identity, symptom: str) -> Session:
+def recorded_session(home: Path, identity: Identity, symptom: str = "") -> Session:
     created = SessionCreated(
         target=MockTarget(),
         authorization="a recording",

@@ -37,6 +37,7 @@ class Output:
         self.stderr = read.stderr
         self.ok = read.ok
         self.timed_out = read.timed_out
+        self.cut = read.cut
         self.refused = bool(read.refusal)
         self.unparsed_lines: list[str] = []
         self.accounted_for = False  # by a gap or a finding of the check's own
@@ -48,7 +49,7 @@ class Output:
     @property
     def seen(self) -> str:
         """As much of stdout as arrived. It can show that something is there, and never that something is absent."""
-        return _CUT_MARK.sub("", self._read.stdout) if self._read.cut else self._read.stdout
+        return _CUT_MARK.sub("", self._read.stdout) if self.cut else self._read.stdout
 
     @property
     def stdout(self) -> str:
@@ -104,7 +105,7 @@ class Output:
     @property
     def could_hide_anything(self) -> bool:
         """The machine did answer, and part of the answer went unread."""
-        return self._read.cut or bool(self.unparsed_lines)
+        return self.cut or bool(self.unparsed_lines)
 
     def why_unanswered(self, package: str = "") -> str:
         shown, tool = f"`{one_line(self.command, 120)}`", self.command.split()[0]
@@ -112,7 +113,7 @@ class Output:
             return f"{shown} was refused: {self._read.refusal.split('. ')[0]}. Check TRIAGE_CATALOG."
         if self.timed_out:
             return f"{shown} timed out. If the machine is only slow, raise TRIAGE_COMMAND_TIMEOUT."
-        if self._read.cut:
+        if self.cut:
             return f"{shown} printed over {size_in_words(SWEEP_CAP)}, and only part was read. Run it yourself."
         if self.unparsed_lines:
             line = one_line(self.unparsed_lines[0].strip(), 160)
@@ -128,7 +129,7 @@ class Output:
 
     @property
     def _arrived(self) -> bool:
-        return not (self._read.cut or self.timed_out or self.refused)
+        return not (self.cut or self.timed_out or self.refused)
 
 
 @dataclass(frozen=True)

@@ -36,13 +36,16 @@ def sweep(reader: Reader, checks: Sequence[Check], thresholds: Thresholds, after
         for check in checks
         if check.rerun or not after
     }
-    _answer(together(_examined(check, case) for check, case in cases.items()), reader)
+    outputs: dict[str, list[Output]] = {check.name: [] for check in cases}
+    _answer(together(_examined(check, case, outputs[check.name]) for check, case in cases.items()), reader)
     findings, dropped = _proven(cases, state)
 
     names = [check.name for check in cases]
     standing = [finding for finding in state.open_findings if finding.check not in names]
     fired = dict.fromkeys(finding.key for case in cases.values() for finding in case.findings)
-    silent = [finding for finding in state.findings.values() if finding.check in names and finding.key not in fired]
+    # A fault may only have moved into the part that was cut.
+    uncut = [name for name in names if not any(output.cut for output in outputs[name])]
+    silent = [finding for finding in state.findings.values() if finding.check in uncut and finding.key not in fired]
     gaps = {check.name: tuple(dict.fromkeys(case.gaps)) for check, case in cases.items() if case.gaps}
     assessed = Assessed(
         checks=tuple(names),
@@ -59,9 +62,8 @@ def sweep(reader: Reader, checks: Sequence[Check], thresholds: Thresholds, after
     return assessed
 
 
-def _examined(check: Check, case: Case) -> Reading[None]:
+def _examined(check: Check, case: Case, outputs: list[Output]) -> Reading[None]:
     """Whatever becomes of the check, each thing that it could not read in full is listed."""
-    outputs: list[Output] = []
     try:
         yield from _supervised(check.examine(case), outputs)
     except Incomplete:
