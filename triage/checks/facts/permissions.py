@@ -9,6 +9,7 @@ from triage.checks.engine.output import Output
 from triage.checks.engine.reading import Reading, command, gather, read, read_all
 from triage.checks.facts.files import File, absent, stat_files
 from triage.checks.facts.paths import is_nameable, lineage
+from triage.checks.facts.texts import text_of
 from triage.checks.facts.units import Unit
 from triage.core.models import Evidence
 
@@ -110,6 +111,11 @@ def account_named(user: str) -> Reading[Account | None]:
     if groups and user.isdigit():
         user = (yield from read(command("id", "-un", user))).stdout.strip() or user
     return Account(user, groups) if groups else None
+
+
+def account_names(database: str = "passwd") -> Reading[list[str]]:
+    """Of the local users, or with `group` of the local groups."""
+    return [line.partition(":")[0] for line in (yield from text_of(f"/etc/{database}")).lines]
 
 
 def account_of(unit: Unit) -> Reading[Account | None]:

@@ -1,7 +1,6 @@
 """Why a path is missing, and how it comes back: from a copy, by a corrected name, or made anew.
 
 `role` says what the path is to its user, as in "its working directory". `sources` are the files that may name it.
-The fixes have no success check: the caller adds the one that shows that the user of the path works again.
 """
 
 import posixpath
@@ -21,6 +20,7 @@ from triage.checks.repairs import edits
 from triage.checks.repairs.restarts import override
 from triage.checks.repairs.spelling import VERSION, intended_sibling, respelt, set_aside_copy
 from triage.checks.rulebook.disks import FSTAB_BROKEN, MOUNT_MISSING
+from triage.core.models import Verification
 
 _PLACES = ("/etc", "/opt", "/srv", "/usr/local", "/usr/bin", "/usr/sbin")
 
@@ -43,7 +43,7 @@ def unmade(way: Way, role: str, sources: Sequence[Text], account: Account) -> Re
     owner = [] if account.user == "root" else ["-o", account.user, "-g", account.groups[0]]
     is_for_all = is_shared(folder) and folder.count("/") > 1
     step = command("mkdir", folder) if is_for_all else command("install", "-d", *owner, folder)
-    return cause.mended(f"Create {folder} for {account.user}", step)
+    return cause.mended(f"Create {folder} for {account.user}", step, verify=_is_there(folder))
 
 
 def is_simply_gone(way: Way) -> Reading[bool]:
@@ -82,7 +82,7 @@ def _traced(cause: Cause, way: Way, sources: Sequence[Text], search: bool) -> Re
     if way.dangling_to:
         return (yield from _dangling(way))
     if copy := (yield from set_aside_copy(way.missing)):
-        return cause.mended(f"Put {way.missing} back from {copy}", command("cp", "-a", copy, way.missing))
+        return _put_back(cause, way.missing, copy)
     right = yield from respelt(way.path)
     if not right and search:
         right = yield from _moved(way.path)
@@ -95,10 +95,17 @@ def _pointed_at(right: str, cause: Cause, way: Way, sources: Sequence[Text]) -> 
     for old, new in ((way.path, right), (way.missing, right.removesuffix(rest))):
         if (place := mention(sources, old)) and (old == way.path or right.endswith(rest)):
             file, number = place
-            return cause.mended(f"Point {file.path} at {right}", edits.substitute(file, number, old, new))
-    if rest:
-        return cause
-    return cause.mended(f"Copy {right} to {way.path}", command("cp", "-a", right, way.path))
+            edit = edits.substitute(file, number, old, new)
+            return cause.mended(f"Point {file.path} at {right}", edit, verify=edits.is_made(edit))
+    return cause if rest else _put_back(cause, way.path, right)
+
+
+def _put_back(cause: Cause, path: str, copy: str) -> Cause:
+    return cause.mended(f"Put {path} back from {copy}", command("cp", "-a", copy, path), verify=_is_there(path))
+
+
+def _is_there(path: str) -> Verification:
+    return Verification(command=command("test", "-e", path))
 
 
 def _dangling(way: Way) -> Reading[Cause]:
@@ -110,13 +117,13 @@ def _dangling(way: Way) -> Reading[Cause]:
         return cause
     copy, release = yield from gather(set_aside_copy(target), _only_release(link, target))
     if copy:
-        return cause.mended(f"Put {target} back from {copy}", command("cp", "-a", copy, target))
+        return _put_back(cause, target, copy)
     right = release or (yield from intended_sibling(target))
     if not right or right == link or not is_plain(right) or not (yield from exists(right + way.path[len(link) :])):
         return cause
     if release or VERSION.search(posixpath.basename(right)):
         cause = replace(cause, detail=f"{right} is another version: make sure that it suits the present data.")
-    return cause.mended(f"Point {link} at {right}", command("ln", "-sfn", right, link))
+    return cause.mended(f"Point {link} at {right}", command("ln", "-sfn", right, link), verify=_is_there(way.path))
 
 
 def _only_release(link: str, target: str) -> Reading[str | None]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from triage.checks.engine.reading import command
 from triage.checks.facts.texts import Text
-from triage.core.models import EditStep
+from triage.core.models import EditStep, Verification
 from triage.core.redaction import MARKER
 
 
@@ -47,3 +47,21 @@ def create(path: str, content: str) -> EditStep:
 
 def to_unix(path: str) -> str:
     return command("sed", "-i", "--follow-symlinks", r"s/\r$//", path)
+
+
+def is_made(edit: EditStep | None) -> Verification | None:
+    """The check that the file has a line which the edit brings in."""
+    if edit is None:
+        return None
+    old = set(edit.old.split("\n"))
+    line = next((line for line in edit.new.split("\n") if line.strip() and line not in old), None)
+    if line is None:
+        return None
+    exactly = "-F" if line.endswith("\r") else "-xF"  # a command cannot spell the carriage return
+    return Verification(command=command("grep", "-c", exactly, "-e", line.removesuffix("\r"), edit.path))
+
+
+def is_unix(file: Text) -> Verification:
+    """The check for `to_unix`. It counts the lines that end in no blank, as a carriage return is one."""
+    clean = sum(line == line.rstrip() for line in file.lines)
+    return Verification(command=command("grep", "-cv", "[[:space:]]$", file.path), compare=">=", expect=str(clean))

@@ -1,4 +1,4 @@
-"""The least change that lifts one barrier. Rules use repairs/permissions.py, which puts these together."""
+"""The least change that lifts one barrier. repairs/permissions.py puts these together."""
 
 import posixpath
 import re
@@ -37,7 +37,7 @@ def for_service(barrier: Barrier, goal: str) -> Reading[Grant | None]:
     need = barrier.need | READ if file.is_folder else barrier.need
     if need & WRITE and posixpath.dirname(goal) == file.path == "/var/log":
         owner = f"{account.user}:{account.groups[0]}"
-        return Grant([command("touch", goal), command("chown", owner, goal)], _shows(goal, "%U", account.user))
+        return Grant([command("touch", goal), command("chown", owner, goal)], shows(goal, "%U", account.user))
     if _leaves_no_choice(barrier):
         return _only_choice(barrier, need)
     if _has_a_group_of_users(file) and _group_has(file, need):
@@ -66,6 +66,17 @@ def for_visitor(barrier: Barrier, *, public: bool) -> Grant | None:
     return _through_own_group(barrier, need)
 
 
+def made_executable(file: File) -> Grant:
+    """For its owner, and for whoever may read it."""
+    mode = f"{file.mode | 0o100 | (file.mode & 0o444) >> 2:o}"
+    return Grant([command("chmod", mode, file.path)], shows(file.path, "%a", mode))
+
+
+def shows(path: str, field: str, value: str) -> Verification:
+    """The check that `stat` prints this value for a field, such as %U."""
+    return Verification(command=command("stat", "-Lc", field, path), compare="line", expect=value)
+
+
 def is_private(path: str, user: str) -> bool:
     """Whether it is closed on purpose, so that no repair may open it to this user."""
     is_anothers_home = posixpath.dirname(path) == "/home" and path != f"/home/{user}"
@@ -85,14 +96,13 @@ def _only_choice(barrier: Barrier, need: int) -> Grant | None:
     if _is_refused(barrier):
         return None
     if file.path in _OPEN_TO_ALL and not barrier.acl:
-        return Grant([command("chmod", "1777", file.path)], _shows(file.path, "%a", "1777"))
+        return Grant([command("chmod", "1777", file.path)], shows(file.path, "%a", "1777"))
     if file.is_folder and is_shared(file.path):
         if need & WRITE or barrier.acl:
             return None
         return _chmod(file, account.class_in(file), EXECUTE) if barrier.lacking & EXECUTE else None
     if _lost_its_execute_bits(barrier):
-        mode = f"{file.mode | 0o100 | (file.mode & 0o444) >> 2:o}"
-        return Grant([command("chmod", mode, file.path)], _shows(file.path, "%a", mode))
+        return made_executable(file)
     if barrier.acl and file.owner != account.user:
         return _acl_entry(barrier, need)
     return _chmod(file, account.class_in(file), need)
@@ -118,19 +128,15 @@ def _group_has(file: File, rights: int) -> bool:
     return not rights & ~(file.mode >> SHIFTS["g"])
 
 
-def _shows(path: str, field: str, value: str) -> Verification:
-    return Verification(command=command("stat", "-Lc", field, path), compare="line", expect=value)
-
-
 def _chmod(file: File, whom: str, rights: int) -> Grant:
     mode = file.mode | rights << SHIFTS[whom]
-    return Grant([command("chmod", f"{whom}+{letters(rights)}", file.path)], _shows(file.path, "%a", f"{mode:o}"))
+    return Grant([command("chmod", f"{whom}+{letters(rights)}", file.path)], shows(file.path, "%a", f"{mode:o}"))
 
 
 def _through_own_group(barrier: Barrier, need: int) -> Grant:
     file, group = barrier.file, barrier.account.groups[0]
     widened = [] if _group_has(file, need) else _chmod(file, "g", need).steps
-    return Grant([command("chgrp", group, file.path), *widened], _shows(file.path, "%G", group))
+    return Grant([command("chgrp", group, file.path), *widened], shows(file.path, "%G", group))
 
 
 def _acl_entry(barrier: Barrier, need: int) -> Grant:
@@ -164,7 +170,7 @@ def _handed_over(barrier: Barrier, need: int) -> Reading[Grant | None]:
     else:
         return None
     widened = _chmod(file, "u", need).steps if need & ~(file.mode >> SHIFTS["u"]) else []
-    return Grant([step, *widened], _shows(file.path, "%U", account.user))
+    return Grant([step, *widened], shows(file.path, "%U", account.user))
 
 
 def _changed_hands_with(folder: File) -> Reading[list[str]]:

@@ -1,4 +1,4 @@
-"""Why the kernel will not run a program. The caller adds a success check to the fix."""
+"""Why the kernel will not run a program."""
 
 import posixpath
 import re
@@ -15,6 +15,7 @@ from triage.checks.repairs import edits
 from triage.checks.repairs.absence import lost
 from triage.checks.repairs.permissions import shut_out
 from triage.checks.repairs.spelling import respelt, set_aside_copy
+from triage.core.models import Verification
 
 _SHEBANG = re.compile(r"#! *+(?:/usr/bin/env ++(?:-S ++)?)?(\S++)")
 _SEARCH_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
@@ -51,7 +52,8 @@ def _not_a_program(path: str, file: File) -> Reading[Cause]:
     what = _KINDS.get(file.kind, "a device")
     cause = Cause(f"its program {path} is {what}", file.evidence, f"Put {path} back from a backup.")
     if file.is_regular and (copy := (yield from set_aside_copy(path))):
-        return cause.mended(f"Put {path} back from {copy}", command("cp", copy, path))
+        is_filled = Verification(command=command("test", "-s", path))
+        return cause.mended(f"Put {path} back from {copy}", command("cp", copy, path), verify=is_filled)
     return cause
 
 
@@ -59,10 +61,11 @@ def _bad_first_line(script: Text, by_shell: bool) -> Reading[Cause | None]:
     path, first = script.path, script.content.partition("\n")[0]
     if first.startswith("#!") and first.endswith("\r"):
         summary = f"{path} has Windows (CRLF) line endings, so its interpreter's name ends in a carriage return"
-        return Cause(summary, script.quote(1)).mended(f"Give {path} Unix line endings", edits.to_unix(path))
+        cause = Cause(summary, script.quote(1))
+        return cause.mended(f"Give {path} Unix line endings", edits.to_unix(path), verify=edits.is_unix(script))
     if first.startswith("\ufeff#!"):
         cause = Cause(f"{path} has a byte-order mark before its #! line", script.quote(1))
-        return cause.mended(f"Remove the byte-order mark from {path}", edits.substitute(script, 1, "\ufeff", ""))
+        return _begun_with(script.line(1)[1:], cause, f"Remove the byte-order mark from {path}", script)
     if named := _SHEBANG.match(first):
         return (yield from _no_interpreter(script, named[1]))
     return None if by_shell else (yield from _no_shebang(script))
@@ -78,7 +81,7 @@ def _no_shebang(script: Text) -> Reading[Cause]:
     else:
         return cause
     beginning = shebang if 1 in misplaced else f"{shebang}\n{script.line(1)}"
-    return cause.mended(f"Begin {path} with {shebang}", edits.rewrite(script, {1: beginning}))
+    return _begun_with(beginning, cause, f"Begin {path} with {shebang}", script)
 
 
 def _no_interpreter(script: Text, wanted: str) -> Reading[Cause | None]:
@@ -87,8 +90,15 @@ def _no_interpreter(script: Text, wanted: str) -> Reading[Cause | None]:
     summary = f"{script.path} names the interpreter {wanted}, which does not exist"
     cause = Cause(summary, script.quote(1), f"Install {wanted}.")
     if right := (yield from _interpreter_for(wanted)):
-        return cause.mended(f"Have {script.path} use {right}", edits.substitute(script, 1, wanted, right))
+        return _begun_with(script.line(1).replace(wanted, right, 1), cause, f"Have {script.path} use {right}", script)
     return cause
+
+
+def _begun_with(lines: str, cause: Cause, title: str, script: Text) -> Cause:
+    """The fix that puts these in place of the first line."""
+    first = lines.partition("\n")[0].strip()
+    begins = Verification(command=command("head", "-n", 1, script.path), compare="line", expect=first)
+    return cause.mended(title, edits.rewrite(script, {1: lines}), verify=begins)
 
 
 def _interpreter_for(wanted: str) -> Reading[str | None]:

@@ -1,0 +1,72 @@
+"""A crontab, read as cron reads it."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+
+from triage.checks.facts.texts import Text
+
+_FIELDS = (("minute", 0, 59), ("hour", 0, 23), ("day", 0, 31), ("month", 0, 12), ("weekday", 0, 7))
+_NAMES = re.compile(r"(?i)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat)[a-z]*+")
+_SPAN = re.compile(r"(?:\*|([0-9]{0,4})[-~]?([0-9]{0,4}))(?:/0*+[1-9][0-9]*+)?")
+_SHORTHANDS = ("reboot", "yearly", "annually", "monthly", "weekly", "daily", "midnight", "hourly")
+_NOT_A_JOB = re.compile(r"\s*+(?:#|$|[\"']?\w++[\"']?\s*+=)")
+
+
+@dataclass(frozen=True)
+class Job:
+    table: Text
+    number: int
+    user: str
+    command: str
+    flaw: str  # what is wrong with its schedule
+
+    @property
+    def line(self) -> str:
+        return self.table.line(self.number)
+
+    @property
+    def where(self) -> str:
+        return f"{self.table.path} line {self.number}"
+
+    @property
+    def program(self) -> str:
+        """What it starts with, if that is a plain word."""
+        first = re.match(r"([\w/.+-]++)(?:\s|$)", self.command)
+        return first[1] if first else ""
+
+    @property
+    def log(self) -> str:
+        """The file to which it sends its output."""
+        redirected = re.search(r">>? ?(/(?!dev/|proc/)[\w./-]++)(?!\S)", self.command)
+        return redirected[1] if redirected else ""
+
+
+def owner_of(path: str) -> str:
+    """Whose personal crontab this is. The system's have no owner, and name a user on each line."""
+    return posixpath.basename(path) if path.startswith(("/var/spool/", "/etc/crontabs/")) else ""
+
+
+def parse_jobs(table: Text) -> list[Job]:
+    owner, jobs = owner_of(table.path), []
+    for number, line in enumerate(table.lines, 1):
+        if _NOT_A_JOB.match(line):
+            continue
+        text = line.strip().removeprefix("-")
+        schedule = 1 if text.startswith("@") else len(_FIELDS)
+        before_command = schedule if owner else schedule + 1
+        words = text.split(None, before_command)
+        user = owner or "".join(words[schedule:before_command])
+        jobs.append(Job(table, number, user, "".join(words[before_command:]), _flaw_in(words[:schedule])))
+    return jobs
+
+
+def _flaw_in(fields: list[str]) -> str:
+    if fields and fields[0].startswith("@"):
+        return "" if fields[0][1:] in _SHORTHANDS else f'"{fields[0]}" is not a schedule'
+    for field, (name, lowest, highest) in zip(fields, _FIELDS, strict=False):
+        for part in field.split(","):
+            span = _SPAN.fullmatch(_NAMES.sub("1", part) if name in ("month", "weekday") else part)
+            if not part or not span or any(not lowest <= int(bound) <= highest for bound in span.groups() if bound):
+                return f'"{field}" is not a valid {name}'
+    return "" if len(fields) == len(_FIELDS) else "its schedule lacks a field"

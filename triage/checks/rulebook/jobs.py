@@ -1,0 +1,45 @@
+"""Scheduled jobs
+
+These rules find work that is never done while nobody is told: jobs of cron, systemd timers and the rotation of logs.
+They read the system's crontabs, the scripts in /etc/cron.daily and its like, and the timers in /etc/systemd/system.
+The users' own crontabs and the test of logrotate take root. Of one crontab, the first 1,000 jobs are followed.
+
+The findings about cron and about an enabled timer are urgent when `--symptom` is about scheduled jobs.
+"""
+
+from triage.checks.engine.rule import Rule
+from triage.core.models import Impact
+
+CRON_SKIPPED = Rule(
+    "cron.skipped",
+    Impact.DEGRADED,
+    fires_when="A file's name, owner, mode, line endings, last line or schedule makes cron skip it.",
+    title="cron skips a job",
+    fix="Rename, chown, chmod or edit the file. A wrong schedule gets advice.",
+    notes="Debian's cron is stricter than cronie and BusyBox about names, modes and the last newline. A file that was "
+    "set aside, such as `NAME.bak` or `NAME.disabled`, is no finding.",
+)
+CRON_BROKEN = Rule(
+    "cron.broken",
+    Impact.DEGRADED,
+    fires_when="A job's user, program, `%`, PATH or log folder is wrong. The subject is the file and the line.",
+    title="a cron job cannot work",
+    fix="Correct the line. A program or a log folder is mended by its cause, as for `unit.failed`.",
+)
+TIMER_IDLE = Rule(
+    "timer.idle",
+    Impact.DEGRADED,
+    fires_when="An enabled timer is not started, or is invalid. A disabled one is taken to be off on purpose, unless "
+    "`--symptom` is about scheduled jobs.",
+    title="{subject} will never fire",
+    advice="If it is off on purpose, disable {subject} or accept this finding.",
+    fix="Correct and start it. A disabled one is enabled only if `--symptom` has a word of its name, or if no other "
+    "timer is idle.",
+)
+LOGROTATE_BROKEN = Rule(
+    "logrotate.broken",
+    Impact.DEGRADED,
+    fires_when="`logrotate -d` rejects or ignores a file, or skips a folder.",
+    title="logs are not rotated as configured",
+    fix="Correct the line, owner or mode, or set a stray copy aside.",
+)

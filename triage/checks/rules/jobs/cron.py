@@ -1,0 +1,125 @@
+"""Files that cron skips, with nobody being told."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.check import Case
+from triage.checks.engine.reading import Reading, command, separately
+from triage.checks.engine.rule import Rule
+from triage.checks.facts.crontabs import Job, owner_of, parse_jobs
+from triage.checks.facts.files import File, stat_globs
+from triage.checks.facts.paths import is_plain
+from triage.checks.facts.texts import Text, text_of
+from triage.checks.repairs import edits
+from triage.checks.repairs.grants import made_executable, shows
+from triage.checks.repairs.spelling import BACKUP
+from triage.checks.rulebook.jobs import CRON_BROKEN, CRON_SKIPPED
+from triage.checks.rules.jobs.cron_jobs import broken_jobs
+from triage.core.models import Impact, Verification
+
+_DEBIANS, _OTHERS = "/usr/sbin/cron", "/usr/sbin/crond"
+_TABLES = "/etc/crontab /etc/cron.d/* /var/spool/cron/crontabs/* /var/spool/cron/* /etc/crontabs/*"
+_SCRIPTS = "/etc/cron.hourly/* /etc/cron.daily/* /etc/cron.weekly/* /etc/cron.monthly/* /etc/periodic/*/*"
+_SET_ASIDE = re.compile(rf"(?i)(?:{BACKUP}|\.(?:dpkg|ucf|rpm|apk)[\w-]*|\.(?:example|sample|dist|swp|md|txt))$|README")
+_MOST_JOBS = 1000
+
+
+def examine(case: Case) -> Reading[None]:
+    files = yield from stat_globs(f"/etc {_DEBIANS} {_OTHERS} {_TABLES} {_SCRIPTS}")
+    if "/etc" not in files:
+        case.unchecked("cron jobs", "`stat` could not list cron's files. Check that coreutils is installed.")
+        return
+    if _DEBIANS not in files and _OTHERS not in files:
+        case.not_applicable("cron jobs", "cron is not installed")
+        return
+    if not case.identity.root:
+        case.unchecked("users' crontabs", "reading them takes root; run with --sudo.")
+    debian, tables = _DEBIANS in files, []
+    for path, file in files.items():
+        if not file.is_regular or path.startswith("/usr/") or not is_plain(path) or _SET_ASIDE.search(path):
+            continue
+        if re.match(r"/etc/(?:cron\.\w+ly|periodic)/", path):
+            _report(case, CRON_SKIPPED, path, _skipped_script(file, strict=debian or "/periodic/" in path))
+        else:
+            tables.append(file)
+    yield from separately(_examine_table(case, file, debian) for file in tables)
+
+
+def _examine_table(case: Case, file: File, debian: bool) -> Reading[None]:
+    table = yield from text_of(file.path)
+    if not table.output.ok:
+        table.output.mark_unanswered()
+    if not (jobs := parse_jobs(table)):
+        return
+    if cause := _untrusted(file, debian) or _unreadable(table, jobs, debian) or _misnamed_table(file, debian):
+        _report(case, CRON_SKIPPED, file.path, cause)
+        return
+    if len(jobs) > _MOST_JOBS:
+        case.unchecked("cron jobs", f"{file.path} has {len(jobs)} jobs, and only the first {_MOST_JOBS} were followed.")
+    for number, cause in (yield from broken_jobs(table, jobs[:_MOST_JOBS])).items():
+        _report(case, CRON_BROKEN, f"{file.path}:{number}", cause)
+
+
+def _report(case: Case, rule: Rule, subject: str, cause: Cause | None) -> None:
+    if cause:
+        cause = cause.then(effect="The job runs at its next due time.")
+        case.report(rule.finding(subject, cause, impact=Impact.SERVICE_DOWN if case.suspected else None))
+
+
+def _skipped_script(file: File, *, strict: bool) -> Cause | None:
+    if file.executable:
+        return _misnamed(file) if strict else None
+    advice = f"If it is off on purpose, move it out of {posixpath.dirname(file.path)}."
+    cause, change = Cause(f"{file} is not executable", file.evidence, advice), made_executable(file)
+    return cause.mended(f"Make {file.path} executable", *change.steps, verify=change.verify)
+
+
+def _misnamed_table(file: File, debian: bool) -> Cause | None:
+    return _misnamed(file) if debian and file.path.startswith("/etc/cron.d/") else None
+
+
+def _misnamed(file: File) -> Cause | None:
+    folder, name = posixpath.split(file.path)
+    if re.fullmatch(r"[\w-]+", name):
+        return None
+    right = posixpath.join(folder, re.sub(r"[^\w-]", "-", re.sub(r"\.(?:sh|py|cron|conf|job|crontab)$", "", name)))
+    cause = Cause(f"{file.path} has a dot or another odd character in its name, so it is ignored", file.evidence)
+    gone = Verification(command=command("test", "!", "-e", file.path))
+    return cause.mended(f"Rename {file.path} to {right}", command("mv", "-n", file.path, right), verify=gone)
+
+
+def _untrusted(file: File, debian: bool) -> Cause | None:
+    path, personal = file.path, owner_of(file.path)
+    if personal and not debian:
+        return None
+    # Whoever could write to the file could have put any command there.
+    advice = f"Read {path} before you let cron trust it again, since others could write to it."
+    owner = personal or "root"
+    if file.owner not in (owner, "root"):
+        cause = Cause(f"{file} is not owned by {owner}", file.evidence, advice)
+        return cause.mended(f"Give {path} to {owner}", command("chown", owner, path), verify=shows(path, "%U", owner))
+    forbidden = 0o022 if debian else 0o133
+    is_insecure = file.mode != 0o600 if personal else file.mode & forbidden
+    if not is_insecure:
+        return None
+    mode = f"{0o600 if personal else file.mode & 0o644:o}"
+    cause = Cause(f"{file} has a mode that cron calls insecure", file.evidence, advice)
+    return cause.mended(f"Set {path} to mode {mode}", command("chmod", mode, path), verify=shows(path, "%a", mode))
+
+
+def _unreadable(table: Text, jobs: Sequence[Job], debian: bool) -> Cause | None:
+    path, last = table.path, len(table.lines)
+    if "\r\n" in table.content:
+        cause = Cause(f"{path} has Windows (CRLF) line endings, which spoil each command", table.quote(jobs[0].number))
+        return cause.mended(f"Give {path} Unix line endings", edits.to_unix(path), verify=edits.is_unix(table))
+    if debian and jobs[-1].number == last and not table.content.endswith("\n"):
+        cause = Cause(f"{path} has no newline at its end, so it is ignored", table.quote(last))
+        counted = Verification(command=command("wc", "-l", path), compare="=", expect=str(last), column=1)
+        ended = edits.rewrite(table, {last: f"{table.line(last)}\n"})
+        return cause.mended(f"End {path} with a newline", ended, verify=counted)
+    for job in jobs:
+        if job.flaw:
+            return Cause(f"in {job.where}, {job.flaw}", table.quote(job.number), "Correct the schedule.")
+    return None
