@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from triage.checks.engine.output import Output, lines_of
 from triage.checks.engine.reading import Reading, gather, read
@@ -34,6 +35,7 @@ class BlockDevices:
     """By the kernel's names, such as dm-0. Empty for a paste, where nothing is known of the machine."""
 
     in_container: bool = False  # then the drives are the host's
+    all_listed: bool = False
     drives: dict[str, Drive] = field(default_factory=dict)
     arrays: dict[str, Array] = field(default_factory=dict)
     multipaths: set[str] = field(default_factory=set)
@@ -49,6 +51,13 @@ class BlockDevices:
         if name == serial:  # a paste may not say which device it is
             return particulars
         return f"{name} ({particulars})" if particulars else name
+
+    def drive_named(self, name: str) -> str:
+        """The drive that a path or a link stands for. Names under /dev/disk/by-id end in its serial."""
+        link = re.sub(r"(?:_\d)?(?:-part\d+)?$", "", name, count=1)
+        endings = (link[start:] for start in range(len(link)))
+        by_serial = (self._by_serial[ending] for ending in endings if ending in self._by_serial)
+        return next(by_serial, drive_of(name.removeprefix("/dev/")))
 
     def mounted_from(self, device: str) -> list[str]:
         return [mount.target for mount in self.mounts.get(device, [])]
@@ -75,6 +84,10 @@ class BlockDevices:
         self.above.setdefault(part, set()).add(whole)
         self.below.setdefault(whole, set()).add(part)
 
+    @cached_property
+    def _by_serial(self) -> dict[str, str]:
+        return {drive.serial: name for name, drive in self.drives.items()}
+
     def _outlives(self, device: str, part: str) -> bool:
         return device in self.multipaths or (device in self.arrays and self.arrays[device].can_lose(part))
 
@@ -95,7 +108,7 @@ def block_devices() -> Reading[BlockDevices]:
         rows = [defaultdict(str, KNAME=name, TYPE="disk") for name in names.seen.split()]
         if not names.ok:
             listing.mark_unanswered("util-linux")
-    devices = BlockDevices(container, arrays={array.name: array for array in arrays})
+    devices = BlockDevices(container, listing.is_whole, arrays={array.name: array for array in arrays})
     for row in rows:
         _add_row(devices, row)
     for array in arrays:

@@ -10,4 +10,4 @@ _PATHS = (
 def loaded_drivers() -> Reading[frozenset[str]]:
     """The last part of each of the paths that exists."""
     listing = yield from read(f"ls -d {_PATHS}")
-    return frozenset(path.rpartition("/")[2] for path in listing.lines)
+    return frozenset(path.rpartition("/")[2] for path in listing.seen.split())

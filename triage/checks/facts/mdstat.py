@@ -153,7 +153,7 @@ def _array_in_detail(name: str, body: str, output: Output) -> Array | None:
         if level:
             output.mark_unparsed(labelled["Raid Level"])
         return None
-    if not _DETAIL_STATE.fullmatch(state) or state.endswith(","):
+    if not _DETAIL_STATE.fullmatch(state) or state.endswith(",") or "\n," in body:
         output.mark_unparsed(labelled["State"])
     evidence = output.quote(labelled["State"], labelled.get("Rebuild Status", ""))
     array = Array(name, list(evidence), level=level, said_degraded="degraded" in state)

@@ -1,0 +1,137 @@
+"""What must hold for the rules about drives and arrays, beyond their single cases."""
+
+import json
+import re
+import textwrap
+import time
+from itertools import islice, product
+from pathlib import Path
+from string import ascii_lowercase
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.cases import CASES, explained, swept
+from triage.checks.engine.explain import explain
+from triage.checks.engine.thresholds import Thresholds
+from triage.checks.rulebook.arrays import RAID_DEGRADED, ZFS_DATA_ERRORS, ZFS_DEGRADED, ZFS_DOWN
+from triage.checks.rulebook.drives import FOLDING_ORDER
+from triage.checks.rules.drives import CHECKS, FORMATS
+from triage.core.models import Level
+
+SAMPLE = [json.loads(line) for line in (Path(__file__).parents[1] / "data/outputs.jsonl").read_text().splitlines()]
+PASTES = {name: (case["paste"], case.get("command", "")) for name, case in CASES.items() if "paste" in case}
+PASTES |= {row["id"]: (row["output"], row["command"]) for row in SAMPLE}
+
+
+def explained_by_ours(text, command):
+    return explain(text, command, FORMATS, Thresholds())
+
+
+def gravest(explanation):
+    return max((finding.level.rank for finding in explanation.findings), default=Level.SELF_CARE.rank)
+
+
+SICK = {name: paste for name, paste in PASTES.items() if explained_by_ours(*paste).findings}
+WRAPPERS = {
+    "between words": lambda line, width: textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False),
+    "at the margin": lambda line, width: [line[start : start + width] for start in range(0, len(line), width)],
+}
+
+
+def wrapped(text, wrapper, width):
+    return "\n".join("\n".join(WRAPPERS[wrapper](line, width)) for line in text.splitlines())
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("name", SICK)
+def test_wrapping_at_any_width_never_makes_a_sick_paste_seem_better(name, wrapper):
+    text, command = SICK[name]
+    level = gravest(explained_by_ours(text, command))
+    for width in range(1, min(max(map(len, text.splitlines())), 200)):
+        explanation = explained_by_ours(wrapped(text, wrapper, width), command)
+        assert explanation.unrecognised or gravest(explanation) >= level, width
+
+
+@given(st.sampled_from(list(SICK)), st.sampled_from(list(WRAPPERS)), st.integers(1, 120), st.booleans())
+def test_no_other_format_vouches_for_a_wrapped_sick_paste(name, wrapper, width, with_command):
+    text, command = SICK[name]
+    explanation = explained(wrapped(text, wrapper, width), command if with_command else "")
+    assert explanation.unrecognised or explanation.findings
+
+
+@given(st.sampled_from(list(SICK)), st.from_regex(r"[QXZ]{3,6}", fullmatch=True))
+def test_a_state_that_is_not_known_is_never_healthy(name, word):
+    text, command = SICK[name]
+    states = (
+        r"\b(?:DEGRADED|FAULTED|UNAVAIL|REMOVED|FAILED|Dgrd|OfLn|UBad|Failed|Predictive|inactive|degraded|faulty)\b"
+    )
+    explanation = explained_by_ours(re.sub(states, word, text), command)
+    assert explanation.unrecognised or explanation.findings
+
+
+@given(st.sampled_from([("raid5", 1), ("raid6", 2), ("raid1", None)]), st.text("U_", min_size=4, max_size=12))
+def test_an_array_fails_when_it_loses_more_than_its_level_allows(level, slots):
+    name, allowed = level
+    mdstat = f"md0 : active {name} sda[0]\n 1024 blocks [{len(slots)}/{slots.count('U')}] [{slots}]"
+    failed = "raid.failed:md0" in [finding.key for finding in explained(mdstat).findings]
+    assert failed == (slots.count("_") > (allowed or len(slots) - 1))
+
+
+def test_a_failing_drive_or_array_is_to_be_copied_first():
+    rules = (*FOLDING_ORDER, RAID_DEGRADED, ZFS_DOWN, ZFS_DATA_ERRORS, ZFS_DEGRADED)
+    grave = [rule for rule in rules if rule.impact.level is not Level.ROUTINE]
+    assert [rule.key for rule in grave if "copy the data off" not in rule.advice.lower()] == []
+
+
+def test_a_warning_repeated_for_months_is_proved_once():
+    log = "".join(f"{n} smartd[702]: Device: /dev/sda, 5 Currently unreadable (pending) sectors\n" for n in range(999))
+    (finding,) = explained(log).findings
+    assert [proof.quote for proof in finding.evidence] == log.splitlines()[-1:]
+
+
+@pytest.mark.parametrize(
+    ("level", "slots", "endangered"),
+    [("raid1", "UU", ()), ("raid10", "UU", ()), ("raid1", "_U", ("/srv",)), ("raid0", "", ("/srv",))],
+)
+def test_a_failing_drive_endangers_only_what_has_no_other_copy(level, slots, endangered):
+    outputs = {
+        "lsblk...": 'KNAME="sdb" TYPE="disk"\nKNAME="sdb1" PKNAME="sdb" TYPE="part"\n',
+        "cat /proc/mdstat": f"md0 : active {level} sdb1[1] sda1[0]\n      1046528 blocks [{slots}]\n",
+        "cat /proc/self/mountinfo": "31 25 9:0 / /srv rw - ext4 /dev/md0 rw\n",
+        "smartctl -a /dev/sdb": "SMART overall-health self-assessment test result: FAILED!\n",
+    }
+    assert swept(CHECKS, outputs).findings["disk.failed:sdb"].endangers == endangered
+
+
+def large_host(count):
+    """Each drive is failing, and holds a mount. There are as many sick arrays, pools and thin pools."""
+    drives = ["sd" + "".join(letters) for letters in islice(product(ascii_lowercase, repeat=3), count)]
+
+    def each(template, between="\n"):
+        return between.join(template.format(drive=drive, n=n) for n, drive in enumerate(drives))
+
+    return {
+        "ls -d...": "/sys/module/zfs\n/sys/module/dm_thin_pool\n",
+        "lsblk...": each('NAME="{drive}" KNAME="{drive}" TYPE="disk" SERIAL="ZC{n}X"'),
+        "cat /proc/self/mountinfo": each("{n} 1 8:1 / /srv/{drive} rw - ext4 /dev/{drive}1 rw"),
+        "cat /proc/mdstat": each("md{n} : active raid5 loop{n}[0]\n 1024 blocks [3/2] [UU_]"),
+        "smartctl -a...": "SMART overall-health self-assessment test result: FAILED!\n",
+        "grep -H . /sys...": "",
+        "zpool status": each("pool: p{n}\nstate: DEGRADED\nconfig:\n ata-ST2000_ZC{n}X-part2 FAULTED 0 0 0"),
+        "lvs...": each('{{"vg_name":"v", "lv_name":"t{n}", "lv_attr":"twi---tzD-"}}', ",\n").join(['{"lv": [', "]}"]),
+    }
+
+
+def test_hundreds_of_drives_are_all_judged_in_linear_time():
+    seconds = {}
+    for count in (100, 800):
+        outputs, started = large_host(count), time.process_time()
+        state = swept(CHECKS, outputs)
+        seconds[count] = time.process_time() - started
+        assert (len(state.assessments[0].fired), state.gaps) == (4 * count, [])
+        drives = [finding for finding in state.open_findings if finding.key.startswith("disk.failed:")]
+        assert [finding.endangers for finding in drives] == [(f"/srv/{finding.key[-5:]}",) for finding in drives]
+        assert sum("ZFS pool" in finding.explanation for finding in drives) == count
+    assert seconds[800] < 24 * seconds[100]

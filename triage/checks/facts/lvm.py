@@ -1,0 +1,82 @@
+"""Logical volumes, from `lvs` as a table or as JSON."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from triage.checks.engine.output import Output, lines_of
+from triage.checks.facts.json_text import rows_in
+
+LVS = "lvs --reportformat json -o vg_name,lv_name,lv_attr,data_percent,metadata_percent"
+_ATTRIBUTES = re.compile(r"(?<!\S)(?=\w*-)[a-zA-Z-][wrR-][acilnACILN-][m-][a-zA-Z-]{6}(?!\S)")
+_PERCENT = re.compile(r"\d{1,3}(?:[.,]\d\d?)?")
+_SIZE = re.compile(r"[\d.,]++[a-zA-Z]")
+_POOL_FLAGS = {"D": "out of data space", "M": "read-only for want of sound metadata", "F": "failed"}
+
+
+@dataclass(frozen=True)
+class Volume:
+    name: str  # after its group's
+    attributes: str
+    figures: dict[str, str]  # as printed, for data and metadata
+    line: str
+
+    @property
+    def is_thin_pool(self) -> bool:
+        return self.attributes.startswith("t")
+
+    @property
+    def is_mirrored(self) -> bool:
+        return self.attributes[:1] in "rRmM"
+
+    @property
+    def is_partial(self) -> bool:
+        """A mirror's images would only repeat it."""
+        return self.attributes[8:9] == "p" and self.attributes[0] not in "iIe"
+
+    @property
+    def pool_trouble(self) -> str:
+        return _POOL_FLAGS.get(self.attributes[8:9], "") if self.is_thin_pool else ""
+
+    @property
+    def percents(self) -> dict[str, float]:
+        return {part: float(text.replace(",", ".")) for part, text in self.figures.items() if _PERCENT.fullmatch(text)}
+
+    @property
+    def is_understood(self) -> bool:
+        """Not if a flag that no rule judges is set, such as that of an invalid snapshot or of a RAID that lags."""
+        state, health = self.attributes[4:5], self.attributes[8:9]
+        if self.is_thin_pool and state == "a" and (not self.figures or len(self.percents) < len(self.figures)):
+            return False
+        return state in "-ahsdi" and (health in "-pwsR" or bool(self.pool_trouble))
+
+
+def parse_volumes(output: Output) -> list[Volume]:
+    volumes = list(_from_json(output) if re.search(r'\{\s*+"', output.seen) else _from_table(output))
+    for volume in volumes:
+        if not volume.is_understood:
+            output.mark_unparsed(volume.line)
+    return volumes
+
+
+def _from_json(output: Output) -> Iterator[Volume]:
+    for row in rows_in(output):
+        if "lv_attr" in row.data:
+            figures = {part: str(row.data.get(f"{part}_percent")) for part in ("data", "metadata")}
+            yield Volume(f"{row.data['vg_name']}/{row.data['lv_name']}", row.data["lv_attr"], figures, row.text)
+
+
+def _from_table(output: Output) -> Iterator[Volume]:
+    previous = ""
+    for line in lines_of(output.seen):
+        attributes = _ATTRIBUTES.search(line)
+        names = line[: attributes.start()].split() if attributes else []
+        if len(names) < 2 and (attributes or re.search(r"\d", line)) and "leaked on lvs" not in line:
+            output.mark_unparsed(line)
+            names = [*previous.split(), *names][-2:]  # the row may have been wrapped before its flags
+        if attributes and len(names) > 1:
+            rest = line[attributes.end() :].split()[1:]
+            figures = [word for word in rest if not _SIZE.fullmatch(word) and not re.match(r"[A-Za-z_/\[]", word)]
+            parts = dict(zip(("data", "metadata"), figures, strict=False))
+            yield Volume(f"{names[1]}/{names[0].strip('[]')}", attributes[0], parts, line)
+        previous = line

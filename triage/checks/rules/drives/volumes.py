@@ -1,0 +1,103 @@
+"""What lies between drives and files: btrfs devices and chunks, LVM volumes, and SAN paths."""
+
+from collections.abc import Callable
+from functools import partial
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.check import Case, Check, Format, Unrecognised
+from triage.checks.engine.output import Output
+from triage.checks.engine.reading import Reading, command, gather, read, together
+from triage.checks.engine.thresholds import Thresholds
+from triage.checks.facts.block_devices import block_devices
+from triage.checks.facts.drivers import loaded_drivers
+from triage.checks.facts.lvm import LVS, Volume, parse_volumes
+from triage.checks.facts.multipath import Map, parse_maps
+from triage.checks.rulebook.arrays import LVM_PARTIAL, LVM_THIN_FULL, SAN_PATH_LOST
+from triage.checks.rules.drives import btrfs
+from triage.core.models import Finding, Impact
+
+
+def examine(case: Case) -> Reading[None]:
+    devices, drivers = yield from gather(block_devices(), loaded_drivers())
+    asks = []
+    for mount in [mounts[0].target for mounts in devices.mounts.values() if mounts[0].type == "btrfs"]:
+        usage = partial(btrfs.judge_usage, mount=mount, sees_devices=not devices.in_container)
+        asks.append(_ask(case, f"btrfs space on {mount}", command("btrfs", "filesystem", "usage", mount), usage))
+        if not devices.in_container:
+            counters = partial(btrfs.judge_counters, devices=devices)
+            asks.append(_ask(case, f"btrfs devices of {mount}", command("btrfs", "device", "stats", mount), counters))
+    if "dm_thin_pool" in drivers and not devices.in_container:
+        asks.append(_ask(case, "thin pools", LVS, _judge_lvs))
+    if devices.multipaths and not devices.in_container:
+        asks.append(_ask(case, "SAN paths", "multipath -ll", _judge_multipath))
+    yield from together(asks)
+
+
+def _ask(case: Case, about: str, question: str, judge: Callable[[Case, Output], None]) -> Reading[None]:
+    output = yield from read(question, about=about)
+    if output.missing and not question.startswith("btrfs"):  # a loaded driver may well be unused
+        return
+    try:
+        judge(case, output)
+        understood = True
+    except Unrecognised:
+        understood = not output.seen.strip()
+    if not (understood and output.ok):
+        output.mark_unanswered("btrfs-progs")
+
+
+def _judge_lvs(case: Case, output: Output) -> None:
+    volumes = parse_volumes(output)
+    if not (volumes or output.unparsed_lines or '"lv":[]' in "".join(output.seen.split())):
+        raise Unrecognised
+    for volume in volumes:
+        case.report(_partial_volume(volume, output) or _full_pool(volume, output, case.thresholds))
+
+
+def _partial_volume(volume: Volume, source: Output) -> Finding | None:
+    if not volume.is_partial:
+        return None
+    impact = Impact.REDUNDANCY_LOST if volume.is_mirrored else None
+    return LVM_PARTIAL.finding(volume.name, Cause(evidence=source.quote(volume.line)), impact=impact, name=volume.name)
+
+
+def _full_pool(volume: Volume, source: Output, limits: Thresholds) -> Finding | None:
+    fullest = max(volume.percents.values(), default=0) if volume.is_thin_pool else 0
+    if volume.pool_trouble or fullest >= 100:
+        impact = Impact.SERVICE_DOWN
+    elif fullest >= limits.disk_urgent_percent:
+        impact = Impact.FAILURE_IMMINENT
+    elif fullest >= limits.disk_routine_percent:
+        impact = Impact.DEGRADED
+    else:
+        return None
+    sentences = [f"Its {part} is {percent:g}% full." for part, percent in volume.percents.items()]
+    if volume.pool_trouble:
+        sentences.append(f"LVM flags it as {volume.pool_trouble}.")
+    cause = Cause(evidence=source.quote(volume.line), detail=" ".join(sentences))
+    return LVM_THIN_FULL.finding(volume.name, cause, impact=impact, name=volume.name)
+
+
+def _judge_multipath(case: Case, output: Output) -> None:
+    maps = parse_maps(output)
+    if not (maps or output.unparsed_lines):
+        raise Unrecognised
+    case.report(*(_lost_paths(volume, output) for volume in maps if volume.down or not volume.paths))
+
+
+def _lost_paths(volume: Map, source: Output) -> Finding:
+    working = volume.paths - len(volume.down)
+    detail = f"{working} of its {volume.paths} paths work."
+    if volume.down:
+        detail += f" Down: {', '.join(volume.down)}."
+    impact = Impact.DATA_AT_RISK if volume.down and not working else None
+    cause = Cause(evidence=source.quote(volume.line, *volume.down_lines), detail=detail)
+    return SAN_PATH_LOST.finding(volume.name, cause, impact=impact, name=volume.name)
+
+
+CHECK = Check("volumes", examine, r"btrfs|lvm|thin|\bsan\b|multipath|iscsi|no space")
+FORMATS = (
+    *btrfs.FORMATS,
+    Format("lvs", r"^lvs\b", r"^ *+LV ++VG ++Attr|\"lv_attr\"|(?<!\S)twi-[a-zA-Z-]{6}(?!\S)", _judge_lvs),
+    Format("multipath -ll", r"^multipath\b", r"^size=\S+ features=", _judge_multipath),
+)
