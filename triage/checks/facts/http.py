@@ -51,10 +51,12 @@ class Request:
     def send(self, seconds: int = 3) -> Reading[Answer | None]:
         """None if curl itself could not run, which is a gap."""
         output = yield from read(self._command(seconds), about="what the web sites answer")
-        if not (reported := _REPORTED.search(output.seen)):
-            output.mark_unanswered("curl")
-            return None
-        return Answer(int(reported[1]), float(reported[2]), float(reported[3]) > 0, output)
+        if reported := _REPORTED.search(output.seen):
+            return Answer(int(reported[1]), float(reported[2]), float(reported[3]) > 0, output)
+        if output.exit_code == _CURL_REFUSED:
+            return Answer(0, 0, False, output)
+        output.mark_unanswered("curl")
+        return None
 
     def answers_below(self, status: int) -> Verification:
         return Verification(command=self._command(10), compare="<", expect=str(status), column=2)

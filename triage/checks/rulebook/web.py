@@ -4,11 +4,13 @@ These rules cover nginx. They ask each site for `/`, and judge its other locatio
 sockets and the last half hour of the error log. The only traffic that they cause is a `GET /` or a TLS handshake, to
 the machine's own addresses. They send no DNS query and never read a private key.
 
-Every site's folders and upstreams are judged. Up to 2,000 sites and 2,000 upstreams are asked for a page. Requests run
-one after another, so once 8 of them have timed out, the rest are listed as unchecked. Of the sites behind one upstream
-that hangs, only one is asked. A site that `--symptom` names is asked first.
+Every site's folders and upstreams are judged. Up to 1,000 sites and 1,000 upstreams are asked for a page, beginning
+with a site that `--symptom` names. Requests run one after another, so asking stops once slow answers have cost 30
+seconds, and once a site times out, the others behind the same upstream are skipped. What was not asked is listed as
+unchecked. Up to 200 files that the log shows as denied are followed.
 
-`triage explain` reads nginx's error log, `curl -i`, `openssl x509` and `openssl s_client`.
+`triage explain` reads nginx's error log, `curl -i`, `openssl x509` and `openssl s_client`. From a log it
+reports the 100 gravest findings.
 """
 
 from triage.checks.engine.rule import Rule
@@ -29,7 +31,7 @@ WEB_UPSTREAM = Rule(
     notes="""\
 | Cause | Fix or advice |
 |---|---|
-| The unit whose files name the address is stopped | Start it, and enable it if it is disabled |
+| The unit whose files name the address is stopped | Start it. If it is disabled and the only one, enable it |
 | The port, address, scheme or socket path is wrong | Point nginx at the one application that fits; else advice |
 | /etc/hosts sends the upstream's name astray | Correct the line, if this machine serves that port |
 | The workers may not use the socket | Grant their group, and keep that in the unit where possible |
@@ -40,6 +42,7 @@ WEB_UPSTREAM = Rule(
 
 A running program that holds state, such as a database or a search index, is never restarted. A disabled unit is never
 started because of its name alone. An upstream on another host is sent nothing: the log and the routes must tell.
+The address is looked for in every unit file, and in the scripts and settings of up to 100 local units.
 """,
     title="{site} {trouble}",
     advice="Find out why the upstream does not answer.",

@@ -1,0 +1,177 @@
+"""A backend that listens, and that nginx still gets no good answer from."""
+
+import re
+from dataclasses import dataclass, replace
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.reading import Reading, command, first_of
+from triage.checks.facts.http import Answer, Request
+from triage.checks.facts.journal import journal_of, parse_journal
+from triage.checks.facts.nginx_sites import Upstream
+from triage.checks.facts.paths import paths_in
+from triage.checks.facts.permissions import EXECUTE, READ, WRITE, account_of, way_to
+from triage.checks.facts.sockets import Listener
+from triage.checks.facts.units import Unit
+from triage.checks.repairs.nginx_edits import RELOAD, changed
+from triage.checks.repairs.permissions import shut_out
+from triage.checks.repairs.restarts import restart_steps
+from triage.checks.repairs.spelling import set_aside_copy
+from triage.checks.repairs.stateful import may_restart
+from triage.checks.rulebook.network import FIREWALL_BLOCKED
+from triage.checks.rulebook.processes import PROCESS_STOPPED
+from triage.checks.rulebook.services import UNIT_AILING
+from triage.checks.rules.web.asking import ask_again
+from triage.checks.rules.web.server import Server
+from triage.core.models import Verification
+
+_DEFAULT_TIMEOUT = 60
+
+
+@dataclass(frozen=True)
+class _Backend:
+    server: Server
+    upstream: Upstream
+    listener: Listener
+
+    @property
+    def service(self) -> str:
+        return self.server.service_of(self.listener)
+
+    def __str__(self) -> str:
+        return f"{self.server.name_of(self.listener)} on {self.upstream.place}"
+
+
+def cause_in_backend(server: Server, upstream: Upstream, listener: Listener) -> Reading[Cause | None]:
+    backend, failure = _Backend(server, upstream, listener), server.failure_of(upstream)
+    was_late = bool(server.logged_of_upstream(upstream, "upstream timed out"))
+    direct = server.answers.get(upstream.request) if upstream.takes_requests else None
+    if not (failure or was_late or (direct and not direct.status)):
+        return None
+    if cause := _suspended(backend) or _takes_no_connection(backend, direct):
+        return cause
+    if not direct:
+        return (yield from _hung_behind_its_site(backend, failure))
+    if direct.timed_out:
+        patient = yield from ask_again(server, upstream.request)
+        if not patient or patient.timed_out:
+            is_missed = failure or was_late or server.case.suspected
+            return (yield from _hung(backend, upstream.request, direct, patient)) if is_missed else None
+        direct = patient
+    return (yield from _at_odds(backend, direct, failure, was_late))
+
+
+def _suspended(backend: _Backend) -> Cause | None:
+    frozen = [process for process in backend.server.holders_of(backend.listener) if process.state == "T"]
+    if not frozen:
+        return None
+    pids = [str(process.pid) for process in frozen]
+    cause = Cause(
+        f"{backend} is suspended by a stop signal (process {', '.join(pids)})",
+        [quote for process in frozen for quote in process.evidence],
+        caused_by=[PROCESS_STOPPED.on(backend.service or frozen[0].name)],
+    )
+    check = Verification(command=f"grep -E '^State:.[RS]' /proc/{pids[0]}/status")
+    return cause.mended(f"Let {backend} continue", command("kill", "-CONT", *pids), verify=check)
+
+
+def _takes_no_connection(backend: _Backend, direct: Answer | None) -> Cause | None:
+    if not direct or not direct.timed_out or direct.connected or backend.upstream.request.tls:
+        return None
+    summary, firewall = f"{backend} listens, but no connection to it completes", str(backend.upstream.port)
+    advice = "Look at the firewall and its queue."
+    return Cause(summary, direct.evidence, advice, caused_by=[FIREWALL_BLOCKED.on(firewall)])
+
+
+def _hung_behind_its_site(backend: _Backend, failure: Answer | None) -> Reading[Cause | None]:
+    """One that speaks no HTTP, or listens on a socket, is asked through nginx."""
+    if not failure or not (failure.timed_out or failure.status == 504):
+        return None
+    request = backend.upstream.site.request
+    patient = (yield from ask_again(backend.server, request)) if failure.timed_out else failure
+    if patient and not (patient.timed_out or patient.status == 504):
+        return None
+    return (yield from _hung(backend, request, failure, patient))
+
+
+def _hung(backend: _Backend, request: Request, first: Answer, patient: Answer | None) -> Reading[Cause]:
+    advice = f"See what {backend} waits for, before you restart it."
+    if not patient:
+        return Cause(f"{backend} is hung or slow: it accepts connections and does not answer", first.evidence, advice)
+    cause = Cause(f"{backend} is hung: it accepts connections and does not answer in time", patient.evidence, advice)
+    holders = backend.server.holders_of(backend.listener)
+    if backend.listener.is_infrastructure or not all(map(may_restart, holders)):
+        return cause
+    if not (unit := (yield from backend.server.unit_of(backend.listener))):
+        return cause
+    return cause.mended(f"Restart {unit.name}", *restart_steps(unit), verify=request.answers_below(500))
+
+
+def _at_odds(backend: _Backend, direct: Answer, failure: Answer | None, was_late: bool) -> Reading[Cause | None]:
+    # The log outlives a fix, so it counts only where no request can show the same, and only while the limit is short.
+    only_logged = was_late and not backend.upstream.at_front
+    if direct.status and (only_logged or (failure and failure.status == 504)):
+        return (yield from _timeout_too_short(backend, direct))
+    if not direct.status and (cause := (yield from _wrong_scheme(backend, direct))):
+        return cause
+    if failure and not 0 < direct.status < 500:
+        return (yield from _fails_by_itself(backend, direct))
+    return None
+
+
+def _timeout_too_short(backend: _Backend, direct: Answer) -> Reading[Cause | None]:
+    limit = backend.upstream.location.inherited("proxy_read_timeout")
+    if not limit or not (span := re.fullmatch(r"(\d{1,6})(ms|s?)", limit.value)):
+        return None
+    if int(span[1]) / (1000 if span[2] == "ms" else 1) > max(direct.seconds, 2):
+        return None
+    summary = f"{limit.where} sets proxy_read_timeout to {limit.value}, less than {backend} needs"
+    edit = yield from changed(limit, limit.value, f"{_DEFAULT_TIMEOUT}s")
+    check = Verification(command=command("grep", "proxy_read_timeout", limit.path), expect=f"{_DEFAULT_TIMEOUT}s")
+    cause = Cause(summary, (*limit.evidence, *direct.evidence))
+    return cause.mended(f"Raise it to nginx's default of {_DEFAULT_TIMEOUT} s", edit, *RELOAD, verify=check)
+
+
+def _wrong_scheme(backend: _Backend, direct: Answer) -> Reading[Cause | None]:
+    request, passed = backend.upstream.request, backend.upstream.passed
+    plain = (yield from replace(request, tls=False).send()) if request.tls else None
+    if not plain or not plain.status:
+        return None
+    cause = Cause(f"{passed.where} speaks https to {backend}, which speaks plain http", direct.evidence)
+    return cause.mended(f"Use http:// in {passed.where}", (yield from changed(passed, "https://", "http://")), *RELOAD)
+
+
+def _fails_by_itself(backend: _Backend, direct: Answer) -> Reading[Cause]:
+    how = f"answers {direct.status} itself" if direct.status else "closes the connection without an HTTP answer"
+    advice = f"Read the log of {backend}; nginx only passes its failure on."
+    cause = Cause(f"{backend} {how}", direct.evidence, advice, caused_by=[UNIT_AILING.on(backend.service)])
+    if not (unit := (yield from backend.server.unit_of(backend.listener))):
+        return cause
+    entries = parse_journal((yield from journal_of(unit.name)))[-40:]
+    errors = [entry for entry in entries if re.search(r"(?i)error|denied|no such|exception", entry.text)]
+    if not errors:
+        return cause
+    about_files = [entry for entry in errors if re.search("Permission denied|No such file", entry.text)]
+    said = (about_files or errors)[-1]
+    cause = replace(cause.citing(*said.evidence), summary=f'{cause.summary}, and logs "{said.text[:200]}"')
+    if not (paths := list(paths_in(said.text))) or not about_files:
+        return cause
+    repair = _put_back(cause, paths[-1]) if "No such file" in said.text else _let_in(cause, unit, paths[-1])
+    return (yield from first_of([repair])) or cause
+
+
+def _put_back(cause: Cause, path: str) -> Reading[Cause | None]:
+    copy = yield from set_aside_copy(path)
+    return cause.mended(f"Put {path} back from {copy}", command("cp", "-an", copy, path)) if copy else None
+
+
+def _let_in(cause: Cause, unit: Unit, path: str) -> Reading[Cause | None]:
+    """Only to what bears its name: a visitor can make an application ask for any other file."""
+    account = yield from account_of(unit)
+    if not account or not (unit.stem in path or account.user in path) or not (way := (yield from way_to(path))):
+        return None
+    account = replace(account, unit=None)  # a change of its unit would need a restart
+    for need in (READ, WRITE) if way.end and not way.end.is_folder else (WRITE | EXECUTE,):
+        if denial := (yield from shut_out(way, account, need)):
+            summary = f"{cause.summary}; {denial.summary}"
+            return replace(cause.citing(*denial.evidence), summary=summary, fix=denial.fix)
+    return None

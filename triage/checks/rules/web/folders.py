@@ -1,0 +1,157 @@
+"""Follows a 403, 404 or 500 that nginx gives by itself to the folder, the page or the permission."""
+
+import posixpath
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.output import Output
+from triage.checks.engine.reading import Reading, command, first_of, read, together, unless_incomplete
+from triage.checks.facts.nginx import Directive
+from triage.checks.facts.nginx_sites import Folder, folders_of
+from triage.checks.facts.paths import is_plain, lineage
+from triage.checks.facts.permissions import Way, way_to
+from triage.checks.repairs.absence import is_simply_gone, lost
+from triage.checks.repairs.nginx_edits import RELOAD, changed
+from triage.checks.repairs.permissions import unpublished
+from triage.checks.repairs.spelling import meant, respelt, set_aside_copy
+from triage.checks.rulebook.web import WEB_FILES
+from triage.checks.rules.web.server import Server, grouped
+from triage.core.models import Verification
+
+_BUILT_SITE = re.compile(r".*/(?:public|html|dist|build|www|htdocs|public_html|current)/[^/]+")
+
+
+def report_folders(server: Server) -> Reading[set[Directive]]:
+    """Returns the server blocks whose failure this explains."""
+    folders = [folder for site in server.sites for folder in folders_of(site)]
+    served = {folder.path for folder in folders}
+    doubtful = grouped((folder for folder in folders if _is_doubtful(server, folder)), lambda folder: [folder.path])
+    telling = [max(alike, key=lambda folder: _is_broken(server, folder)) for alike in doubtful.values()]
+    causes = yield from together(unless_incomplete(_cause(server, folder, served)) for folder in telling)
+    explained: set[Directive] = set()
+    for folder, cause in zip(telling, causes, strict=True):
+        if cause:
+            _report(server, folder, cause)
+            explained |= {alike.site.block for alike in doubtful[folder.path] if alike.at_front}
+    return explained
+
+
+def _is_broken(server: Server, folder: Folder) -> bool:
+    answer = server.answers.get(folder.site.request)
+    return folder.at_front and answer is not None and answer.status in (403, 404, 500)
+
+
+def _is_doubtful(server: Server, folder: Folder) -> bool:
+    """A page that was served proves its folder. One below / may never have been needed, unless someone misses it."""
+    if not folder.at_front:
+        return server.case.suspected or bool(server.logged_below(folder.path))
+    return folder.site.request not in server.answers or _is_broken(server, folder)
+
+
+def _report(server: Server, folder: Folder, cause: Cause) -> None:
+    site, trouble = folder.site, f"cannot serve {'/' if folder.at_front else folder.block.words[-1]}"
+    if _is_broken(server, folder):
+        answer = server.answers[site.request]
+        cause, trouble = cause.citing(*answer.evidence).then(verify=site.request.answers_below(400)), answer.outcome
+    detail = f"{folder.root.where} serves {folder.path}. {cause.detail}".strip()
+    cause = replace(cause.citing(*folder.root.evidence), detail=detail)
+    server.case.report(WEB_FILES.finding(folder.path, cause, site=site, trouble=trouble))
+
+
+def _cause(server: Server, folder: Folder, served: Collection[str]) -> Reading[Cause | None]:
+    if not (way := (yield from way_to(folder.path))):
+        return None
+    if way.missing:
+        root = folder.root
+        advice = f"Put it back, or correct {root.where}."
+        gone = Cause(f"{root.where} serves {folder.path}, which does not exist", way.evidence, advice)
+        return (yield from first_of([_missing(gone, folder, way, served)])) or gone
+    listing = yield from read(command("ls", "-1A", folder.path))
+    names, present = _index_names(folder), set(listing.lines)
+    page = next((f"{folder.path}/{name}" for name in names if name in present), None)
+    if page and not (way := (yield from way_to(page))):
+        return None
+    denied = any(entry.is_denial for entry in server.logged_below(folder.path))
+    if server.worker and (cause := (yield from unpublished(way, server.worker, root=folder.path, denied=denied))):
+        return cause
+    if way.missing:
+        return (yield from lost(way, "its index page", [], search=False))
+    if page or not names or not listing.ok or not _needs_an_index(server, folder):
+        return None
+    return (yield from _no_index(folder, names, listing))
+
+
+def _missing(gone: Cause, folder: Folder, way: Way, served: Collection[str]) -> Reading[Cause | None]:
+    root, given = folder.root, posixpath.normpath(folder.root.value)
+    if not (yield from is_simply_gone(way)) or (yield from set_aside_copy(way.missing)):
+        cause = yield from lost(way, "its folder", [], search=False)
+        return cause.then(verify=Verification(command=command("test", "-d", folder.path)))
+    if way.missing not in lineage(given):
+        return replace(gone, advice=f"`root` has the location's path appended. If {given} is meant, use `alias`.")
+    right = yield from respelt(given)
+    if not right or right in served:  # another site's pages must not show under this one's name
+        return None
+    check = Verification(command=command("grep", "-F", right, root.path), expect=right)
+    return gone.mended(
+        f"Point {root.where} at {right}", (yield from changed(root, given, right)), *RELOAD, verify=check
+    )
+
+
+def _index_names(folder: Folder) -> list[str]:
+    index = folder.block.inherited("index")
+    fallbacks = [word[1:] for line in folder.block.named("try_files") for word in line.words if word.startswith("/")]
+    return [
+        name for name in (*(index.words if index else ["index.html"]), *fallbacks) if re.fullmatch(r"[\w.-]+", name)
+    ]
+
+
+def _needs_an_index(server: Server, folder: Folder) -> bool:
+    """A folder with no index is how many servers for downloads or an API are meant to be."""
+    block, site = folder.block, folder.site
+    index, listed = block.inherited("index"), block.inherited("autoindex")
+    if not _is_broken(server, folder) or block.inherited("deny") or (listed and listed.value == "on"):
+        return False
+    complaint = rf"(?i)\b40[34]\b|forbidden|not found|\bdown\b|error|{re.escape(site.name or str(site.port))}"
+    return bool(index and index.parent in (block, site.block)) or bool(re.search(complaint, server.case.symptom))
+
+
+def _no_index(folder: Folder, names: list[str], listing: Output) -> Reading[Cause]:
+    cause = Cause(
+        f"{folder.path} has no {names[0]}", (), f"Deploy the site to {folder.path}, or correct `index` or `root`."
+    )
+    if index := folder.block.inherited("index"):
+        cause = replace(cause, summary=f"{cause.summary}, which {index.where} names", evidence=index.evidence)
+    repairs = (
+        _index_set_aside(cause, folder, names),
+        _index_misnamed(cause, index, names[0], listing),
+        _site_lies_below(cause, folder, names[0]),
+    )
+    return (yield from first_of(repairs)) or cause
+
+
+def _index_set_aside(cause: Cause, folder: Folder, names: list[str]) -> Reading[Cause | None]:
+    for name in names:
+        if copy := (yield from set_aside_copy(page := f"{folder.path}/{name}")):
+            return cause.mended(f"Put {name} back from {copy}", command("cp", "-an", copy, page))
+    return None
+
+
+def _index_misnamed(cause: Cause, index: Directive | None, name: str, listing: Output) -> Reading[Cause | None]:
+    pages = [page for page in listing.lines if re.fullmatch(r"[\w.-]+\.html?", page)]
+    page = "index.html" if "index.html" in pages else meant(name, pages)
+    if not page or not index or not index.parent or index.parent.name == "http":
+        return None
+    edit = yield from changed(index, name, f"{name} {page}")
+    return cause.mended(f"Add {page} to `index` in {index.where}", edit, *RELOAD)
+
+
+def _site_lies_below(cause: Cause, folder: Folder, name: str) -> Reading[Cause | None]:
+    root = folder.root
+    below = yield from read(command("find", folder.path, "-mindepth", 2, "-maxdepth", 2, "-name", name))
+    if len(below.lines) != 1 or not _BUILT_SITE.fullmatch(page := below.lines[0]) or not is_plain(page):
+        return None
+    right = posixpath.dirname(page)
+    edit = yield from changed(root, root.value, right)
+    return cause.citing(*below.quote(page)).mended(f"Point {root.where} at {right}", edit, *RELOAD)

@@ -1,0 +1,128 @@
+"""A running nginx: all that its rules have at hand, indexed so that no rule scans it for each site."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
+
+from triage.checks.engine.check import Case
+from triage.checks.engine.output import Fact
+from triage.checks.engine.reading import Reading, unless_incomplete
+from triage.checks.facts.addresses import address_of, is_loopback
+from triage.checks.facts.http import Answer, Request
+from triage.checks.facts.nginx import Config
+from triage.checks.facts.nginx_log import Logged
+from triage.checks.facts.nginx_sites import Site, Upstream, sites_of, upstreams_of
+from triage.checks.facts.paths import lineage
+from triage.checks.facts.permissions import Account
+from triage.checks.facts.processes import Process, Processes
+from triage.checks.facts.sockets import Listener
+from triage.checks.facts.units import Unit, show
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+@dataclass
+class Server:
+    case: Case
+    config: Fact[Config]
+    listeners: Fact[list[Listener]]
+    # These are filled in once the sites have been asked.
+    answers: dict[Request, Answer] = field(default_factory=dict)
+    asked_again: set[Request] = field(default_factory=set)
+    log: Sequence[Logged] = ()
+    worker: Account | None = None
+    processes: Processes = field(default_factory=dict)
+
+    @cached_property
+    def configured_sites(self) -> list[Site]:
+        return sites_of(self.config.seen)
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        """Those whose port is open."""
+        return [site for site in self.configured_sites if self.listeners_on(site.port)]
+
+    @cached_property
+    def upstreams(self) -> Mapping[Site, list[Upstream]]:
+        return upstreams_of(self.config.seen, self.configured_sites)
+
+    @cached_property
+    def uses(self) -> Mapping[str, list[Upstream]]:
+        """By the place to which they pass."""
+        return grouped((use for site in self.sites for use in self.upstreams[site]), lambda use: [use.place])
+
+    def front_upstreams(self, site: Site) -> list[Upstream]:
+        return [upstream for upstream in self.upstreams[site] if upstream.at_front]
+
+    def failure_of(self, upstream: Upstream) -> Answer | None:
+        """The site's answer, if it is a failure and this upstream serves that page."""
+        answer = self.answers.get(upstream.site.request)
+        return answer if answer and answer.is_failure and upstream.at_front else None
+
+    def is_own(self, host: str) -> bool:
+        address = address_of(host)
+        is_any = address is not None and address.is_unspecified
+        return host.startswith("/") or is_loopback(host) or is_any or str(address) in self.case.identity.addresses
+
+    def listeners_on(self, port_or_path: int | str) -> list[Listener]:
+        return self._listeners.get(port_or_path, [])
+
+    def listener_for(self, upstream: Upstream) -> Listener | None:
+        near = self.listeners_on(upstream.port or upstream.host)
+        return next((listener for listener in near if listener.takes(upstream.host, upstream.port)), None)
+
+    def holders_of(self, listener: Listener) -> list[Process]:
+        return [self.processes[pid] for pid in listener.pids if pid in self.processes]
+
+    def service_of(self, listener: Listener) -> str:
+        return next((process.service for process in self.holders_of(listener)), "")
+
+    def unit_of(self, listener: Listener) -> Reading[Unit | None]:
+        units = yield from unless_incomplete(show(self.service_of(listener)))
+        return units[0] if units else None
+
+    def name_of(self, listener: Listener) -> str:
+        return self.service_of(listener) or listener.process or "a program"
+
+    def logged_of_upstream(self, upstream: Upstream, pattern: str) -> list[Logged]:
+        """nginx logs the address that a name stood for, so a name is matched by its port alone."""
+        is_a_name = upstream.port and not address_of(upstream.host)
+        entries = self._log_by_upstream.get(str(upstream.port) if is_a_name else upstream.place, [])
+        return [entry for entry in entries if re.search(pattern, entry.text)]
+
+    def logged_below(self, folder: str) -> list[Logged]:
+        return self._log_by_folder.get(folder, [])
+
+    def logged_of_front(self, site: Site) -> Logged | None:
+        """The newest error at a request for its page."""
+        hosts = site.name, site.request.place, site.request.place.rpartition(":")[0], ""
+        return next((entry for host in hosts for entry in self._front_errors.get(host, [])), None)
+
+    @cached_property
+    def _listeners(self) -> Mapping[int | str, list[Listener]]:
+        streams = (listener for listener in self.listeners.seen if listener.kind != "udp")
+        return grouped(streams, lambda listener: [listener.port or listener.host])
+
+    @cached_property
+    def _log_by_upstream(self) -> Mapping[str, list[Logged]]:
+        return grouped(self.log, lambda entry: {entry.upstream, entry.upstream.rpartition(":")[2]})
+
+    @cached_property
+    def _log_by_folder(self) -> Mapping[str, list[Logged]]:
+        return grouped(self.log, lambda entry: lineage(entry.path) if re.search(r"\((?:13|2): ", entry.text) else ())
+
+    @cached_property
+    def _front_errors(self) -> Mapping[str, list[Logged]]:
+        grave = (entry for entry in self.log if entry.level in ("error", "crit", "alert"))
+        return grouped((entry for entry in grave if 'request: "GET / ' in entry.text), lambda entry: [entry.host])
+
+
+def grouped(items: Iterable[V], keys_of: Callable[[V], Iterable[K]]) -> dict[K, list[V]]:
+    groups: dict[K, list[V]] = {}
+    for item in items:
+        for key in keys_of(item):
+            groups.setdefault(key, []).append(item)
+    return groups

@@ -1,0 +1,123 @@
+"""Judges every address and socket to which nginx passes requests."""
+
+import posixpath
+from dataclasses import replace
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.reading import Reading, command, read, together, unless_incomplete
+from triage.checks.facts.hosts import Hosts
+from triage.checks.facts.nginx import Directive
+from triage.checks.facts.nginx_sites import Upstream
+from triage.checks.facts.permissions import WRITE, Way, barriers, way_to
+from triage.checks.facts.sockets import Listener
+from triage.checks.facts.units import Unit, show
+from triage.checks.repairs.permissions import socket_closed
+from triage.checks.repairs.restarts import restart_steps
+from triage.checks.repairs.stateful import may_restart
+from triage.checks.rulebook.web import WEB_UPSTREAM
+from triage.checks.rules.web.backends import cause_in_backend
+from triage.checks.rules.web.remote import cause_elsewhere, looked_up
+from triage.checks.rules.web.server import Server
+from triage.checks.rules.web.vacancies import causes_of_vacancy
+from triage.core.models import Evidence, Impact, Verification
+from triage.core.text import plural
+
+
+def report_upstreams(server: Server, hosts: Hosts | None) -> Reading[set[Directive]]:
+    """Returns the server blocks whose failure this explains."""
+    written = [_most_telling(server, uses) for uses in server.uses.values()]
+    upstreams = {upstream: looked_up(server, upstream, hosts) for upstream in written}
+    proofs = yield from together(unless_incomplete(_vacancy(server, local)) for local in upstreams.values())
+    vacant = {upstream: proof for upstream, proof in zip(written, proofs, strict=True) if proof is not None}
+    others = [upstream for upstream in written if upstream not in vacant]
+    vacancies = yield from causes_of_vacancy(server, [upstreams[upstream] for upstream in vacant])
+    faults = yield from together(unless_incomplete(_fault(server, upstreams[upstream], hosts)) for upstream in others)
+    causes = [cause.citing(*proof) for cause, proof in zip(vacancies, vacant.values(), strict=True)]
+    explained: set[Directive] = set()
+    for upstream, cause in zip([*vacant, *others], [*causes, *faults], strict=True):
+        if cause:
+            _report(server, upstream, cause)
+            explained |= {use.site.block for use in server.uses[upstream.place] if use.at_front}
+    return explained
+
+
+def _most_telling(server: Server, uses: list[Upstream]) -> Upstream:
+    return max(uses, key=lambda use: (server.failure_of(use) is not None, use.at_front, use.alone))
+
+
+def _report(server: Server, upstream: Upstream, cause: Cause) -> None:
+    site, place, location = upstream.site, upstream.place, " ".join(upstream.location.words)
+    trouble, impact = f"cannot serve {location}", Impact.SERVICE_DOWN
+    if failure := server.failure_of(upstream):
+        trouble = failure.outcome
+        cause = cause.citing(*failure.evidence).then(verify=site.request.answers_below(500))
+    elif not upstream.alone:
+        trouble, impact = "has lost one of its upstreams", Impact.REDUNDANCY_LOST
+    detail = f"{upstream.directive.where} passes the requests for {location} to {place}."
+    if others := len({use.site.block for use in server.uses[place]}) - 1:
+        detail += f" It is the upstream of {plural(others, 'other site')} too."
+    cause = replace(cause.citing(*upstream.directive.evidence), detail=f"{detail} {cause.detail}".strip())
+    server.case.report(WEB_UPSTREAM.finding(place, cause, impact=impact, site=site, trouble=trouble))
+
+
+def _vacancy(server: Server, upstream: Upstream) -> Reading[tuple[Evidence, ...] | None]:
+    """The proof, if it is on this machine and nothing listens there."""
+    if not server.is_own(upstream.host) or server.listener_for(upstream):
+        return None
+    if upstream.port:
+        if direct := server.answers.get(upstream.request):  # a container's port may be forwarded with no listener
+            return direct.evidence if direct.refused else None
+        return () if server.listeners.whole else None
+    way = yield from way_to(upstream.host)
+    if not way or _listener_at(server, way):
+        return None
+    # A socket that is there, with no listener in sight, may belong to a container.
+    is_dead = way.missing or server.failure_of(upstream) or server.logged_of_upstream(upstream, r" failed \(111")
+    return way.evidence if is_dead and server.listeners.whole else None
+
+
+def _fault(server: Server, upstream: Upstream, hosts: Hosts | None) -> Reading[Cause | None]:
+    if not server.is_own(upstream.host):
+        return (yield from cause_elsewhere(server, upstream, hosts))
+    listener = server.listener_for(upstream)
+    answer = server.answers.get(upstream.site.request)
+    is_proven = answer and 0 < answer.status < 300 and upstream.at_front and upstream.alone
+    if not upstream.port and not is_proven and (way := (yield from way_to(upstream.host))):
+        listener = listener or _listener_at(server, way)
+        if listener and (cause := (yield from _socket_fault(server, way, listener))):
+            return cause
+    return (yield from cause_in_backend(server, upstream, listener)) if listener else None
+
+
+def _listener_at(server: Server, way: Way) -> Listener | None:
+    """/var/run is a link to /run, and a program may have bound either name."""
+    real = way.end.path if way.end else way.path
+    names = way.path, real, f"/var{real}", way.path.removeprefix("/var")
+    return next((listener for name in names for listener in server.listeners_on(name)), None)
+
+
+def _socket_fault(server: Server, way: Way, listener: Listener) -> Reading[Cause | None]:
+    if way.missing:
+        return (yield from _socket_deleted(server, way, listener))
+    if not server.worker or not (yield from barriers(way, server.worker, WRITE)):
+        return None
+    return (yield from socket_closed(way, server.worker, (yield from _maker_of(server, listener))))
+
+
+def _socket_deleted(server: Server, way: Way, listener: Listener) -> Reading[Cause]:
+    name = server.name_of(listener)
+    summary = f"the socket {way.path} was deleted while {name} listens on it"
+    cause = Cause(summary, (*listener.evidence, *way.evidence), f"Restart {name}, which makes it anew.")
+    unit = yield from server.unit_of(listener)
+    if not unit or not all(map(may_restart, server.holders_of(listener))):
+        return cause
+    check = Verification(command=command("test", "-S", way.path))
+    return cause.mended(f"Restart {unit.name}", *restart_steps(unit), verify=check)
+
+
+def _maker_of(server: Server, listener: Listener) -> Reading[Unit | None]:
+    sockets = yield from read(
+        f"{command('grep', '-ls', f'^ListenStream={listener.host}')} /etc/systemd/system/*.socket"
+    )
+    units = yield from show(*map(posixpath.basename, sockets.lines))
+    return units[0] if units else (yield from server.unit_of(listener))
