@@ -10,7 +10,10 @@ from triage.checks.facts.paths import is_nameable
 from triage.core.models import Evidence
 
 _STAT = "stat -Lc '%A %a %U:%G %h %s %b %Y %n'"
-_STAT_LINE = re.compile(r"([-a-z])\S{9} ([0-7]{1,4}) ([^\s:]+):(\S+) (\d{1,18}) (\d{1,20}) (\d{1,20}) (\d{1,11}) (/.*)")
+# A directory service may give accounts such names as `domain users`.
+_STAT_LINE = re.compile(
+    r"([-a-z])\S{9} ([0-7]{1,4}) ([^:]{1,256}):([^:/]{1,256}?) (\d{1,18}) (\d{1,20}) (\d{1,20}) (-?\d{1,11}) (/.*)"
+)
 _NO_SUCH_FILE = re.compile(r"stat: .*? '(.*)': No such file or directory")
 _CONTAINER_MARKS = ("/run/systemd/container", "/.dockerenv", "/run/.containerenv")
 _LANDMARKS = (
@@ -68,6 +71,8 @@ def parse_files(listing: Output) -> dict[str, File]:
             links, size, blocks, modified = map(int, numbers)
             evidence = listing.quote(line)
             files[path] = File(path, kind, int(mode, 8), owner, group, links, size, blocks * 512, modified, evidence)
+        elif line.strip():
+            listing.mark_unparsed(line)
     return files
 
 

@@ -61,8 +61,9 @@ def _is_copy(other: str, name: str) -> bool:
 
 
 def _slips(typed: str, right: str) -> int:
-    two_letters_swapped = sorted(typed) == sorted(right) and sum(map(str.__ne__, typed, right)) == 2
-    if two_letters_swapped:
+    differing = sum(map(str.__ne__, typed, right)) if len(typed) == len(right) else None
+    two_letters_swapped = differing == 2 and sorted(typed) == sorted(right)
+    if differing == 1 or two_letters_swapped:
         return 1
     changes = SequenceMatcher(None, typed, right).get_opcodes()
     return sum(max(end - start, stop - begin) for tag, start, end, begin, stop in changes if tag != "equal")
