@@ -12,7 +12,8 @@ from triage.core.models import Evidence
 
 PACMAN_LOCK = "/var/lib/pacman/db.lck"
 _UNFINISHED = "dpkg-query -W -f '${db:Status-Abbrev} ${Package}\\n' | grep -v '^.[icn] '"
-_ROW = re.compile(r"[uihrp](?P<state>[HUFWticn][ R]) *+(?P<name>[a-z0-9][\w.+:-]*).*")
+_PROSE = r"(?:it|in|hi) [a-z]++(?! ++\d)"
+_ROW = re.compile(rf"(?!{_PROSE})[uihrp](?P<state>[HUFWticn][ R]) *+(?P<name>[a-z0-9][\w.+:-]*).*")
 # Two or three flags and a gap, or the version and architecture at the start of a row's wrapped half.
 _LIKE_A_ROW = re.compile(r"[uihrp][A-Za-z](?:R|  |\s*+$)|\s*+\d\S*+ ++(?:all|amd64|arm\w+|i386)\b")
 _UPDATERS = re.compile(r"dpkg|apt|apt-get|aptitude|unattended-upgrades?|dnf.*|yum|rpm|zypper|pacman|apk|dracut")

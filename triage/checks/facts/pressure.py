@@ -7,6 +7,7 @@ from triage.checks.engine.output import Output
 from triage.core.models import Evidence
 
 LOOKS_LIKE = r"(?:some|full) avg10="
+_NOTABLE_PERCENT = 10  # less is harmless, whichever resource it is about
 _ROW = re.compile(r"(\S*?)(some|full) avg10=\S+ avg60=(\d+\.\d+).*")
 
 
@@ -24,9 +25,10 @@ def parse_stalls(output: Output) -> list[Stall]:
     for line in output.lines:
         if row := _ROW.fullmatch(line.strip()):
             named = re.findall(r"pressure/(cpu|memory|io)", row[1] or output.command)
-            stalls.append(
-                Stall(named[0] if len(named) == 1 else "", row[2] == "full", float(row[3]), output.quote(line))
-            )
+            resource, percent = named[0] if len(named) == 1 else "", float(row[3])
+            stalls.append(Stall(resource, row[2] == "full", percent, output.quote(line)))
+            if not resource and percent >= _NOTABLE_PERCENT:
+                output.mark_unparsed(line)
         elif re.search(LOOKS_LIKE, line):
             output.mark_unparsed(line)
     return stalls

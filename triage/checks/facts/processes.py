@@ -2,16 +2,25 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from triage.checks.engine.output import Fact, Output, lines_of
 from triage.checks.engine.reading import Reading, read
+from triage.checks.facts.memory import amount_in
 from triage.core.models import Evidence
+
+Key = TypeVar("Key")
 
 _PS = "ps -eww -o pid,ppid,stat,ni,pcpu,rss,etimes,user:32,unit:128,args | tr -s ' ' | cut -c 1-240"
 _PLAIN_PS = "ps -A -o pid,ppid,stat,nice,rss,etime,user,args | tr -s ' ' | cut -c 1-240"  # BusyBox, or no systemd
-_INTERPRETER = re.compile(r"(?:ba|da|a|z)?sh|python[\d.]*|perl|ruby|node|php[\d.]*")
+HEADER = r"^[ \w%]{0,60}\bPID [ \w%+/]{0,200}(?:COMMAND|CMD)(?: ++%?[A-Z]++)*+ *+$"
+TOP_SUMMARY = r"^(?:top - \d|(?:Tasks|Threads): ++\d++ total|%?Cpu[(\d]|\wiB (?:Mem|Swap) ?:|Mem: \d++K used)"
+_DATE = re.compile(r"\b[A-Z][a-z]{2} (?:[A-Z][a-z]{2} ++\d\d? [\d:]{8} \d{4}| ?\d\d?)\b")  # one column, with spaces
+_TREE_BRANCH = re.compile(r"^[| ]*+(?:\\_|`-) ")
+_SHELL = re.compile(r"(?:ba|da|a|z)?sh")
+_INTERPRETER = re.compile(rf"{_SHELL.pattern}|python[\d.]*|perl|ruby|node|php[\d.]*")
 # Restarting these would not end a process that was merely started from them, or would end much else.
 _HOSTS_OTHERS = re.compile(
     r"(?:sshd?|dropbear|crond?|anacron|atd|user|dbus|dbus-broker|\S*getty|docker|containerd|kubelet|k3s|libvirtd"
@@ -21,6 +30,8 @@ _HOSTS_OTHERS = re.compile(
 
 @dataclass(frozen=True)
 class Process:
+    """What a pasted table has no column for is 0, or empty."""
+
     pid: int
     parent: int
     state: str
@@ -31,6 +42,7 @@ class Process:
     user: str
     unit: str
     command: str
+    is_kernel_thread: bool
     evidence: tuple[Evidence, ...]
 
     @property
@@ -39,11 +51,19 @@ class Process:
         return first.strip("[]") if first.startswith("[") else posixpath.basename(first).strip("-:")
 
     @property
+    def is_shell(self) -> bool:
+        return _SHELL.fullmatch(self.program) is not None
+
+    @property
+    def script(self) -> str:
+        """The path of the script that it runs, if it is an interpreter."""
+        operand = next((word for word in self.command.split()[1:3] if not word.startswith("-")), "")
+        return operand if _INTERPRETER.fullmatch(self.program) and operand.startswith("/") else ""
+
+    @property
     def name(self) -> str:
         """The program, or the script that an interpreter runs."""
-        script = next((word for word in self.command.split()[1:3] if not word.startswith("-")), "")
-        runs_a_script = _INTERPRETER.fullmatch(self.program) and script.startswith("/")
-        return posixpath.basename(script) if runs_a_script else self.program
+        return posixpath.basename(self.script) if self.script else self.program
 
     @property
     def service(self) -> str:
@@ -51,8 +71,14 @@ class Process:
         own = re.fullmatch(r"\w[\w@:.\\-]*\.service", self.unit) and not _HOSTS_OTHERS.match(self.unit)
         return self.unit if own else ""
 
+    @property
+    def subject(self) -> str:
+        """What findings call it from one run to the next."""
+        return self.service or self.name
+
     def __str__(self) -> str:
-        return f"{self.name} (PID {self.pid}, {self.unit if self.unit.endswith('.service') else self.user})"
+        owner = self.unit if self.unit.endswith(".service") else self.user
+        return f"{self.name} (PID {self.pid}, {owner})" if owner else f"{self.name} (PID {self.pid})"
 
 
 Processes = Mapping[int, Process]  # by PID
@@ -69,29 +95,61 @@ def processes() -> Reading[Fact[Processes]]:
 
 
 def parse_processes(listing: Output) -> Fact[Processes]:
-    header, *lines = lines_of(listing.seen) or [""]
-    columns, table = header.split(), {}
-    for line in lines:
-        row = dict(zip(columns, line.split(None, len(columns) - 1), strict=False))
-        try:
-            table[int(row["PID"])] = _process_in(row, listing.quote(line))
-        except (KeyError, ValueError, OverflowError):
-            listing.mark_unparsed(line)
+    """From ps or top, with any of their usual columns."""
+    columns: list[str] = []
+    table = {}
+    for line in lines_of(listing.seen):
+        if re.match(HEADER, line):
+            columns = line.split()
+        elif columns and re.search(r"\d|<defunct>", line) and not re.match(TOP_SUMMARY, line):
+            try:
+                process = _process_in(_cells(line, columns), listing.quote(line))
+                table[process.pid] = process
+            except (LookupError, ValueError):
+                listing.mark_unparsed(line)
     return Fact(table, [listing])
 
 
+def grouped(members: Iterable[Process], by: Callable[[Process], Key]) -> dict[Key, list[Process]]:
+    groups: dict[Key, list[Process]] = {}
+    for process in members:
+        groups.setdefault(by(process), []).append(process)
+    return groups
+
+
+def _cells(line: str, columns: list[str]) -> dict[str, str]:
+    """The command may hold spaces, so the other columns are counted off from both ends."""
+    before = max(index for index, name in enumerate(columns) if name in ("COMMAND", "CMD"))
+    if "STARTED" in columns[:before]:
+        line = _DATE.sub("date", line, count=1)
+    words = line.split(None, before)
+    if len(words) == before and {"STAT", "S"} & {*columns}:
+        words.append("?")  # a process can blank its own name
+    words += words.pop().rsplit(None, len(columns) - before - 1)
+    return dict(zip([*columns[:before], "COMMAND", *columns[before + 1 :]], words, strict=True))
+
+
 def _process_in(row: dict[str, str], evidence: tuple[Evidence, ...]) -> Process:
+    def cell(*names: str, default: str = "0") -> str:
+        return next((row[name] for name in names if row.get(name, "-") != "-"), default)
+
+    command = _TREE_BRANCH.sub("", row["COMMAND"].strip())
+    state = cell("STAT", "S", default="Z" if "<defunct>" in command else "")[:1]
+    if state not in "RSDTtZXIWP":
+        raise ValueError(state)
+    resident = cell("RSS", "RES", default="")
     return Process(
-        pid=int(row["PID"]),
-        parent=int(row["PPID"]),
-        state=row["STAT"][0],
-        nice=int(row["NI"]) if row["NI"] != "-" else 0,
-        cpu=float(row.get("%CPU", 0)),
-        memory=int(float(row["RSS"].rstrip("mg")) * {"m": 2**20, "g": 2**30}.get(row["RSS"][-1], 1024)),
-        age=_seconds(row["ELAPSED"]),
-        user=row["USER"],
-        unit=row.get("UNIT", "").strip("-"),
-        command=row.get("COMMAND", "?").strip(),  # a process can blank its own name
+        pid=int(cell("LWP", "SPID", "PID")),
+        parent=int(cell("PPID")),
+        state=state,
+        nice=int(cell("NI")),
+        cpu=amount_in(cell("%CPU").rstrip("%")),
+        memory=int(amount_in(f"{resident}K" if resident.isdecimal() else resident.upper() or "0")),
+        age=_seconds(cell("ELAPSED")),
+        user=cell("USER", "UID", default=""),
+        unit=cell("UNIT", default=""),
+        command=command,
+        is_kernel_thread=resident == "0" or command.startswith("["),
         evidence=evidence,
     )
 
@@ -105,15 +163,13 @@ def _seconds(elapsed: str) -> int:
 
 
 def _without_our_own(table: Processes) -> Processes:
-    children: dict[int, list[int]] = {}
-    for process in table.values():
-        children.setdefault(process.parent, []).append(process.pid)
+    children = grouped(table.values(), lambda process: process.parent)
     listers = (process for process in table.values() if process.command.startswith((_PS[:30], _PLAIN_PS[:30])))
     pending = [_login_of(process, table).pid for process in listers]
     others = dict(table)
     while pending:
         if others.pop(pid := pending.pop(), None):
-            pending += children.get(pid, [])
+            pending += [child.pid for child in children.get(pid, [])]
     return others
 
 

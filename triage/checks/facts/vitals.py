@@ -1,9 +1,12 @@
 """The kernel's own counters, in one read that several checks share."""
 
 import re
+from dataclasses import dataclass
 
+from triage.checks.engine.output import Output
 from triage.checks.engine.reading import Reading
 from triage.checks.facts.texts import Excerpts, grep_globs
+from triage.core.models import Evidence
 
 _FILES = (
     "/etc/os-release /proc/sys/kernel/osrelease /proc/uptime /proc/loadavg /sys/devices/system/cpu/online "
@@ -13,8 +16,26 @@ _FILES = (
 )
 
 
+@dataclass(frozen=True)
+class Handles:
+    used: int
+    limit: int
+    evidence: tuple[Evidence, ...]
+
+
 def vitals() -> Reading[Excerpts]:
     return grep_globs(_FILES)
+
+
+def parse_file_nr(output: Output) -> Handles | None:
+    """The middle figure has been 0 since Linux 2.6."""
+    handles = None
+    for line in output.lines:
+        if row := re.fullmatch(r"(?:\S*file-nr(?: = |:))?(\d{1,20})\s++0\s++(\d{1,20})", line):
+            handles = Handles(int(row[1]), int(row[2]), output.quote(line))
+        elif re.search(r"file-nr(?: = |:)\d", line):
+            output.mark_unparsed(line)
+    return handles
 
 
 def cores(counters: Excerpts) -> int:

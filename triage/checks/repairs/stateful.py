@@ -7,7 +7,8 @@ on the second. A program on neither may be restarted by its own unit, and otherw
 import posixpath
 import re
 
-from triage.checks.facts.processes import Process
+from triage.checks.engine.output import Fact
+from triage.checks.facts.processes import Process, Processes
 
 _HOLDS_STATE = re.compile(
     r"postgres|postmaster|pgbouncer|patroni|mysql|maria|percona|mongo|redis|valkey|keydb|dragonfly|memcached|etcd|consul"
@@ -29,6 +30,12 @@ def holds_state(*names: str) -> bool:
 
 def may_restart(process: Process) -> bool:
     return bool(process.service) and not holds_state(process.program, process.name, process.unit)
+
+
+def restartable_units(table: Fact[Processes]) -> set[str]:
+    """Those of which every process may be restarted: a script that has started a database must stay."""
+    members = table.seen.values() if table.is_whole else ()
+    return {process.unit for process in members} - {process.unit for process in members if not may_restart(process)}
 
 
 def may_stop(process: Process) -> bool:

@@ -1,7 +1,23 @@
 """The running system: memory, processor, processes, limits, packages, permissions and logins."""
 
 from triage.checks.engine.check import Check, Format
-from triage.checks.rules.system import memory
+from triage.checks.rules.system import descriptors, load, logins, memory, modes, overview, packages, tasks, top
 
-CHECKS: tuple[Check, ...] = (memory.CHECK,)
-FORMATS: tuple[Format, ...] = (*memory.FORMATS,)
+CHECKS: tuple[Check, ...] = (
+    overview.CHECK,
+    memory.CHECK,
+    load.CHECK,
+    tasks.CHECK,
+    descriptors.CHECK,
+    packages.CHECK,
+    modes.CHECK,
+    logins.CHECK,
+)
+FORMATS: tuple[Format, ...] = (
+    top.FORMAT,
+    *memory.FORMATS,
+    *load.FORMATS,
+    tasks.FORMAT,
+    descriptors.FORMAT,
+    packages.FORMAT,
+)

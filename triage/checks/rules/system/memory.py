@@ -9,6 +9,7 @@ from triage.checks.engine.check import Case, Check, Format, Unrecognised
 from triage.checks.engine.output import Output
 from triage.checks.engine.reading import Reading, gather
 from triage.checks.facts.files import in_container
+from triage.checks.facts.load import Sample
 from triage.checks.facts.memory import FREE_ROWS, Memory, parse_free, parse_meminfo, zfs_cache
 from triage.checks.facts.pressure import Stall, parse_stalls
 from triage.checks.facts.processes import Processes, processes
@@ -19,6 +20,7 @@ from triage.core.text import size_in_words
 
 _FULL_SWAP_PERCENT = 80
 _THRASHING_PERCENT = 10
+_THRASHING_KIB = 500
 _NO_CULPRIT = Cause()
 
 
@@ -59,6 +61,14 @@ def thrashing(stalls: Iterable[Stall], culprit: Cause = _NO_CULPRIT) -> Finding 
     return None
 
 
+def swapping(sample: Sample) -> Finding | None:
+    if min(sample["si"], sample["so"]) < _THRASHING_KIB:
+        return None
+    detail = f"It swaps {sample['si']:.0f} KiB in and {sample['so']:.0f} out each second."
+    cause = Cause(evidence=sample.evidence, detail=detail, caused_by=[MEMORY_LOW.on("system")])
+    return MEMORY_THRASHING.finding("system", cause)
+
+
 def _largest_user(memory: Memory, table: Processes) -> Cause:
     """The program, or the use outside all programs, that has the most. Less than a tenth explains nothing."""
     used = Counter(memory.not_in_processes)
@@ -78,19 +88,21 @@ def _largest_user(memory: Memory, table: Processes) -> Cause:
 
 
 def _judge_free(case: Case, output: Output) -> None:
-    if not (memory := parse_free(output)):
+    if memory := parse_free(output):
+        case.report(shortage(case, memory))
+    elif output.is_whole:
         raise Unrecognised
-    case.report(shortage(case, memory))
 
 
 def _judge_meminfo(case: Case, output: Output) -> None:
-    if not (memory := parse_meminfo(output)):
+    if memory := parse_meminfo(output):
+        case.report(shortage(case, memory))
+    elif output.is_whole:
         raise Unrecognised
-    case.report(shortage(case, memory))
 
 
 CHECK = Check("memory", examine, r"memory|\bram\b|swap|oom|slow|killed")
 FORMATS = (
-    Format("free", r"^free\b", rf"^ *+total ++used ++free|^ *+Mem:(?: ++\d\S*+){{6}}$|{FREE_ROWS}", _judge_free),
+    Format("free", r"^free\b", rf"^ *+total ++used ++free|^ *+Mem:(?: ++\d\S*+){{1,7}}$|{FREE_ROWS}", _judge_free),
     Format("/proc/meminfo", r"/proc/meminfo", r"^ *+MemTotal: ", _judge_meminfo),
 )

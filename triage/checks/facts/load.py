@@ -1,0 +1,101 @@
+"""How busy the processors and the disks are, from /proc/loadavg, uptime, top, vmstat and iostat."""
+
+import re
+from dataclasses import dataclass
+
+from triage.checks.engine.output import Output
+from triage.checks.facts.memory import amount_in
+from triage.core.models import Evidence
+
+LOOKS_LIKE = r"[Ll]oad averages?: |^(?:/proc/loadavg:)?(?=\d++\.\d\d \S++ \S++ \d++/)"
+VMSTAT_HEADER = r"^ *+r ++b ++swpd"
+IOSTAT_HEADER = r"^Device.*await"
+_NUMBER = r"\d{1,18}(?:[.,]\d++)?"
+_LOAD = re.compile(rf"(?:{LOOKS_LIKE})({_NUMBER}),? {_NUMBER},? (\d{{1,18}}[.,]\d\d)")
+_IOSTAT_OTHER = re.compile(r"avg-cpu|Linux |Time: |\d++[/-]\d++[/-]\d")
+
+
+@dataclass(frozen=True)
+class Load:
+    now: float
+    lasting: float  # over 15 minutes
+    evidence: tuple[Evidence, ...]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Figures by the name of their column. One that the tool does not give is 0."""
+
+    figures: dict[str, float]
+    evidence: tuple[Evidence, ...]
+
+    def __getitem__(self, name: str) -> float:
+        return self.figures.get(name, 0)
+
+
+def parse_load(output: Output) -> Load | None:
+    """Of a repeated report, the newest."""
+    load = None
+    for line in output.lines:
+        if found := _LOAD.search(line):
+            load = Load(amount_in(found[1]), amount_in(found[2]), output.quote(line))
+        elif re.search(LOOKS_LIKE, line):
+            output.mark_unparsed(line)
+    return load
+
+
+def parse_top_times(output: Output) -> Sample | None:
+    """The shares of the processors' time, named as vmstat names them."""
+    sample = None
+    for line in output.lines:
+        if re.match(r"%?(?:Cpu\(s\)|CPU):", line):
+            shares = {name[:2]: amount_in(share) for share, name in re.findall(rf"({_NUMBER})%? ?([a-z]+)", line[:500])}
+            if "io" in shares:  # BusyBox, which shows no steal
+                shares["wa"] = shares.pop("io")
+            elif "st" not in shares:
+                output.mark_unparsed(line)
+            sample = Sample(shares, output.quote(line))
+    return sample
+
+
+def parse_vmstat(output: Output) -> Sample | None:
+    """The mean of its rows. The first is the average since the boot, and counts only if it is alone."""
+    columns: list[str] = []
+    rows: list[Sample] = []
+    for line in output.lines:
+        if re.match(VMSTAT_HEADER, line):
+            columns = [name for name in line.split() if name.islower()]  # not the time zone
+        elif columns and re.search(r"\d", line):
+            words = [word for word in line.split() if not re.search("[-:]", word)]  # nor the time
+            if row := _row(output, line, columns, words):
+                rows.append(row)
+    if not (rows := rows[1:] or rows):
+        return None
+    return Sample({name: sum(row[name] for row in rows) / len(rows) for name in columns}, rows[-1].evidence)
+
+
+def parse_iostat(output: Output) -> dict[str, Sample]:
+    """Each device's newest row."""
+    columns: list[str] = []
+    devices = {}
+    for line in output.lines:
+        if re.match(IOSTAT_HEADER, line):
+            columns = line.split()[1:]
+        elif _IOSTAT_OTHER.match(line):
+            columns = []
+        elif columns and re.search(r"\d", line):
+            device, *words = line.split()
+            if not device[0].isalpha():
+                output.mark_unparsed(line)
+            elif row := _row(output, line, columns, words):
+                devices[device] = row
+    return devices
+
+
+def _row(output: Output, line: str, columns: list[str], words: list[str]) -> Sample | None:
+    try:
+        figures = [amount_in(word.rstrip("%")) for word in words]
+        return Sample(dict(zip(columns, figures, strict=True)), output.quote(line))
+    except ValueError:
+        output.mark_unparsed(line)
+        return None
