@@ -14,6 +14,7 @@ _PROMPT = re.compile(
 _PRINTS_A_TABLE = re.compile(r"(?:cat|e?grep|head|tail|less|findmnt) .*[/-]")
 _TYPED = re.compile(r"(?:\./)?[a-zA-Z][\w.+-]*+(?: ++\S++){0,4}(?:$| ++(?:--?[a-zA-Z]|\|))")
 _TABLE_ENTRY = re.compile(r"\s*+(?:(?:PART)?(?:UUID|LABEL)=|\S++\s++(?:/\S*+|none|swap)\s|/dev/\S++\s++(?!on |\d))")
+_WRAPPED_PERCENTAGE = re.compile(r"(?:\d|[Uu]se)\n% ++(?:/|Mounted)")  # that % is no prompt
 _QUOTING = re.compile(r"^>(?: ?>)*")
 _WRAPPING = re.compile(r"^(?:(?:sudo|doas|busybox|env|\w+=\S*) +)*(?:/\S*/)?")
 
@@ -31,7 +32,9 @@ def split_at_prompts(text: str) -> list[tuple[str, str]]:
         lines = [_QUOTING.sub("", line) for line in lines]
     lines = textwrap.dedent("\n".join(lines)).splitlines()
     for line, following in zip(lines, _following(lines), strict=True):
-        if prompt := _PROMPT.fullmatch(line.rstrip()):
+        above = parts[-1][1][-1:]
+        ends_a_percentage = _WRAPPED_PERCENTAGE.search("\n".join([*above, line]))
+        if not ends_a_percentage and (prompt := _PROMPT.fullmatch(line.rstrip())):
             if prompt["bare"] and not _is_typed(prompt["command"] or "", following):
                 parts[-1][1].append(line.rstrip() if prompt["command"] else "")
             else:

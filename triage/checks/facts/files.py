@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Output, lines_of
+from triage.checks.engine.output import Fact, Output, lines_of
 from triage.checks.engine.reading import Reading, command, read, read_batched
 from triage.checks.facts.paths import is_nameable
 from triage.core.models import Evidence
@@ -16,7 +16,7 @@ _STAT_LINE = re.compile(
 )
 _NO_SUCH_FILE = re.compile(r"stat: .*? '(.*)': No such file or directory")
 _CONTAINER_MARKS = ("/run/systemd/container", "/.dockerenv", "/run/.containerenv")
-_LANDMARKS = (
+LANDMARKS = (
     f"{' '.join(_CONTAINER_MARKS)} / /etc /tmp /var/tmp /dev/null /etc/passwd /etc/group /etc/hosts /etc/resolv.conf "
     "/etc/nsswitch.conf /etc/sudoers /etc/sudoers.d/* /usr/bin/sudo /boot/vmlinuz-* /boot/init* "
     "/var/lib/dpkg/updates/* /var/lib/pacman/db.lck /etc/debian_version /etc/crontab /etc/cron.*/* "
@@ -86,7 +86,13 @@ def stat_files(paths: Iterable[str]) -> Reading[dict[str, File]]:
 
 def stat_globs(words: str) -> Reading[dict[str, File]]:
     """`words` go to the shell as they are, so they must not come from the target."""
-    return parse_files((yield from read(f"{_STAT} {words}")))
+    return (yield from listing_of(words)).seen
+
+
+def listing_of(words: str) -> Reading[Fact[dict[str, File]]]:
+    """`stat_globs`, for a rule that concludes something from a file that is not listed."""
+    listing = yield from read(f"{_STAT} {words}")
+    return Fact(parse_files(listing), [listing])
 
 
 def absent(paths: Iterable[str]) -> Reading[dict[str, tuple[Evidence, ...]]]:
@@ -111,7 +117,7 @@ def names_in(folder: str) -> Reading[list[str]]:
 
 def landmarks() -> Reading[dict[str, File]]:
     """The files whose mere presence or mode tells something. Several checks share this read."""
-    return stat_globs(_LANDMARKS)
+    return stat_globs(LANDMARKS)
 
 
 def in_container() -> Reading[bool]:

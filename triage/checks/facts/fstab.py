@@ -4,14 +4,17 @@ import posixpath
 import re
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Fact, lines_of
+from triage.checks.engine.output import Fact, Output, lines_of
 from triage.checks.engine.reading import Reading, read
-from triage.checks.facts.mounts import unescaped
+from triage.checks.facts.mounts import KERNEL_VIEWS, unescaped
 from triage.checks.facts.texts import Text
+from triage.checks.facts.wrapped import Table, unquoted
 from triage.core.models import Evidence
 
 FSTAB = "/etc/fstab"
 SOURCE, TARGET, TYPE, OPTIONS = range(4)  # the places of the fields
+_LIKE_AN_ENTRY = re.compile(r"(?:PART)?(?:UUID|LABEL)=\S++\s|\S++\s++(?:/\S*+|none|swap)(?:\s|$)")
+_SIX_FIELDS = re.compile(r"\S++\s++\S++\s++(?:[a-zA-Z]|9p)[\w.,-]*+\s++[^\s\d]\S*+\s++\d\s++\d")
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Entry:
     """A line that is no comment. It may well be malformed: a field that it lacks is empty."""
 
     file: Text
-    number: int
+    number: int  # 0 in a paste, which may be any part of the file
     line: str
     fields: tuple[str, ...]
     evidence: tuple[Evidence, ...]
@@ -56,6 +59,11 @@ class Entry:
         return not {"bind", "rbind"}.isdisjoint(self.options)
 
     @property
+    def is_virtual(self) -> bool:
+        """Whether it needs no device, so that its source is a mere name."""
+        return self.type in ("tmpfs", "overlay") or self.type in KERNEL_VIEWS
+
+    @property
     def on_demand(self) -> bool:
         return not {"noauto", "x-systemd.automount", "comment=systemd.automount"}.isdisjoint(self.options)
 
@@ -83,11 +91,29 @@ def fstab() -> Reading[Fact[list[Entry]]]:
 def parse_fstab(file: Text) -> list[Entry]:
     lines = (line.strip().lstrip("\ufeff") for line in lines_of(file.output.seen))
     return [
-        Entry(file, number, line, fields_of(line), file.output.quote(line))
+        Entry(file, number, line, _fields_of(line), file.output.quote(line))
         for number, line in enumerate(lines, 1)
         if line and not line.startswith("#")
     ]
 
 
-def fields_of(line: str) -> tuple[str, ...]:
+def parse_pasted_fstab(output: Output) -> list[Entry]:
+    """A line that is broken in two, or may be cut short, is judged as well as it can be, and marked as unparsed."""
+    file, entries = Text(FSTAB, output), []
+    lines = ["" if unquoted(line).lstrip().startswith("#") else line for line in output.lines]
+    longest = max(map(len, output.lines), default=0)
+    for row in Table(lambda text: text if _SIX_FIELDS.fullmatch(text) else None).rows_in(lines):
+        line = row.value or unquoted(row.lines[0]).strip()
+        if row.value or _LIKE_AN_ENTRY.match(line):
+            entries.append(Entry(file, 0, line, _fields_of(line), output.quote(*row.lines)))
+            is_at_an_edge = len(row.lines[0]) == longest or output.stdout.endswith(f"{row.lines[0]}\n")
+            is_doubtful = len(row.lines) > 1 or (len(_fields_of(line)) < 5 and is_at_an_edge)
+        else:
+            is_doubtful = row.is_scrap or bool(re.search(r"[\d=]|\w,\w|^/", line))
+        if is_doubtful:
+            output.mark_unparsed(row.lines[0])
+    return entries
+
+
+def _fields_of(line: str) -> tuple[str, ...]:
     return tuple(re.split(r"\s#", line)[0].split())

@@ -9,7 +9,7 @@ from triage.core.models import Evidence
 
 _ENTRY = re.compile(
     r"(?:(?P<time>\d++)\.\d++|\w{3} [ \d]\d [\d:.]{8,15}|[\d-]{10}T\S++) "
-    r"\S++ (?P<by>[^\s\[:]++)(?:\[\d++\])?: (?P<text>.*)"
+    r"\S++ (?P<by>[^\s\[:]++)(?:\[(?P<pid>\d{1,9})\])?: (?P<text>.*)"
 )
 
 
@@ -19,6 +19,7 @@ class Entry:
     by: str
     text: str
     evidence: tuple[Evidence, ...]
+    pid: int = 0
 
     @property
     def is_systemds(self) -> bool:
@@ -26,11 +27,13 @@ class Entry:
 
 
 def parse_journal(journal: Output) -> list[Entry]:
-    return [
-        Entry(int(found["time"] or 0), found["by"], found["text"][:1000], journal.quote(found["text"]))
-        for line in journal.seen.splitlines()
-        if (found := _ENTRY.match(line))
-    ]
+    entries = []
+    for line in journal.seen.splitlines():
+        if found := _ENTRY.match(line):
+            text = found["text"][:1000]
+            evidence = journal.quote(text if len(text) > 16 else line)  # a word alone is too slight to be proof
+            entries.append(Entry(int(found["time"] or 0), found["by"], text, evidence, int(found["pid"] or 0)))
+    return entries
 
 
 def journal_of(unit: str) -> Reading[Output]:

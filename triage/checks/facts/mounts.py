@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from triage.checks.engine.output import Fact, Output, lines_of
 from triage.checks.engine.reading import Reading, read
+from triage.checks.facts.wrapped import Table
 from triage.core.models import Evidence
 from triage.core.names import folders_above
 
@@ -23,15 +24,21 @@ PLUMBING = re.compile(
     r"|/var/lib/kubelet/pods/[^/]+/volumes/kubernetes.io~(?:secret|projected)"
 )
 _MOUNTINFO = re.compile(
-    r"\d++ \d++ (?P<device>\S++) (?P<root>\S++) (?P<target>/\S*+) (?P<options>\S++) (?:(?!- )\S++ )*+"
-    r"- (?P<type>\S++) (?P<source>\S*+) (?P<shared>\S++).*"
+    r"\d++ \d++ (?P<device>\d++:\d++) (?P<root>\S++) (?P<target>/\S*+) (?P<options>r[ow]\b\S*+) (?:(?!- )\S++ )*+"
+    r"- (?P<type>\S++) (?P<source>\S*+) (?P<shared>r[ow]\b\S*+).*"
 )
 # mount, /proc/mounts and findmnt, which all merge the two kinds of option.
 _LISTINGS = (
     re.compile(r"(?P<source>\S+) on (?P<target>/.*) type (?P<type>\S+) \((?P<options>r[ow]\b\S*)\).*"),
     re.compile(r"(?P<source>\S+) (?P<target>/\S*) (?P<type>\S+) (?P<options>r[ow]\b\S*) \d \d"),
-    re.compile(r"[^\w/]*+(?P<target>/\S*+(?: \S++)*?) ++(?P<source>\S++) ++(?P<type>\S++) ++(?P<options>r[ow]\b\S*)"),
+    re.compile(
+        r"(?!/\S++ /(?!dev/)\S*+ (?:ext|xfs|btrfs|f2fs|jfs|vfat))"  # that is the start of a line of /proc/mounts
+        r"[^\w/]*+(?P<target>/\S*+(?: (?!/|r[ow]\b)\S++)*?) ++(?P<source>\S++) ++(?P<type>[\w.-]++)"
+        r" ++(?P<options>r[ow]\b\S*)"
+    ),
 )
+_USUAL_TYPE = re.compile(r"ext[234]|xfs|btrfs|zfs|vfat|tmpfs|overlay|nfs4?")
+_PIECE_OF_A_ROW = re.compile(r"\d|\w,\w|^\W*+/|^[> ]*+\S++ (?:on )?/")
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class Mount:
     shared_options: frozenset[str]  # of the filesystem, wherever it is mounted
     device: str
     root: str  # the folder of the filesystem that shows here
-    evidence: tuple[Evidence, ...]
+    evidence: tuple[Evidence, ...] = ()
 
     @property
     def read_only(self) -> bool:
@@ -72,11 +79,11 @@ def mount_table() -> Reading[Fact[Mounts]]:
 def parse_mounts(table: Output) -> Fact[Mounts]:
     """From mountinfo, /proc/mounts, mount or findmnt. Of several at one place, the last hides the rest."""
     mounts = {}
-    for line in lines_of(table.seen):
-        if mount := _mount_in(line.strip(), table):
-            mounts[mount.target] = mount
-        elif "/" in line or "," in line:
-            table.mark_unparsed(line)
+    for row in Table(_mount_in, _misfit).rows_in(lines_of(table.seen)):
+        if row.value:
+            mounts[row.value.target] = replace(row.value, evidence=table.quote(*row.lines))
+        elif row.is_scrap or _PIECE_OF_A_ROW.search(row.lines[0]):
+            table.mark_unparsed(row.lines[0])
     return Fact(mounts, [table])
 
 
@@ -92,14 +99,18 @@ def unescaped(field: str) -> str:
     return re.sub(r"\\([0-3][0-7]{2})", lambda found: chr(int(found[1], 8)), field)
 
 
-def _mount_in(line: str, table: Output) -> Mount | None:
+def _misfit(mount: Mount) -> float:
+    return 0 if _USUAL_TYPE.fullmatch(mount.type) else 1
+
+
+def _mount_in(line: str) -> Mount | None:
     if row := _MOUNTINFO.fullmatch(line):
         options, shared = frozenset(row["options"].split(",")), frozenset(row["shared"].split(","))
         target, source = unescaped(row["target"]), unescaped(row["source"])
-        return Mount(target, source, row["type"], options, shared, row["device"], row["root"], table.quote(line))
+        return Mount(target, source, row["type"], options, shared, row["device"], row["root"])
     for form in _LISTINGS:
         if row := form.fullmatch(line[:5000]):
             options, device = frozenset(row["options"].split(",")), row["source"].partition("[")[0]
             target = unescaped(row["target"])
-            return Mount(target, row["source"], row["type"], options, options, device, "/", table.quote(line))
+            return Mount(target, row["source"], row["type"], options, options, device, "/")
     return None

@@ -12,7 +12,7 @@ On a mounted system these are reported as not checked, and never as healthy or a
 - the root device and its space, when `DIR` is a plain folder;
 - devices, when Triage is not run as root;
 - a system with no kernel, boot menu, stored journal, or dpkg or pacman database to read;
-- failed services beyond the first 100.
+- failed services beyond the first 100, and all but the last 20,000 mounts and failures in the journal.
 """
 
 from triage.checks.engine.rule import Rule
@@ -27,10 +27,10 @@ BOOT_INITRAMFS = Rule(
     fires_when="The newest kernel's initramfs is missing, or under a tenth of the size of the others. "
     "On a mounted system the older kernels are judged too, as routine.",
     fix="On a mounted system, build it, if the modules are there and /boot has room.",
-    title="The {age} kernel, {subject}, has {defect}",
-    meaning="When it is next booted, it will probably fail to find the root filesystem.",
-    advice="See that /boot has room. {where} `{builder} {subject}` and update the boot menu.",
-    avoid="Do not remove a kernel that still boots, or reboot before that without a console at hand.",
+    title="The {age} kernel, {subject}, may not boot",
+    meaning="Without a whole initramfs it will probably fail to find the root filesystem.",
+    advice="See that /boot has room. {run} and update the boot menu.",
+    avoid="Do not remove a kernel that still boots, or reboot a running machine until this is mended.",
 )
 BOOT_ENTRY = Rule(
     "boot.entry",

@@ -32,6 +32,8 @@ DISK_FULL = Rule(
 | Anything else | It is named, and left alone |
 
 The culprit is sought among the 70 largest files and folders. A share is measured, and never searched.
+Where more than 20 filesystems are too full, all are reported and the 20 fullest are searched.
+Of expired files the first 200,000 are measured, so the fix may free more than it says.
 """,
     title="{subject} is {percent}% full",
     meaning="Once the space runs out, every write there fails.",
@@ -105,7 +107,7 @@ FSTAB_BROKEN = Rule(
     fix="Correct the line where there is no doubt, or add `nofail`.",
     notes="A UUID that is gone gives way to that of what is mounted there, or to the only near match. `nofail` is "
     "never added for `/`, `/usr`, `/etc`, `/var`, `/var/lib` or a boot partition.",
-    title="{line} {problem}",
+    title="{line} is broken",
     advice="Correct the entry, comparing it with `blkid`.",
     avoid=_AVOID_WITH_FSTAB,
 )

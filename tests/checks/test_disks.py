@@ -1,0 +1,205 @@
+"""Properties of the parsers for disks and booting, and hosts with very many mounts or files."""
+
+import re
+import textwrap
+import time
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.cases import CASES, explained, identity_of, steps_of, swept
+from triage.checks.engine.check import Case, Unrecognised
+from triage.checks.engine.output import Output
+from triage.checks.facts.block_ids import parse_blkid
+from triage.checks.facts.boot_menu import parse_menu
+from triage.checks.facts.files import parse_files
+from triage.checks.facts.fstab import FSTAB, parse_fstab, parse_pasted_fstab
+from triage.checks.facts.mounts import parse_mounts
+from triage.checks.facts.open_files import parse_lsof, parse_open_files
+from triage.checks.facts.space import parse_df
+from triage.checks.facts.texts import Text, parse_excerpts
+from triage.checks.repairs.fstab_lines import mistake_in
+from triage.checks.rules import disks
+from triage.core.events import Read
+
+OURS = [case for name, case in CASES.items() if name.startswith(("storage:", "offline:"))]
+PASTES = [case["paste"] for case in OURS if "paste" in case]
+SAMPLES = PASTES + [text for case in OURS for text in case.get("outputs", {}).values() if isinstance(text, str)]
+DF = "Filesystem 1024-blocks Used Available Capacity Mounted on\n"
+
+
+def output(text):
+    return Output(Read(command="tool", ran="tool", stdout=text, exit_code=0))
+
+
+@st.composite
+def damaged(draw):
+    text = draw(st.sampled_from(SAMPLES))
+    start = draw(st.integers(0, len(text)))
+    return text[:start] + draw(st.text(max_size=6)) + text[start + draw(st.integers(0, 30)) :]
+
+
+@given(damaged())
+def test_damaged_output_yields_only_quotes_from_it(text):
+    read = output(text)
+    rows = [*parse_df(read), *parse_mounts(read).seen.values(), *parse_blkid(read).all, *parse_lsof(read)]
+    rows += [*parse_fstab(Text(FSTAB, read)), *parse_pasted_fstab(read), *parse_open_files(read)]
+    rows += parse_files(read).values()
+    assert all(line.quote in text for row in rows for line in row.evidence)
+    assert all(finding.evidence for finding in explained(text).findings)
+
+
+MENU_WORDS = st.sampled_from(["linux", "initrd", "options", "root=", "/", "@", "'", "1.5", "### BEGIN", "\r", "$", ""])
+
+
+@given(st.lists(st.lists(MENU_WORDS | st.text(max_size=4), max_size=6).map(" ".join), max_size=8))
+def test_a_boot_menu_quotes_only_what_was_printed(lines):
+    for prefix in ("/boot/grub/grub.cfg:", "/efi/loader/entries/a.conf:"):
+        text = "\n".join(prefix + line for line in lines)
+        for entry in parse_menu(parse_excerpts(output(text))):
+            named = filter(None, (entry.kernel, *entry.initrds, entry.root))
+            assert all(proof.quote in text for name in named for proof in entry.evidence[name])
+            assert all(place.startswith("/") for place in entry.places(entry.kernel))
+
+
+@given(st.from_regex(r"/[a-z]{1,8}( [a-z0-9%]{1,5})?", fullmatch=True), st.integers(0, 100), st.sampled_from(" \n"))
+def test_df_keeps_the_mount_point_and_the_share(target, percent, gap):
+    text = f"Filesystem Size Used Avail Use% Mounted on\n/dev/mapper/vg-lv{gap}  20G 1.5G 18G {percent}% {target}\n"
+    assert [(usage.target, usage.percent) for usage in parse_df(output(text))] == [(target, percent)]
+
+
+# In each, the last row is the sick one.
+FULL = {
+    "df -h": """\
+Filesystem      Size  Used Avail Use% Mounted on
+/dev/sda1        20G  2.0G   18G  10% /
+/dev/sdb1        50G   50G     0 100% /data""",
+    "df -PT": """\
+Filesystem Type 1024-blocks Used Available Capacity Mounted on
+tmpfs tmpfs 8143260 0 8143260 0% /dev/shm
+/dev/mapper/vg-data ext4 51290592 51290000 592 100% /var/lib/data""",
+    "df -i": """\
+Filesystem Inodes IUsed IFree IUse% Mounted on
+/dev/sda1 655360 70000 585360 11% /
+tmpfs 131072 131072 0 100% /system""",
+}
+STOPPED = {
+    "mount": "/dev/sda1 on / type ext4 (rw,relatime)\n/dev/sdb1 on /data type ext4 (ro,relatime,errors=remount-ro)",
+    "cat /proc/mounts": "/dev/sda1 / ext4 rw,relatime 0 0\n/dev/sdb1 /data ext4 rw,relatime,emergency_ro 0 0",
+    "cat /proc/self/mountinfo": "21 1 8:1 / / rw - ext4 /dev/sda1 rw\n23 21 8:17 / /data rw - ext4 /dev/sdb1 ro,noacl",
+    "findmnt": "TARGET SOURCE FSTYPE OPTIONS\n/ /dev/sda1 xfs rw,relatime\n`-/data /dev/sdb1 xfs ro,relatime",
+}
+MISSPELT = {
+    "cat /etc/fstab": "# disks\nUUID=5d1c0a52-7e0b / ext4 defaults 0 1\nLABEL=data /data ext4 noatime,nofial 0 2",
+    "tail /etc/fstab": "/dev/sda1 / ext4 errors=remount-ro 0 1\ntmpfs /cache tmpfs nosuid,size=2GB",
+}
+SICK = FULL | STOPPED | MISSPELT
+QUOTING = st.sampled_from(["", "> ", ">> "])
+
+
+def pasted(lines, quoting, command):
+    return explained("".join(f"{quoting}{line}\n" for line in lines), command)
+
+
+def is_clean(explanation):
+    return not explanation.findings and not explanation.unrecognised
+
+
+@pytest.mark.parametrize("command", SICK)
+@given(width=st.integers(1, 80), at_spaces=st.booleans(), quoting=QUOTING, named=st.booleans())
+def test_a_sick_table_that_is_wrapped_at_any_width_is_never_clean(command, width, at_spaces, quoting, named):
+    lines = []
+    for line in SICK[command].splitlines():
+        lines += textwrap.wrap(line, width) if at_spaces else re.findall(f".{{1,{width}}}", line)
+    assert not is_clean(pasted(lines, quoting, command if named else ""))
+
+
+@pytest.mark.parametrize("command", SICK)
+def test_a_sick_table_that_is_cut_short_anywhere_in_its_sick_row_is_never_clean(command):
+    *above, row = SICK[command].splitlines()
+    for length in range(1, len(row)):
+        for lines in ([*above, row[:length]], [line[:length] for line in (*above, row)]):
+            assert not is_clean(pasted(lines, "", command)), lines
+            assert not is_clean(pasted(lines, "> ", "")), lines
+
+
+@pytest.mark.parametrize("command", FULL | STOPPED)
+@given(data=st.data(), quoting=QUOTING)
+def test_a_row_that_is_wrapped_from_any_column_keeps_its_level(command, data, quoting):
+    *above, row = SICK[command].splitlines()
+    first, width = data.draw(st.integers(1, len(row) - 1)), data.draw(st.integers(20, 90))
+    breaks = [first, first + width]
+    pieces = [row[start:end] for start, end in zip([0, *breaks], [*breaks, None], strict=True)]
+    explanation = pasted([*above, *filter(str.strip, pieces)], quoting, "")
+    assert [finding.level for finding in explanation.findings] == ["urgent" if command in FULL else "emergency"]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right"),
+    [
+        ("ext4 default 0 2", "ext4 defaults 0 2"),
+        ("ext4 defaults,nofial 0 2", "ext4 defaults,nofail 0 2"),
+        ("ext4\terror=remount-ro\t0 1", "ext4\terrors=remount-ro\t0 1"),
+        ("ext4 defaults, noatime 0 2", "ext4 defaults,noatime 0 2"),
+        ("EXT4 defaults 0 2", "ext4 defaults 0 2"),
+        ("xsf defaults 0 0", "xfs defaults 0 0"),
+        ("tmfs size=1g 0 0", "tmpfs size=1g 0 0"),
+        ("tmpfs size=64MB 0 0", "tmpfs size=64M 0 0"),
+        ("xfs 0 0", "xfs defaults 0 0"),
+    ],
+)
+def test_an_fstab_line_is_corrected_to_a_sound_one(wrong, right):
+    before, after = parse_fstab(Text(FSTAB, output(f"a /data {wrong}\nb /data {right}\n")))
+    (edit,) = mistake_in(before).fix.steps
+    assert (edit.old, edit.new) == (f"a /data {wrong}", f"a /data {right}")
+    assert mistake_in(after) is None
+
+
+@pytest.mark.parametrize("filler", ["a ", " ", "1 ", "/a ", ",", "\n", "1", "x on /", " REG 1", "> ", "1 /\n"])
+def test_a_long_odd_paste_is_judged_quickly(filler):
+    odd = "a 1 " + filler * (5_000 if filler == "1 /\n" else 20_000) + "x\n"
+    text = "".join(paste.partition("\n")[0] + "\n" for paste in PASTES) + odd
+    started = time.process_time()
+    for form in disks.FORMATS:
+        with suppress(Unrecognised):
+            form.judge(Case(identity_of({})), output(text))
+        re.search(form.looks_like, odd, re.MULTILINE)
+    assert time.process_time() - started < 2
+
+
+def crowded_host(count):
+    """As many container mounts as disks, all in fstab, and the last of them full."""
+    layers = ":".join(f"/var/lib/docker/overlay2/l/{layer:026}" for layer in range(30))
+    table, fstab, rows = ["21 1 8:1 / / rw - ext4 /dev/sda1 rw"], [], ["/dev/sda1 1000 100 900 10% /"]
+    for number in range(count):
+        table.append(f"9 21 0:{number} / /var/lib/docker/overlay2/{number} rw - overlay overlay rw,lowerdir={layers}")
+        table.append(f"9 21 9:{number} / /data/{number} rw - tmpfs tmpfs rw")
+        fstab.append(f"tmpfs /data/{number} tmpfs size=8m 0 0")
+        rows.append(f"tmpfs 1000 {'1000 0 100%' if number == count - 1 else '100 900 10%'} /data/{number}")
+    outputs = {"cat /proc/self/mountinfo": table, "cat /etc/fstab": fstab, "df -Pk ...": [DF, *rows]}
+    return {command: "\n".join(lines) + "\n" for command, lines in outputs.items()}
+
+
+def test_among_500_mounts_the_full_one_is_found_and_none_is_missed():
+    def timed(count):
+        started = time.process_time()
+        assert list(swept(disks.CHECKS, crowded_host(count)).findings) == [f"disk.full:/data/{count - 1}"]
+        return time.process_time() - started
+
+    timed(5)  # loads the catalog
+    assert timed(500) < 10 * timed(100) + 0.5
+
+
+def test_millions_of_expired_files_are_measured_in_part_and_still_deleted():
+    find = "find /srv/cache -xdev -type f"
+    outputs = {
+        "cat /proc/self/mountinfo": "21 1 8:1 / / rw - ext4 /dev/sda1 rw\n",
+        "df -Pk /": f"{DF}/dev/sda1 40000000 40000000 0 100% /\n",
+        "du -axk ...": "40000000\t/\n39000000\t/srv/cache\n",
+        "stat -Lc %A %a %U:%G %h %s %b %Y %n / ...": "drwxr-xr-x 755 root:root 1 100 0 1790000000 /srv/cache\n",
+        f"{find} | head -n 200": "/srv/cache/a\n",
+        f"{find} -mmin +43200 -printf '%k\\n' | head -n 200000": "4\n" * 200_000,
+    }
+    assert steps_of(swept(disks.CHECKS, outputs).open_findings) == [f"{find} -mmin +43200 -delete"]

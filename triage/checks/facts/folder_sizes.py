@@ -1,0 +1,64 @@
+"""The largest files and folders of a filesystem, from du."""
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from triage.checks.engine.output import Fact
+from triage.checks.engine.reading import Reading, command, read
+from triage.checks.facts.paths import is_nameable, is_under
+from triage.checks.facts.space import Usage
+from triage.core.models import Evidence
+from triage.core.text import size_in_words
+
+_INSTALLED = re.compile(r"/(?:usr|lib|swapfile|swap\.img)(?:/|$)")  # large, but not what grew
+
+
+@dataclass(frozen=True)
+class Size:
+    path: str
+    amount: int  # KiB or inodes, as df counts
+    inodes: bool
+    evidence: tuple[Evidence, ...]
+
+    def __str__(self) -> str:
+        if self.inodes:
+            return f"{self.path} holds {self.amount:,} files"
+        return f"{self.path} takes {size_in_words(self.amount * 1024)}"
+
+
+def largest(usage: Usage, folders: Sequence[str]) -> Reading[Fact[dict[str, Size]]]:
+    """In these folders of the filesystem, by path and the largest first."""
+    about, roots = f"what fills {usage.target}", command(*folders)
+    if usage.inodes:
+        listing = yield from read(f"du --inodes -x {roots} 2>/dev/null | sort -rn | head -n 40", about=about)
+        if not listing.stdout:  # BusyBox, and coreutils before 8.22
+            count = "sed 's,/[^/]*$,,' | sort | uniq -c | sort -rn | head -n 40"
+            listing = yield from read(f"find {roots} -xdev | {count}", about=about)
+    else:
+        listing = yield from read(f"du -axk {roots} 2>/dev/null | sort -rn | head -n 70", about=about)
+    sizes = {}
+    for line in listing.lines:  # a name may hold a newline, so other lines are to be expected
+        if row := re.fullmatch(r"\s*+(\d{1,18})\s(/.*)", line):
+            path = row[2]
+            if is_nameable(path) and is_under(path, usage.target) and posixpath.normpath(path) == path:
+                sizes[path] = Size(path, int(row[1]), usage.inodes, listing.quote(line))
+    if not sizes:
+        listing.mark_unanswered()
+    return Fact(sizes, [listing])
+
+
+def heaviest(sizes: Mapping[str, Size], target: str) -> Size | None:
+    """Goes down from the mount point for as long as one child holds most of its parent."""
+    inside = [size for path, size in sizes.items() if path != target and not (target == "/" and _INSTALLED.match(path))]
+    whole = sizes.get(target)
+    found = max(inside, key=lambda size: (size.amount, -len(size.path)), default=None)
+    if found is None or (whole and found.amount < whole.amount / 10):
+        return whole
+    while children := [size for size in inside if posixpath.dirname(size.path) == found.path]:
+        child = max(children, key=lambda size: size.amount)
+        if child.amount < found.amount * 0.55:
+            break
+        found = child
+    return found

@@ -1,0 +1,74 @@
+"""Deleted files, whose space comes back only when they are closed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.check import Case, Format, Unrecognised
+from triage.checks.engine.output import Output
+from triage.checks.engine.reading import Reading, command, gather
+from triage.checks.facts.files import File, stat_files
+from triage.checks.facts.open_files import DELETED, OpenFile, open_files, parse_lsof
+from triage.checks.facts.processes import Process, processes
+from triage.checks.facts.space import Usage
+from triage.checks.repairs.stateful import may_restart
+from triage.checks.rulebook.disks import DISK_DELETED_OPEN
+from triage.checks.rules.disks.culprit import DATA_FILE, Culprit, Survey, freeing
+from triage.checks.rules.disks.logs import is_log
+from triage.core.text import size_in_words
+
+_REOPENS_ON = {"nginx": "USR1", "rsyslogd": "HUP", "syslog-ng": "HUP", "apache2": "USR1", "httpd": "USR1"}
+
+
+def held_open(survey: Survey, usage: Usage) -> Reading[list[Culprit]]:
+    listed, table = yield from gather(open_files([DELETED]), processes())
+    if not survey.case.identity.root:
+        survey.case.unchecked("deleted files held open", "only root sees other users' open files; run with --sudo.")
+    by_path: dict[str, OpenFile] = {}
+    for opened in listed.whole:  # a holder is restarted only if none of its files is live data
+        if opened.path.endswith(DELETED) and opened.pid in table.seen and survey.is_on(opened.path, usage):
+            by_path.setdefault(opened.path.removesuffix(DELETED), opened)
+    files = yield from stat_files(opened.link for opened in by_path.values())
+    held: dict[int, dict[str, File]] = {}
+    for path, opened in by_path.items():
+        if (file := files.get(opened.link)) and file.is_regular and not file.links:  # not merely named "(deleted)"
+            held.setdefault(opened.pid, {})[path] = replace(file, evidence=(*opened.evidence, *file.evidence))
+    return [_holder(usage, table.seen[pid], own) for pid, own in held.items()]
+
+
+def _holder(usage: Usage, holder: Process, files: Mapping[str, File]) -> Culprit:
+    """`files` are links in /proc, by the name that each file had."""
+    name = max(files, key=lambda name: files[name].on_disk)
+    file, amount = files[name], sum(file.on_disk for file in files.values()) // 1024
+    cause = Cause(
+        f"{holder} holds the deleted file {name} open",
+        file.evidence,
+        f"Make {holder.name} reopen its files, or restart it cleanly; do not kill -9 it.",
+        f"{name} was deleted, but still takes {size_in_words(file.on_disk)} because {holder} has it open.",
+    )
+    why = f"The space of {name} comes back only when {holder.name} closes it."
+    if is_log(name) and holder.service and (signal := _REOPENS_ON.get(holder.program)):
+        step = command("systemctl", "kill", "--kill-who=main", f"--signal={signal}", holder.service)
+        cause = freeing(cause, usage, amount, f"Make {holder.service} reopen its logs", step, why=why)
+    elif data := next(filter(DATA_FILE.search, files), None):
+        advice = f"If it is needed, copy it from {files[data].path} before {holder.name} stops."
+        cause = replace(cause, advice=f"{data} looks like live data. {advice}")
+    elif may_restart(holder):
+        step = command("systemctl", "restart", holder.service)
+        cause = freeing(cause, usage, amount, f"Restart {holder.service} to release {name}", step, why=why)
+    elif is_log(name):
+        step = command("truncate", "-s", "0", file.path)
+        cause = freeing(cause, usage, file.on_disk / 1024, f"Empty the deleted log {name}", step, why=why)
+    return Culprit(amount, cause)
+
+
+def _judge_lsof(case: Case, output: Output) -> None:
+    if DELETED not in output.stdout:
+        raise Unrecognised
+    for file in parse_lsof(output):
+        if file.size >= 2**30:
+            cause, size = Cause(evidence=file.evidence), size_in_words(file.size)
+            case.report(DISK_DELETED_OPEN.finding(file.path, cause, program=file.program, pid=file.pid, size=size))
+
+
+FORMAT = Format("lsof +L1", r"^lsof\b", r"^COMMAND ++PID .*NLINK|^.{0,120}? REG .{0,4200}\(deleted\)$", _judge_lsof)

@@ -1,0 +1,95 @@
+"""Folders that have a tool of their own for cleaning."""
+
+import re
+from collections.abc import Mapping
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.reading import Reading, command, gather, read, read_all, unless_incomplete
+from triage.checks.facts.files import LANDMARKS, listing_of
+from triage.checks.facts.folder_sizes import Size
+from triage.checks.facts.kernels import kernels_among
+from triage.checks.facts.space import DF_SPACE, Usage
+from triage.checks.facts.vitals import vitals
+from triage.checks.rules.disks.culprit import Culprit, freeing
+from triage.core.models import Verification
+from triage.core.text import plural, size_in_words, some
+
+_PACKAGE_CACHES = {
+    "/var/cache/apt": "apt-get clean",
+    "/var/cache/dnf": "dnf clean all",
+    "/var/cache/yum": "yum clean all",
+    "/var/cache/zypp": "zypper clean",
+}
+_CONTAINER_STORES = {"/var/lib/docker": "docker", "/var/lib/containers": "podman"}
+
+
+def known_stores(usage: Usage, sizes: Mapping[str, Size]) -> Reading[list[Culprit]]:
+    culprits = []
+    for path, size in sizes.items():
+        is_large = size.amount > usage.used / 5
+        if path in ("/var/log/journal", "/run/log/journal") and is_large:
+            culprits.append(_journal(usage, size))
+        elif clean := _PACKAGE_CACHES.get(path.removesuffix("/archives") if path == usage.target else path):
+            culprits.append(_package_cache(usage, size, clean))
+        elif path in _CONTAINER_STORES and is_large:
+            logged = sum(log.amount for log in sizes.values() if log.path.endswith("-json.log"))
+            culprits.append(Culprit(size.amount - logged, (yield from _container_store(usage, size)), [path]))
+    if usage.target == "/boot" and (kernels := (yield from unless_incomplete(_old_kernels(usage)))):
+        culprits.append(kernels)
+    return culprits
+
+
+def _journal(usage: Usage, size: Size) -> Culprit:
+    cause = Cause(str(size), size.evidence, "Cap the journal with SystemMaxUse in journald.conf.", f"{size}.")
+    steps = "journalctl --rotate", f"journalctl --vacuum-size={max(size.amount // 4, 1024)}K"
+    cause = freeing(cause, usage, size.amount / 2, "Vacuum the journal", *steps, why="This drops its oldest entries.")
+    return Culprit(size.amount, cause, [size.path])
+
+
+def _package_cache(usage: Usage, size: Size, clean: str) -> Culprit:
+    cause = Cause(str(size), size.evidence, f"Run `{clean}`.", f"{size}.")
+    cause = freeing(cause, usage, size.amount / 2, "Clean the package cache", clean, why="It can be downloaded again.")
+    return Culprit(size.amount, cause, [size.path])
+
+
+def _container_store(usage: Usage, size: Size) -> Reading[Cause]:
+    tool = _CONTAINER_STORES[size.path]
+    shares, dangling = yield from read_all(f"{tool} system df", f"{tool} images -q -f dangling=true", timeout=20)
+    evidence = size.evidence + shares.quote_matching(r"^(?:Images|Containers|Local Vol|Build Cache)", 4)
+    advice = f"See `{tool} system df -v`, and remove the images you know are unused. Never prune with --volumes."
+    cause = Cause(f"the container store {size}", evidence, advice, f"{size}.")
+    if not dangling.ok or not dangling.seen.strip():
+        return cause
+    df = f"{DF_SPACE} {command(usage.target)}"
+    return cause.mended(
+        "Prune dangling images",
+        f"{tool} image prune -f",
+        why="They have no tag and no container uses them. Volumes, containers and tagged images stay.",
+        effect=f"Their layers on {usage.target} will be free again.",
+        verify=Verification(command=df, compare="<", expect=str(usage.used), column=3),
+        undo="They can only be built or pulled again.",
+    )
+
+
+def _old_kernels(usage: Usage) -> Reading[Culprit | None]:
+    files, counters = yield from gather(listing_of(LANDMARKS), vitals())
+    kernels, running = kernels_among(files.whole), counters.first("/proc/sys/kernel/osrelease")
+    versions = [kernel.version for kernel in kernels]
+    # The running one is known to work. Where it is not here, the one before the newest stands in for it.
+    kept = sorted({running, versions[-1]}) if running in versions else versions[-2:]
+    if not (old := [kernel for kernel in kernels if kernel.version not in kept]):
+        return None
+    amount = sum(file.on_disk for kernel in old for file in (kernel.file, kernel.initramfs) if file) // 1024
+    cause = Cause(
+        f"it holds {plural(len(old), 'old kernel')}",
+        [quote for kernel in old[:3] for quote in kernel.file.evidence],
+        f"Remove their packages with the package manager. Keep {some(kept)}.",
+        f"Old kernels take {size_in_words(amount * 1024)} in /boot: {some([kernel.version for kernel in old], 8)}.",
+    )
+    owners = yield from read(command("dpkg", "-S", *(kernel.file.path for kernel in old)))
+    packages = re.findall(r"(?m)^(linux-image-[\w.+~-]+): /boot/", owners.seen)
+    if len(packages) == len(old):
+        title, step = f"Remove {some(packages)}", command("dpkg", "--purge", *packages)
+        why = f"They are neither running nor the newest. Keep {some(kept)}."
+        cause = freeing(cause, usage, amount, title, step, why=why, undo="Install the packages again.")
+    return Culprit(amount, cause, ["/boot"])

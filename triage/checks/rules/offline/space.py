@@ -1,0 +1,45 @@
+"""Space and inodes on the system's own filesystems."""
+
+import re
+from dataclasses import replace
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.check import Case, Check
+from triage.checks.engine.reading import Reading, command, read, together, unless_incomplete
+from triage.checks.facts.folder_sizes import heaviest, largest
+from triage.checks.facts.space import DF_INODES, DF_SPACE, parse_df
+from triage.checks.repairs.full_filesystems import impact_of, too_full
+from triage.checks.rules.offline.layout import layout
+
+_OUTLOOK = "A system that cannot write may fail to start its services, to finish an upgrade or to let anyone log in."
+
+
+def examine(case: Case) -> Reading[None]:
+    system = yield from layout(case)
+    if "/" not in system.mounts:
+        case.unchecked("space on /", f"{system.folder} is a folder on another system's disk. Mount the disk itself.")
+    for place in ("/boot", "/usr", "/var", "/var/log"):
+        if place in system.unmounted:
+            system.hides(case, f"space on {place}", place)
+    places: dict[str, str] = {}
+    for place, mount in sorted(system.mounts.items()):
+        is_lent = re.match(r"/(?:dev|run)(?:/|$)", place)  # by the live system, for a chroot
+        if replace(mount, target=place).holds_data and not is_lent and not mount.remote:
+            places.setdefault(mount.device, place)
+    yield from together(_measure(case, df, place) for place in places.values() for df in (DF_SPACE, DF_INODES))
+
+
+def _measure(case: Case, df: str, place: str) -> Reading[None]:
+    output = yield from read(f"{df} {command(place)}", timeout=10)
+    if not (usages := parse_df(output)):
+        case.unchecked(f"space on {place}", output)
+    elif impact := impact_of(usage := replace(usages[0], target=place), case.thresholds):
+        advice = f"Move what can be spared to another disk. Its files are in {case.identity.mounted_at}{place}."
+        cause = Cause(advice=advice, detail=_OUTLOOK)
+        sizes = yield from unless_incomplete(largest(usage, [place]))
+        if sizes and (top := heaviest(sizes.seen, place)):
+            cause = replace(cause, summary=str(top), evidence=top.evidence)
+        case.report(too_full(usage, impact, cause))
+
+
+CHECK = Check("disk space", examine, r"space|full|inode|ENOSPC")
