@@ -24,6 +24,17 @@ ROOT = "/redfish/v1"
 HEALTHY = (Path(__file__).parents[1] / "data/redfish/healthy.json").read_text()
 
 
+def change(tree, changes):
+    """Each key is a path, a space, and the way to a property, as in `/Systems/1 Status/Health`."""
+    for place, value in changes.items():
+        path, _, inner = place.partition(" ")
+        *way, last = [path, *(int(it) if it.isdigit() else it for it in inner.split("/") if it)]
+        holder = tree
+        for step in way:
+            holder = holder[step]
+        holder[last] = value
+
+
 class Bmc(ThreadingHTTPServer):
     """`tree` maps a path below the root to its JSON, to bytes, or to a function that is given the handler."""
 
@@ -51,14 +62,7 @@ class Bmc(ThreadingHTTPServer):
         self.server_close()
 
     def change(self, changes):
-        """Each key is a path, a space, and the way to a property, as in `/Systems/1 Status/Health`."""
-        for place, value in changes.items():
-            path, _, inner = place.partition(" ")
-            *way, last = [path, *(int(it) if it.isdigit() else it for it in inner.split("/") if it)]
-            holder = self.tree
-            for step in way:
-                holder = holder[step]
-            holder[last] = value
+        change(self.tree, changes)
 
     @property
     def writes(self):

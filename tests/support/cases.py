@@ -16,15 +16,24 @@ symptom = "it is slow"                              # and `root = false`, `mount
 
 A case for `explain` has `paste` in place of `checks` and `outputs`, and `understood`, the names of its formats. It may
 have a `command`, and has `unrecognised = true` if any of it cannot be read.
+
+A case for a BMC has `checks = ["bmc"]`, and changes tests/data/redfish/healthy.json. `absent` removes resources or
+properties, and `outputs` can answer a `GET` with a timeout or the like.
+
+[case.bmc]
+"/Systems/1/Memory/A1 Status/Health" = "Critical"   # a resource, and the way to a property in it
 """
 
+import json
 import tomllib
 from pathlib import Path
 
+from tests.support.bmc import HEALTHY, ROOT, change
 from triage.app.replay import assert_sound, gate_for, sweep_recording
 from triage.checks.engine.explain import explain
 from triage.checks.engine.thresholds import Thresholds
 from triage.checks.registry import FORMATS, checks_for
+from triage.core.gate.redfish import RedfishGate
 from triage.core.models import Identity
 from triage.transports.recorded import RecordedMachine
 
@@ -51,6 +60,8 @@ def identity_of(case):
 
 def replayed(case):
     """The session's state after the case's sweep."""
+    if case["checks"] == ["bmc"]:
+        return _replayed_bmc(case)
     identity = identity_of(case)
     checks = [
         check for check in checks_for("offline" if identity.mounted_at else "shell") if check.name in case["checks"]
@@ -58,6 +69,23 @@ def replayed(case):
     assert sorted(check.name for check in checks) == sorted(case["checks"])
     machine = RecordedMachine(case.get("outputs", {}) | dict.fromkeys(case.get("absent", [])))
     reader = sweep_recording(checks, machine, identity, case.get("symptom", ""), gate_for(identity))
+    assert_sound(reader, machine, case.get("unchecked", []))
+    return reader.session.state
+
+
+def _replayed_bmc(case):
+    changes = case.get("bmc", {}) | dict.fromkeys(case.get("absent", []))
+    tree = json.loads(HEALTHY)
+    change(tree, changes)
+    not_found = {"exit_code": 1, "stderr": "HTTP 404 Not Found\n"}
+    answers = {
+        f"GET {ROOT}{path}": not_found if resource is None else json.dumps(resource, indent=1, ensure_ascii=False)
+        for path, resource in tree.items()
+    }
+    machine = RecordedMachine(answers | case.get("outputs", {}))
+    # Only what the case has changed must be read.
+    machine.unread = dict.fromkeys([*(f"GET {ROOT}{place.split()[0]}" for place in changes), *case.get("outputs", {})])
+    reader = sweep_recording(checks_for("redfish"), machine, identity_of(case), case.get("symptom", ""), RedfishGate())
     assert_sound(reader, machine, case.get("unchecked", []))
     return reader.session.state
 

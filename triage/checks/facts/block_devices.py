@@ -42,6 +42,7 @@ class BlockDevices:
     above: dict[str, set[str]] = field(default_factory=dict)
     below: dict[str, set[str]] = field(default_factory=dict)
     mounts: dict[str, list[Mount]] = field(default_factory=dict)  # by device; ZFS datasets by their pool
+    knows_all_mounts: bool = False  # so that a device which has none is surely not mounted
 
     def label(self, name: str, model: str = "", serial: str = "") -> str:
         """Enough to find the drive in its bay."""
@@ -109,6 +110,7 @@ def block_devices() -> Reading[BlockDevices]:
         if not names.ok:
             listing.mark_unanswered("util-linux")
     devices = BlockDevices(container, listing.is_whole, arrays={array.name: array for array in arrays})
+    devices.knows_all_mounts = table.is_whole and listing.ok and listing.is_whole
     for row in rows:
         _add_row(devices, row)
     for array in arrays:

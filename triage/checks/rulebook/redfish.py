@@ -40,7 +40,7 @@ POWER_OFF = Rule(
     Impact.SERVICE_DOWN,
     fires_when="A system is off.",
     fix="Power it on.",
-    title="The system {part} is powered off",
+    title="The system {name} is powered off",
     advice="Power it on, unless it was turned off on purpose.",
     notes="Powering on is the only change that a rule proposes, and like every change on a BMC it takes the second "
     "confirmation. It is withheld while there is an emergency, while no supply works, and while a temperature, fan, "
@@ -51,7 +51,7 @@ BOARD_REDUNDANCY = Rule(
     "board.redundancy",
     Impact.REDUNDANCY_LOST,
     fires_when="A group of fans or supplies is unhealthy.",
-    title="The {part} are no longer redundant",
+    title="The {name} are no longer redundant",
     advice="Find the one that is missing or dead, and replace it.",
     category=Category.HARDWARE,
 )
@@ -59,7 +59,7 @@ BOARD_PROCESSOR = Rule(
     "board.processor",
     Impact.FAILURE_IMMINENT,
     fires_when="A processor is unhealthy. A warning is routine.",
-    title="The processor {part} reports a fault",
+    title="The processor {name} reports a fault",
     advice="Read the event log, and check its cooling.",
     category=Category.HARDWARE,
 )
@@ -67,7 +67,7 @@ BOARD_DANGER = Rule(
     "board.danger",
     Impact.PHYSICAL_DANGER,
     fires_when="The event log has a critical thermal trip, smoke or a leak.",
-    title="The {part} may not be safe to run",
+    title="The {name} may not be safe to run",
     advice="Have someone look at the machine and its cooling before it runs again.",
     avoid=_KEEP_THE_LOG,
     category=Category.HARDWARE,
@@ -76,7 +76,7 @@ MEMORY_FAILED = Rule(
     "memory.failed",
     Impact.DATA_AT_RISK,
     fires_when="A memory module is rated critical.",
-    title="The memory module {part} has failed",
+    title="The memory module {name} has failed",
     advice="Move the work off this machine, and replace the module.",
     category=Category.HARDWARE,
 )
@@ -84,7 +84,7 @@ MEMORY_WARNING = Rule(
     "memory.warning",
     Impact.DEGRADED,
     fires_when="A memory module has a warning, and its metrics show no errors.",
-    title="The memory module {part} needs attention",
+    title="The memory module {name} needs attention",
     advice="Replace the module if this goes on.",
     category=Category.HARDWARE,
 )
@@ -92,7 +92,7 @@ BMC_EVENT = Rule(
     "bmc.event",
     Impact.DEGRADED,
     fires_when="The event log has another warning or critical entry. It is urgent if critical and under a day old.",
-    title="The {part} has a fault on record",
+    title="The {name} has a fault on record",
     advice="Check the part that it names. Then mark the entry resolved.",
     avoid=_KEEP_THE_LOG,
     category=Category.HARDWARE,
@@ -105,7 +105,7 @@ BMC_HEALTH = Rule(
     "bmc.health",
     Impact.FAILURE_IMMINENT,
     fires_when="A roll-up is unhealthy, and no part accounts for it. A warning is routine.",
-    title="The BMC rates the {part} as {health}, and no part accounts for it",
+    title="The BMC rates the {name} as {health}, and no part accounts for it",
     advice="Open the BMC's own console, which may name the part.",
     category=Category.HARDWARE,
 )

@@ -1,5 +1,7 @@
 """A machine as its BMC sees it."""
 
 from triage.checks.engine.check import Check
+from triage.checks.rules.redfish import machine
 
-CHECKS: tuple[Check, ...] = ()
+# One check, since whether to power a machine on depends on all its parts.
+CHECKS: tuple[Check, ...] = (Check("bmc", machine.examine, emergency=True),)
