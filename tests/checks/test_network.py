@@ -1,63 +1,149 @@
-"""Properties of the network parsers, and of the model of a firewall."""
+"""Properties of the network and container parsers and of the model of a firewall, and how they bear a large host."""
 
+import subprocess
+import time
+from contextlib import suppress
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from triage.checks.engine.thresholds import Thresholds
-from triage.checks.network import FORMATS, access, containers, links, rulesets, sites, sockets
+from tests.support.cases import swept
+from triage.checks.engine.check import Case, Unrecognised
+from triage.checks.engine.output import Output
+from triage.checks.facts.hosts import parse_hosts
+from triage.checks.facts.rulesets import parse_iptables, parse_nft
+from triage.checks.facts.texts import Text
+from triage.checks.rules import containers, network
+from triage.checks.rules.network import firewall, links, names
+from triage.checks.rules.network.packets import stopped_from_inside, stopped_from_outside
 from triage.core.events import Read
+from triage.core.models import Identity
+from triage.remediation.success import problem_with
 
 PIECES = [
-    *"{ } ; # \" ' = : , / - ! * @web 0 80 99999 1.5k ² [::1]:80 127.0.0.1:80 tcp LISTEN".split(),  # noqa: SIM905
-    *("u_str", "drop", "accept", "jump"),
-    *("\n", "\r\n", "\t", "table inet t {\n", "chain c {\n", "type filter hook input priority 0; policy drop;\n"),
-    *("tcp dport", "vmap", "# handle", "*filter\n:INPUT DROP\n", "\n-A INPUT", "--dport", "-j", "INPUT"),
-    *(
-        "\n/etc/nginx/nginx.conf:1:",
-        "\n/etc/nginx/nginx.conf:2:",
-        "http {",
-        "server {",
-        "listen",
-        "include nginx.conf;",
-    ),
-    *("\n2: eth0: <UP>", "\n    inet", "\n    RX: bytes packets errors\n", "\ndrwxr-xr-x root root", "Up 2 days"),
-    *("\nnotAfter=", "\nHTTP/1.1", "\nLeap status :", "\nSlave Interface: a\nMII Status:", "Exited (1)"),
+    *"{ } ; # \" ' = : , / - ! * @web 0 80 99999 1.5k ² 127.0.0.1 10.0.0.0/8 drop accept jump".split(),  # noqa: SIM905
+    *("\n", "\r\n", "\t", "\ntable inet t {\n", "chain c {\n", "type filter hook input priority 0; policy drop;\n"),
+    *("tcp dport", "ip saddr", "vmap", "# handle 4\n", "\n}\n", "*filter\n:INPUT DROP\n", "\n-A INPUT", "\nCOMMIT\n"),
+    *("--dport", "-j", "INPUT", "\n2: eth0: <UP>", "\n    inet", "\n    RX: bytes packets errors\n", "Up 2 days"),
+    *("\nLeap status : Not", "\nSlave Interface: a\nMII Status:", "down", "\nExited (1)", "\n4 packets transmitted,"),
+    *("50% packet loss", "\nImages", "90GB", "\nMS Name/IP address\n"),
 ]
-TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=40).map(lambda words: " " + " ".join(words))
-PORTS = st.integers(1, 65535)
+TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=40).map(lambda words: "x " + " ".join(words))
+PORTS = st.integers(1, 40) | st.integers(1, 65535)
+NOBODY = Identity(host_key="", hostname="", user="", root=False)
 
 
-def packet(port):
-    return {"protocol": "tcp", "port": str(port), "state": "new"}
+def printed(text):
+    return Output(Read(command="x", stdout=text, exit_code=0))
+
+
+def nft_ruleset(rules, policy="accept"):
+    lines = "".join(f"{rule} # handle {handle}\n" for handle, rule in enumerate(rules, 2))
+    return f"table inet t {{\nchain c {{\ntype filter hook input priority 0; policy {policy};\n{lines}}}\n}}\n"
+
+
+def iptables_ruleset(rules, policy="ACCEPT"):
+    lines = "".join(f"-A INPUT {rule}\n" for rule in rules)
+    return f"*filter\n:INPUT {policy} [0:0]\n{lines}COMMIT\n"
+
+
+def listening_on(ports):
+    return "".join(f'tcp LISTEN 0 511 0.0.0.0:{port} 0.0.0.0:* users:(("app",pid={port},fd=6))\n' for port in ports)
 
 
 @given(TEXTS)
 def test_no_text_breaks_a_parser_or_makes_it_quote_what_is_not_there(text):
-    text = "x" + text
-    output = Read(command="x", stdout=text, exit_code=0)
-    config = sites.Config(sites.parse_files(output), "/etc/nginx/nginx.conf")
-    parsed = [
-        *sockets.parse_listeners(output),
-        *containers.parse_containers(output),
-        *access.parse_walk(output).nodes,
-        *(site.listen for site in config.sites),
-        *(finding for form in FORMATS for finding in form.judge(output, Thresholds()) or []),
-    ]
-    assert all(evidence.quote in text for it in parsed for evidence in it.evidence)
-    assert all(link.line in text for link in links.parse_links(text))
-    chains = rulesets.parse_nft(text) | rulesets.parse_iptables(text)
-    for it in rulesets.obstacles(chains, "input", packet(80)):
-        assert (it.text if isinstance(it, rulesets.Rule) else it.policy) in text
+    case = Case(NOBODY)
+    for form in (*network.FORMATS, *containers.FORMATS):
+        with suppress(Unrecognised):
+            form.judge(case, printed(text))
+    chains = parse_nft(printed(text)) | parse_iptables(printed(text))
+    obstacles = stopped_from_outside(chains, {80})[80] + stopped_from_inside(chains, "127.0.0.1", {80})[80]
+    assert all(evidence.quote in text for proven in (*case.findings, *obstacles) for evidence in proven.evidence)
+    file = Text("/etc/hosts", printed(text))
+    for name, entries in parse_hosts(file).live.items():
+        assert all(name in file.line(entry.number).lower() for entry in entries)
 
 
-@given(st.lists(st.tuples(PORTS, PORTS, st.booleans()), max_size=6), st.booleans(), PORTS)
-def test_the_first_matching_rule_decides_in_both_languages(rules, drops_by_default, port):
-    rules = [(min(a, b), max(a, b), drops) for a, b, drops in rules]
-    expected = next((drops for low, high, drops in rules if low <= port <= high), drops_by_default)
+@given(st.lists(st.tuples(PORTS, PORTS, st.booleans(), st.booleans()), max_size=6), st.booleans(), st.sets(PORTS))
+def test_the_first_matching_rule_decides_in_both_languages(rules, drops_by_default, ports):
+    rules = [(min(a, b), max(a, b), negated, drops) for a, b, negated, drops in rules]
     verdicts = {True: "drop", False: "accept"}
-    nft = f"table inet t {{\nchain c {{\ntype filter hook input priority 0; policy {verdicts[drops_by_default]};\n"
-    nft += "".join(f"tcp dport {low}-{high} {verdicts[drops]}\n" for low, high, drops in rules)
-    saved = f"*filter\n:INPUT {verdicts[drops_by_default].upper()} [0:0]\n"
-    saved += "".join(f"-A INPUT -p tcp --dport {low}:{high} -j {verdicts[it].upper()}\n" for low, high, it in rules)
-    for chains in (rulesets.parse_nft(nft), rulesets.parse_iptables(saved)):
-        assert bool(rulesets.obstacles(chains, "input", packet(port))) == expected
+    nft = [f"tcp dport {'!= ' * negated}{low}-{high} {verdicts[drops]}" for low, high, negated, drops in rules]
+    saved = [
+        f"-p tcp {'! ' * negated}--dport {low}:{high} -j {verdicts[drops].upper()}"
+        for low, high, negated, drops in rules
+    ]
+    expected = {
+        port: next((drops for low, high, negated, drops in rules if (low <= port <= high) != negated), drops_by_default)
+        for port in ports
+    }
+    policy = verdicts[drops_by_default]
+    for chains in (
+        parse_nft(printed(nft_ruleset(nft, policy))),
+        parse_iptables(printed(iptables_ruleset(saved, policy.upper()))),
+    ):
+        assert {port: bool(found) for port, found in stopped_from_outside(chains, ports).items()} == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "ruleset", "heading", "rule"),
+    [
+        ("nft -a list ruleset", nft_ruleset(["tcp dport 80 drop"]), "table inet t {", "tcp dport 80 drop # handle 2"),
+        (
+            "iptables-save -t filter",
+            iptables_ruleset(["-p tcp --dport 80 -j DROP"]),
+            "-P INPUT ACCEPT",
+            "-A INPUT -p tcp --dport 80 -j DROP",
+        ),
+    ],
+)
+def test_a_deletion_is_proven_only_by_a_listing_that_lacks_the_rule(command, ruleset, heading, rule):
+    state = swept([firewall.CHECK], {command: ruleset, "ss -lntuxp": listening_on([80])})
+    (check,) = state.findings["firewall.blocked:80"].fix.verify
+
+    def passes(listing):
+        ran = subprocess.run(
+            ["sh", "-c", check.command.partition("|")[2]], input=listing, capture_output=True, text=True
+        )
+        return not problem_with(check, Read(command=check.command, stdout=ran.stdout, exit_code=ran.returncode))
+
+    assert [passes(listing) for listing in (f"{heading}\n{rule}\n", "", f"{heading}\n")] == [False, False, True]
+
+
+def test_one_shut_port_among_2000_is_found_behind_20000_rules():
+    ports = range(10_000, 12_000)
+    bans = [f"ip saddr 10.0.{number // 256}.{number % 256} drop" for number in range(18_000)]
+    ruleset = nft_ruleset([*bans, *(f"tcp dport {port} accept" for port in ports[:-1])], "drop")
+    started = time.process_time()
+    state = swept([firewall.CHECK], {"nft -a list ruleset": ruleset, "ss -lntuxp": listening_on(ports)})
+    assert list(state.findings) == ["firewall.blocked:11999"]
+    assert time.process_time() - started < 15  # a walk for each port would take minutes
+
+
+def test_of_many_shut_ports_all_are_reported_and_only_the_named_one_is_opened():
+    outputs = {"nft -a list ruleset": nft_ruleset([], "drop"), "ss -lntuxp": listening_on(range(10_000, 10_300))}
+    assert [finding.key for finding in swept([firewall.CHECK], outputs).open_findings if finding.fix] == []
+    findings = swept([firewall.CHECK], outputs, "10007 is dead").open_findings
+    assert len(findings) == 300
+    assert [finding.key for finding in findings if finding.fix] == ["firewall.blocked:10007"]
+
+
+def test_the_last_of_3000_interfaces_is_judged():
+    idle = "".join(f"{number}: veth{number}@if2: <NO-CARRIER,UP> mtu 1500\n" for number in range(3000))
+    state = swept([links.CHECK], {"ip addr": f"{idle}3001: eth0: <NO-CARRIER,UP> mtu 1500\n    inet 192.0.2.9/24\n"})
+    assert list(state.findings) == ["net.no_carrier:eth0"]
+
+
+def test_localhost_is_found_below_a_long_list_of_blocked_names():
+    blocked = "".join(f"0.0.0.0 ad{number}.example.org\n" for number in range(20_000))
+    outputs = {"cat /etc/hosts": f"{blocked}10.0.0.1 localhost\n", "cat /etc/nsswitch.conf": "hosts: files\n"}
+    assert list(swept([names.CHECK], outputs, "shop.example.org is down").findings) == ["dns.hosts:localhost"]
+
+
+def test_every_sick_container_is_reported_and_those_not_inspected_are_a_gap():
+    listing = "".join(f"Up 3 hours (unhealthy)\tweb{number}\n" for number in range(600))
+    state = swept(containers.CHECKS, {"podman ps...": listing})
+    assert len(state.findings) == 600
+    assert [gap.check for gap in state.gaps] == ["podman containers"]

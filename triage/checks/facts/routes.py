@@ -15,7 +15,6 @@ _LEADS_NOWHERE = ("unreachable", "blackhole", "prohibit", "throw", "local", "bro
 
 @dataclass(frozen=True)
 class Route:
-    is_ipv4: bool
     gateway: str  # none on a point-to-point link
     evidence: tuple[Evidence, ...]
 
@@ -25,15 +24,15 @@ def default_routes() -> Reading[Fact[list[Route]]]:
     ipv4, ipv6 = yield from read_all(IPV4_DEFAULTS, _IPV6_DEFAULTS, about="routes")
     if not ipv4.ok:  # IPv6 may be switched off
         ipv4.mark_unanswered("iproute2")
-    return Fact([*_parse_routes(ipv4, is_ipv4=True), *_parse_routes(ipv6, is_ipv4=False)], [ipv4, ipv6])
+    return Fact([*_parse_routes(ipv4), *_parse_routes(ipv6)], [ipv4, ipv6])
 
 
-def _parse_routes(table: Output, *, is_ipv4: bool) -> list[Route]:
+def _parse_routes(table: Output) -> list[Route]:
     routes = []
     for line in filter(None, map(str.strip, lines_of(table.seen))):
         if line.startswith(("default", "nexthop")):
             via = re.search(r" via (?:inet6? )?(\S+)", line)
-            routes.append(Route(is_ipv4, via[1] if via else "", table.quote(line)))
+            routes.append(Route(via[1] if via else "", table.quote(line)))
         elif not line.startswith(_LEADS_NOWHERE):
             table.mark_unparsed(line)
     return routes

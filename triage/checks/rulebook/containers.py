@@ -2,6 +2,7 @@
 
 These rules cover Docker and Podman. A finding quotes the container's log or its health check. No rule removes a volume.
 While dockerd is stopped no `docker` command is run, because that could wake the daemon and every container with it.
+Up to 500 doubtful containers of each engine are inspected; the rest are judged by their status, and listed as a gap.
 
 `triage explain` reads `docker ps` and `docker system df`, and the same from `podman`.
 """

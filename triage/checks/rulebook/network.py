@@ -163,7 +163,8 @@ FIREWALL_BLOCKED = Rule(
     fix="Delete a rule that is about this port alone, or else add an exception; also in the saved rules.",
     notes="The rules of nftables and iptables are judged for IPv4. A port counts as shut only if it certainly is: "
     "a test that Triage does not know may let the packet in. A database's port is never opened to the outside, and "
-    "the rules of ufw and firewalld are left to those tools.",
+    "the rules of ufw and firewalld are left to those tools. With more than 20 ports shut, "
+    "only those that the symptom names get a fix.",
 )
 DNS_RESOLVER = Rule(
     "dns.resolver",
@@ -173,8 +174,8 @@ DNS_RESOLVER = Rule(
     title="Names cannot be resolved",
     meaning="Whatever is reached by name fails.",
     avoid=_RESOLVERS,
-    fix="Start the resolver, correct the line, or use a server that the machine had before or runs itself; "
-    "never a public one.",
+    fix="Start the resolver, correct the line, or use a server from a copy of the file or on the machine itself; "
+    "never a public one. A resolver that is disabled stays off.",
 )
 DNS_NSSWITCH = Rule(
     "dns.nsswitch",
@@ -193,7 +194,9 @@ DNS_HOSTS = Rule(
     title="{subject} does not resolve as it should",
     meaning="/etc/hosts is asked before DNS.",
     avoid=_RESOLVERS,
-    fix="Correct the line, or put it back.",
+    fix="Correct the line. One that is gone is put back only if no name server could answer in its place.",
+    notes="While a name server could answer, a line that is gone counts only if the symptom speaks of look-ups. "
+    "Up to 20 names in the symptom are looked at.",
 )
 CLOCK_UNSYNCHRONISED = Rule(
     "clock.unsynchronised",

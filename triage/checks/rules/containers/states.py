@@ -1,0 +1,140 @@
+"""Containers that are unhealthy, restarting, crashed or killed."""
+
+import re
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.check import Case, Check, Format, Unrecognised
+from triage.checks.engine.output import Output, lines_of
+from triage.checks.engine.reading import Reading, command, read, read_all, separately, together
+from triage.checks.engine.rule import Rule
+from triage.checks.facts.containers import Container, Details, details_of, parse_containers
+from triage.checks.rulebook.containers import (
+    CONTAINER_EXITED,
+    CONTAINER_OOM_KILLED,
+    CONTAINER_RESTARTING,
+    CONTAINER_UNHEALTHY,
+)
+from triage.checks.rules.containers.store import examine_store
+from triage.core.models import Impact
+
+_STOPPED_ON_REQUEST = (0, 130, 143)
+_KILLED = 137  # by hand, or for lack of memory
+_ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|unable|invalid|denied|not found|no such|refus|panic|no space")
+_MOST_INSPECTED = 500
+
+
+def examine(case: Case) -> Reading[None]:
+    if not any((yield from together([_examine_docker(case), _examine_engine(case, "podman")]))):
+        case.not_applicable("containers", "neither docker nor podman is installed")
+
+
+def _examine_docker(case: Case) -> Reading[bool]:
+    """Any docker command would wake a daemon that is stopped but has its socket, and with it every container."""
+    found, daemon = yield from read_all("command -v docker", "pidof dockerd")
+    if not found.ok:
+        return not found.is_whole
+    if daemon.exit_code == 1:
+        case.unchecked("docker containers", "dockerd is not running. Start it if it should be.")
+    elif daemon.is_whole:
+        return (yield from _examine_engine(case, "docker"))
+    return True
+
+
+def _examine_engine(case: Case, tool: str) -> Reading[bool]:
+    """Returns whether it is installed."""
+    about = f"{tool} containers"
+    listing = yield from read(
+        command(tool, "ps", "-a", "--format", r"{{.Status}}\t{{.Names}}"), about=about, timeout=10
+    )
+    if not listing.ok:
+        if not listing.missing:
+            listing.mark_unanswered()
+        return not listing.missing
+    containers = parse_containers(listing)
+    if containers.is_whole:
+        running = sum(container.status.startswith("Up") for container in containers.whole)
+        case.describe(tool.title(), f"{running} of {len(containers.whole)} running")
+    doubtful = [container for container in containers.seen if _is_doubtful(case, container)]
+    doubtful.sort(key=lambda container: _rule_by_status(container) is None)
+    if len(doubtful) > _MOST_INSPECTED:
+        case.unchecked(about, f"over {_MOST_INSPECTED} are in doubt, and the rest were judged by their status alone.")
+        _report_by_status(case, tool, doubtful[_MOST_INSPECTED:])
+    followed = (_follow(case, tool, container) for container in doubtful[:_MOST_INSPECTED])
+    yield from separately([*followed, examine_store(case, tool)])
+    return True
+
+
+def _is_doubtful(case: Case, container: Container) -> bool:
+    has_crashed = container.crashed_lately or (case.suspected and container.exit_code != 0)
+    return has_crashed or container.just_started or _rule_by_status(container) is not None
+
+
+def _rule_by_status(container: Container) -> Rule | None:
+    if container.status.startswith("Restarting"):
+        return CONTAINER_RESTARTING
+    return CONTAINER_UNHEALTHY if "(unhealthy)" in container.status else None
+
+
+def _rule_by_details(case: Case, container: Container, details: Details) -> Rule | None:
+    if details.oom_killed and (container.exit_code or details.restarts):
+        return CONTAINER_OOM_KILLED
+    if container.just_started and details.restarts >= case.thresholds.restarts:
+        return CONTAINER_RESTARTING
+    if rule := _rule_by_status(container):
+        return rule
+    is_meant_to_run = details.has_restart_policy or container.name in case.symptom
+    has_crashed = container.exit_code not in (*_STOPPED_ON_REQUEST, _KILLED)
+    return CONTAINER_EXITED if is_meant_to_run and has_crashed else None
+
+
+def _follow(case: Case, tool: str, container: Container) -> Reading[None]:
+    details = yield from details_of(tool, container.name)
+    if not (rule := _rule_by_details(case, container, details)):
+        return
+    logs = yield from read(command(tool, "logs", "--tail", 30, container.name), timeout=10)
+    complaint = _last_complaint(logs)
+    evidence = (*container.evidence, *logs.quote(complaint), *details.evidence)
+    cause = Cause(_reason(rule, tool, details, complaint), evidence)
+    case.report(rule.finding(container.name, cause, tool=tool, status=container.status))
+
+
+def _last_complaint(logs: Output) -> str:
+    """Or else its last line."""
+    lines = [line.strip() for line in (*lines_of(logs.seen), *lines_of(logs.stderr)) if line.strip()]
+    if not logs.ok or not lines:
+        return ""
+    return next(filter(_ERROR.search, reversed(lines)), lines[-1])
+
+
+def _reason(rule: Rule, tool: str, details: Details, complaint: str) -> str:
+    if rule is CONTAINER_OOM_KILLED:
+        limit = details.memory_limit // 2**20
+        return f"it reached its limit of {limit} MiB" if limit else "it has no limit, so the host ran out"
+    if rule is CONTAINER_UNHEALTHY and details.health_report:
+        return f'its health check says "{details.health_report[-200:]}"'
+    if details.error:
+        return f'{tool} says "{details.error[-200:]}"'
+    return f'its log says "{complaint[:200]}"' if complaint else ""
+
+
+def _report_by_status(case: Case, tool: str, containers: list[Container]) -> None:
+    for container in containers:
+        name, status, cause = container.name, container.status, Cause(evidence=container.evidence)
+        if rule := _rule_by_status(container):
+            case.report(rule.finding(name, cause, tool=tool, status=status))
+        elif container.crashed_lately and container.exit_code not in _STOPPED_ON_REQUEST:
+            # Without its restart policy, it may as well have been a one-off.
+            case.report(CONTAINER_EXITED.finding(name, cause, impact=Impact.DEGRADED, tool=tool, status=status))
+
+
+def _judge_listing(case: Case, output: Output) -> None:
+    containers = parse_containers(output).seen
+    if not containers and "CONTAINER ID" not in output.stdout:
+        raise Unrecognised
+    _report_by_status(case, "podman" if "podman" in output.command else "docker", containers)
+
+
+CHECK = Check("containers", examine, r"container|docker|podman|compose")
+FORMAT = Format(
+    "docker ps", r"^(?:docker|podman) (?:ps|container (?:ls|ps|list))", r'^CONTAINER ID |"Names": ?', _judge_listing
+)
