@@ -21,8 +21,9 @@ def find_spent_watches(case: Case, table: Processes) -> Reading[None]:
         return
     links, shown = yield from read_all("find /proc/[0-9]*/fd -lname anon_inode:inotify", f"grep -H . {_LIMIT}")
     setting = parse_excerpts(shown)
-    if not (limit := int(sum(setting.numbers(_LIMIT)))):
+    if not setting.first(_LIMIT).isdecimal():
         return
+    limit = int(setting.first(_LIMIT))
     descriptors = re.findall(r"^/proc/(\d+)/fd/(\d+)$", links.stdout, re.MULTILINE)
     owners = {f"/proc/{pid}/fdinfo/{number}": table[int(pid)] for pid, number in descriptors if int(pid) in table}
     counts = parse_excerpts(*(yield from read_batched("grep -sHc ^inotify", owners)))
