@@ -203,3 +203,11 @@ def test_millions_of_expired_files_are_measured_in_part_and_still_deleted():
         f"{find} -mmin +43200 -printf '%k\\n' | head -n 200000": "4\n" * 200_000,
     }
     assert steps_of(swept(disks.CHECKS, outputs).open_findings) == [f"{find} -mmin +43200 -delete"]
+
+
+def test_of_very_many_full_filesystems_all_are_reported_and_twenty_are_searched():
+    outputs = crowded_host(30)
+    outputs["df -Pk ..."] = outputs["df -Pk ..."].replace("100 900 10% /data", "990 10 99% /data")
+    state = swept(disks.CHECKS, outputs)
+    searched = [read.command.split()[2] for read in state.reads.values() if read.command.startswith("du ")]
+    assert (len(state.findings), len(searched), searched[0]) == (30, 20, "/data/29")
