@@ -1,5 +1,7 @@
 """The kernel log's and the sensors' parsers, beyond the single cases in cases/hardware_{kernel,logs,board}.toml."""
 
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -84,3 +86,10 @@ def test_a_temperature_gets_one_level_from_sysfs_and_from_a_paste(degrees, high,
 def test_a_sick_row_never_passes_for_health_wherever_it_is_cut(healthy, sick, start):
     assert levels(healthy) == ({}, 0)
     assert [end for end in range(start, len(sick) + 1) if levels(f"{healthy}\n{sick[:end]}\n") == ({}, 0)] == []
+
+
+def test_thousands_of_troubles_with_one_cause_fold_quickly():
+    paste = "".join(f"[ 5120.000000] I/O error, dev dm-{number}, sector 8\n" for number in range(8000))
+    started = time.process_time()
+    assert levels(f"{paste}[ 5121.000000] I/O error, dev sdb, sector 8\n") == ({"disk.io_errors:sdb": "emergency"}, 0)
+    assert time.process_time() - started < 8

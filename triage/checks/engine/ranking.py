@@ -1,6 +1,7 @@
 """Turns what the separate checks found into one ranked list of causes."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from triage.core.models import CommandStep, Finding
@@ -8,17 +9,18 @@ from triage.core.models import CommandStep, Finding
 
 def consolidated(findings: Sequence[Finding], symptom: str = "", standing: Sequence[Finding] = ()) -> list[Finding]:
     """`standing` is what is known from checks that did not run this time."""
-    by_key: dict[str, Finding] = {}
+    twins: dict[str, list[Finding]] = defaultdict(list)
     for finding in sorted(findings, key=lambda finding: -finding.level.rank):
-        twin = by_key.get(finding.key)
-        by_key[finding.key] = _joined(twin, finding, "") if twin else finding
+        twins[finding.key].append(finding)
+    by_key = {key: _joined(gravest, others) for key, (gravest, *others) in twins.items()}
+    effects: dict[str, list[Finding]] = defaultdict(list)  # joined all at once, since one cause may have thousands
     folded_into: dict[str, str] = {}
     for key in list(by_key):
-        effect = by_key[key]
-        causes = (_survivor(cause, folded_into) for cause in effect.caused_by)
+        causes = (_survivor(cause, folded_into) for cause in by_key[key].caused_by)
         if cause := next((other for other in causes if other in by_key and other != key), None):
-            by_key[cause] = _joined(by_key[cause], by_key.pop(key), f" As a result: {effect.title.rstrip('.')}.")
+            effects[cause].append(_with_effects(by_key.pop(key), effects[key]))
             folded_into[key] = cause
+    by_key = {key: _with_effects(finding, effects[key]) for key, finding in by_key.items()}
     endangered = {mount for finding in (*by_key.values(), *standing) for mount in finding.endangers}
     return sorted(
         (_sparing(endangered, finding) for finding in by_key.values()),
@@ -32,13 +34,20 @@ def _survivor(key: str, folded_into: dict[str, str]) -> str:
     return key
 
 
-def _joined(cause: Finding, effect: Finding, remark: str) -> Finding:
-    return cause.model_copy(
+def _with_effects(cause: Finding, effects: Sequence[Finding]) -> Finding:
+    return _joined(cause, effects, "".join(f" As a result: {effect.title.rstrip('.')}." for effect in effects))
+
+
+def _joined(first: Finding, others: Sequence[Finding], remark: str = "") -> Finding:
+    if not others:
+        return first
+    findings = (first, *others)
+    return first.model_copy(
         update={
-            "explanation": cause.explanation + remark,
-            "impact": max(cause.impact, effect.impact, key=lambda impact: impact.level.rank),
-            "evidence": tuple(dict.fromkeys((*cause.evidence, *effect.evidence))),
-            "endangers": tuple(dict.fromkeys((*cause.endangers, *effect.endangers))),
+            "explanation": first.explanation + remark,
+            "impact": max(findings, key=lambda finding: finding.level.rank).impact,
+            "evidence": tuple(dict.fromkeys(quote for finding in findings for quote in finding.evidence)),
+            "endangers": tuple(dict.fromkeys(mount for finding in findings for mount in finding.endangers)),
         }
     )
 
