@@ -131,7 +131,7 @@ def _damaged_filesystem(trouble: Trouble, suspects: _Suspects, devices: BlockDev
     if trouble.impact is Impact.DATA_AT_RISK:
         caused_by, endangered = suspects.beneath(device) + caused_by, mounts
     cause = trouble.cause(caused_by=caused_by)
-    return trouble.rule.finding(subject, cause, impact=trouble.impact, endangers=endangered, name=name, culprit=name)
+    return trouble.rule.finding(subject, cause, impact=trouble.impact, endangers=endangered, name=name)
 
 
 def _behind_the_array(trouble: Trouble, suspects: _Suspects) -> list[str]:

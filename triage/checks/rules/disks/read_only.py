@@ -62,7 +62,7 @@ def _one_per_device(mounts: Iterable[Mount]) -> Iterator[Finding]:
 
 def _stopped(mount: Mount) -> Finding:
     cause, culprit = Cause(evidence=mount.evidence), f"{mount.target} ({mount.source})"
-    return FS_READ_ONLY.finding(mount.target, cause, endangers=[mount.target], culprit=culprit)
+    return FS_READ_ONLY.finding(mount.target, cause, endangers=[mount.target], name=culprit)
 
 
 def _remounted(case: Case, mount: Mount, entry: Entry | None) -> Reading[None]:
