@@ -7,10 +7,10 @@ from triage.checks.engine.output import Output
 from triage.checks.engine.reading import Reading, command, read
 from triage.core.models import Evidence
 
-_ENTRY = re.compile(
-    r"(?:(?P<time>\d++)\.\d++|\w{3} [ \d]\d [\d:.]{8,15}|[\d-]{10}T\S++) "
-    r"\S++ (?P<by>[^\s\[:]++)(?:\[(?P<pid>\d{1,9})\])?: (?P<text>.*)"
-)
+ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|unable|invalid|denied|missing|not found|refus|exception|panic")
+_STAMP = r"(?:(?P<time>\d{1,18})\.\d++|\w{3} [ \d]\d [\d:.]{8,15}|[\d-]{10}T\S++) "
+_ENTRY = re.compile(_STAMP + r"\S++ (?P<by>[^\s\[:]++)(?:\[(?P<pid>\d{1,9})\])?: (?P<text>.*)")
+_WRAPPED = re.compile(rf"(?!{_STAMP})[\w'\"]")  # journalctl indents the further lines of a message
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,19 @@ class Entry:
 
 
 def parse_journal(journal: Output) -> list[Entry]:
-    entries = []
-    for line in journal.seen.splitlines():
+    return parse_entries(journal.seen, journal)
+
+
+def parse_entries(lines: str, source: Output) -> list[Entry]:
+    entries, follows_an_entry = [], False
+    for line in lines.splitlines():
         if found := _ENTRY.match(line):
             text = found["text"][:1000]
-            evidence = journal.quote(text if len(text) > 16 else line)  # a word alone is too slight to be proof
+            evidence = source.quote(text if len(text) > 16 else line)  # a word alone is too slight to be proof
             entries.append(Entry(int(found["time"] or 0), found["by"], text, evidence, int(found["pid"] or 0)))
+        elif follows_an_entry and _WRAPPED.match(line) and ERROR.search(line):
+            source.mark_unparsed(line)
+        follows_an_entry = found is not None
     return entries
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from triage.checks.engine.reading import Reading, command, read_all, together
+from triage.checks.engine.reading import Reading, command, read, read_all, together
 from triage.checks.facts.paths import is_plain, paths_in
 from triage.checks.facts.texts import Text, last_match, text_of
 from triage.checks.facts.units import Unit
@@ -11,12 +11,16 @@ from triage.core.gate.secret_paths import is_secret
 
 SYSTEM_PROGRAM = re.compile(r"/(?:usr/)?s?bin/|/(?:usr/)?lib/systemd/|/(?:dev|proc|sys)/")
 _SETTINGS_FILE = re.compile(r"/etc/.*|.*\.(?:json|ya?ml|toml|ini|conf|cfg|cnf|env|properties)")
+_OWN_PORT = re.compile(
+    r"(?i)(?:(?<![a-z_])(?:listen|bind|(?:https?_|server_)?port\b|http\.server)[\w-]*+|(?<!\S)-[pb])"
+    r"[\s=:\"'(]*+(?:[\w.*\[\]:]*:|[\d.]*+[\"'], ?)?(\d{2,5})\b(?!\.)"
+)
 _MOST_FOLLOWED = 6
 
 
 def files_of(unit: Unit) -> Reading[list[Text]]:
     """The unit file, then its drop-ins."""
-    return together(text_of(path) for path in (unit["FragmentPath"], *unit["DropInPaths"].split()) if is_plain(path))
+    return together(text_of(path) for path in unit.file_paths if is_plain(path))
 
 
 def setting(files: Sequence[Text], name: str, value: str = "") -> tuple[Text, int] | None:
@@ -24,17 +28,33 @@ def setting(files: Sequence[Text], name: str, value: str = "") -> tuple[Text, in
     return last_match(files, rf"^\s*+(?:{name})\s*+=.*{re.escape(value)}")
 
 
+def value_of(files: Sequence[Text], name: str) -> str:
+    if not (place := setting(files, name)):
+        return ""
+    file, number = place
+    return file.line(number).partition("=")[2].strip()
+
+
 def sources_of(unit: Unit) -> Reading[list[Text]]:
     """Its unit files, its scripts, and the settings that these name."""
     files = yield from files_of(unit)
     words = " ".join(unit.command_lines)
-    folder = unit["WorkingDirectory"].lstrip("-!")
-    relative = [f"{folder}/{word}" for word in words.split() if re.fullmatch(r"\w[\w-]*\.\w+", word)]
+    relative = [f"{unit.folder}/{word}" for word in words.split() if re.fullmatch(r"\w[\w-]*\.\w+", word)]
     named = [*paths_in(words), *relative]
     scripts = yield from _readable(path for path in named if not SYSTEM_PROGRAM.match(path))
     mentioned = [path for file in (*files, *scripts) for path in paths_in(file.content) if path not in named]
     settings = yield from _readable(path for path in mentioned if _SETTINGS_FILE.fullmatch(path))
     return [*files, *scripts, *settings]
+
+
+def ports_of(unit: Unit) -> Reading[set[int]]:
+    """Those that it seems set up to listen on, going by its sources and by the folder of its name in /etc."""
+    lines = [line for file in (yield from sources_of(unit)) for line in file.lines]
+    if is_plain(folder := f"/etc/{unit.stem}") and unit.stem not in ("ssh", "ssl"):  # the gate guards their keys
+        search = command("grep", "-RhsIiE", "--exclude-dir=*-available", r"^[^#]*\b(listen|bind|port)", folder)
+        lines += (yield from read(search, timeout=10)).lines
+    settings = (line[:1000].partition("#")[0] for line in (*unit.command_lines, *lines))
+    return {int(port) for line in settings for port in _OWN_PORT.findall(line)}
 
 
 def _readable(paths: Iterable[str]) -> Reading[list[Text]]:

@@ -1,10 +1,11 @@
 """What systemd says about its units."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from triage.checks.engine.output import Output
+from triage.checks.engine.output import Fact, Output
 from triage.checks.engine.reading import Reading, read_batched
 from triage.core.models import Evidence
 
@@ -15,6 +16,10 @@ _SHOW = (
     "ExecMainCode,ExecMainStatus,ExecStart,ExecStartPre,User,Group,DynamicUser,WorkingDirectory,EnvironmentFiles,"
     "FragmentPath,DropInPaths,Requires,BindsTo,Requisite,TriggeredBy,ConditionResult,ConditionTimestampMonotonic,"
     "RemainAfterExit,PIDFile,ProtectSystem,TasksCurrent,TasksMax,LimitNOFILESoft"
+)
+_GLANCE = (
+    "systemctl show -p "
+    "Id,LoadState,ActiveState,SubState,Result,Type,NeedDaemonReload,NRestarts,Job,TriggeredBy,RemainAfterExit,FragmentPath"
 )
 
 
@@ -54,6 +59,15 @@ class Unit:
         return self["FragmentPath"].startswith(("/etc/", "/run/systemd/system/", "/usr/local/"))
 
     @property
+    def folder(self) -> str:
+        return self["WorkingDirectory"].lstrip("-!").rstrip("/")
+
+    @property
+    def file_paths(self) -> list[str]:
+        """The unit file, then its drop-ins."""
+        return [self["FragmentPath"], *self["DropInPaths"].split()]
+
+    @property
     def is_job(self) -> bool:
         return self["Type"] == "oneshot" and self["RemainAfterExit"] != "yes"
 
@@ -65,18 +79,38 @@ class Unit:
         return self.output.quote(*(f"{name}={self[name].splitlines()[0]}" for name in names if self[name]))
 
 
-def parse_units(shown: Output) -> list[Unit]:
+def parse_properties(shown: Output) -> list[Unit]:
+    """Each block of `systemctl show`, even one that does not name its unit."""
     units = []
     for block in shown.stdout.replace("\r", "").split("\n\n"):
         properties: dict[str, str] = {}
         for name, _, value in (line.partition("=") for line in block.splitlines()):
             properties[name] = f"{properties[name]}\n{value}" if name in properties else value
-        if re.fullmatch(NAME, properties.get("Id", "")):
-            units.append(Unit(properties, shown))
+        units.append(Unit(properties, shown))
     return units
+
+
+def parse_units(shown: Output) -> list[Unit]:
+    return [unit for unit in parse_properties(shown) if re.fullmatch(NAME, unit.name)]
 
 
 def show(*names: str) -> Reading[list[Unit]]:
     """Words that cannot name a unit are left out, and so are aliases of one that is there already."""
-    outputs = yield from read_batched(_SHOW, (name for name in names if re.fullmatch(NAME, name)), about="services")
+    return _units_in((yield from _asked(_SHOW, names)))
+
+
+def survey(names: Iterable[str], *, briefly: bool = False) -> Reading[Fact[list[Unit]]]:
+    """`show` for any number of units, of which some may go unread. `briefly` asks only for their state and kind."""
+    outputs = yield from _asked(_GLANCE if briefly else _SHOW, names)
+    for shown in outputs:
+        if "Id=" not in shown.seen:
+            shown.mark_unanswered("systemd")
+    return Fact(_units_in(shown for shown in outputs if shown.is_whole), outputs)
+
+
+def _asked(start: str, names: Iterable[str]) -> Reading[list[Output]]:
+    return read_batched(start, (name for name in names if re.fullmatch(NAME, name)), about="services")
+
+
+def _units_in(outputs: Iterable[Output]) -> list[Unit]:
     return list({unit.name: unit for shown in outputs for unit in parse_units(shown)}.values())

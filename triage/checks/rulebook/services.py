@@ -1,7 +1,8 @@
 """Services
 
 These rules read systemd's units and their journals, and run the configuration tests of nginx, sshd and Apache. The
-subject of a key is the unit, as in `unit.failed:nginx.service`. Under OpenRC, crashed services are listed but not traced.
+subject of a key is the unit, as in `unit.failed:nginx.service`. Under OpenRC, crashed services are listed but not
+traced. Of more than 200 units that are down at once, the others are listed without their causes.
 
 What is off on purpose is no finding. A unit that is stopped and disabled is left alone unless `--symptom` names it.
 
@@ -39,12 +40,17 @@ another enabled service, holds state, or is unknown |
 | Wrong `Type`; invalid unit file; bad drop-in | Correct or comment out the line | The right value is unknown |
 | Dependency failed, masked or misspelt | Mend that unit first | It is not installed |
 | Its filesystem is not mounted | Joined to the finding about fstab or the mount; started once that is back | |
-| A path that it missed is there now | Start it | It is a job |
+| It was killed from outside, or restarted by hand too often | Start it | |
+| What it missed is back: a path, a server, a name or a route | Start it | It is a job |
+| One of its files has changed since it failed | Start it | It is a job |
 | Condition not met | Restore the missing path | A flag file holds it back |
 | The program rejects its settings | Correct a comma, name or line endings, or take the lines from a copy | There is \
 no copy |
 | Disk full | Joined to the disk's finding; started once there is room | |
 | nginx or sshd rejects its configuration | As for `config.broken` | |
+
+An old copy of a service is exact if it has the same command line, user, folder and environment. The environment of a
+process that was started by hand cannot be read, so such a copy gets advice. A unit's name is never a reason to stop it.
 
 Names that differ only in a number, such as `tenant1` and `tenant2`, are never taken for misspellings, unless the
 number is a version.
@@ -94,8 +100,8 @@ UNIT_STOPPED = Rule(
     fires_when="A service is enabled, or named in `--symptom`, and does not run.",
     title="{subject} is not running",
     avoid=_AVOID,
-    fix="Start it, and enable it if it is disabled. Not while another program holds its port, nor if it is disabled "
-    "and an enabled service is set up for that port.",
+    fix="Start it. A disabled one is also enabled, unless another program holds its port or an enabled service is set "
+    "up for that port.",
 )
 UNIT_MASKED = Rule(
     "unit.masked",
@@ -104,21 +110,21 @@ UNIT_MASKED = Rule(
     "the boot.",
     title="{subject} is masked",
     avoid=_AVOID,
-    fix="Unmask and start it.",
+    fix="Unmask and start it, unless its port is taken, as for `unit.stopped`.",
 )
 UNIT_AILING = Rule(
     "unit.ailing",
     Impact.SERVICE_DOWN,
     fires_when="A local service runs, but logs a denied path or a limit again and again.",
     title="{subject} runs, but keeps failing at its work",
-    fix=_BY_ITS_CAUSE,
+    fix=f"{_BY_ITS_CAUSE} A service that holds state gets advice.",
 )
 UNIT_OUTDATED = Rule(
     "unit.outdated",
     Impact.DEGRADED,
     fires_when="The files of a running service changed without a daemon-reload. It is urgent if they are invalid.",
     title="{subject} {trouble}",
-    fix="Reload and restart. A service that holds state is not restarted.",
+    fix="Reload and restart. A service that holds state gets advice.",
 )
 UNIT_FRAGILE = Rule(
     "unit.fragile",

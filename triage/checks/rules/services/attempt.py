@@ -1,12 +1,26 @@
 """A unit, with what was logged when it last went wrong."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from triage.checks.engine.reading import Reading, command, read
 from triage.checks.facts.journal import Entry
+from triage.checks.facts.paths import is_plain, paths_in
+from triage.checks.facts.unit_files import SYSTEM_PROGRAM, sources_of
 from triage.checks.facts.units import Unit
 from triage.core.models import Evidence
+
+_ENDED = re.compile(r": (?:Failed with result|Deactivated successfully|Succeeded\.|Unit entered failed state)")
+_BEGUN = re.compile(r"^Start(?:ing|ed) |Failed to load env")
+_SPEAKER = re.compile(r"^\s*+(?:File \"/.*|at .*|/\S++: (?:line )?\d++: )")
+_RELATIVE_PATH = re.compile(r"(?:denied|directory): '([^/'][^']*+)'|(?:create|open) ([\w.][\w./-]*+):")
+_REDIRECT = re.compile(
+    r"^Standard(?:Error|Output)=(?:append|file|truncate):(/\S++)|2>>? ?(/[\w./-]++)|>>? ?(/[\w./-]++) 2>&1",
+    re.MULTILINE,
+)
+_MOST_OWN_WORDS = 12
 
 
 @dataclass(frozen=True)
@@ -31,3 +45,39 @@ class Attempt:
             if (entry.is_systemds or not by_systemd) and (match := re.search(pattern, entry.text)):
                 return Said(match, entry)
         return None
+
+    @property
+    def own_words(self) -> list[Entry]:
+        """The last things that the program logged, latest first."""
+        return [entry for entry in reversed(self.entries) if not entry.is_systemds and entry.evidence][:_MOST_OWN_WORDS]
+
+    def paths_named_in(self, entry: Entry) -> list[str]:
+        """The likeliest first. The script or the frame of a traceback that speaks is not among them."""
+        text = _SPEAKER.sub("", entry.text)
+        relative = (posixpath.normpath(f"{self.unit.folder}/{''.join(name)}") for name in _RELATIVE_PATH.findall(text))
+        return [*reversed(list(paths_in(text))), *filter(is_plain, relative)]
+
+
+def last_run(entries: Sequence[Entry]) -> list[Entry]:
+    """The last run that ended. Errors of earlier runs may have been put right since."""
+    previous: list[Entry] = []
+    current: list[Entry] = []
+    has_ended = False
+    for entry in entries:
+        # A run's output can arrive after systemd's word on its end, so only the next start closes it.
+        if has_ended and entry.is_systemds and _BEGUN.search(entry.text):
+            previous, current, has_ended = current, [], False
+        elif entry.is_systemds and _ENDED.search(entry.text):
+            has_ended = True
+        current.append(entry)
+    return current if has_ended or not previous else previous
+
+
+def logged_elsewhere(unit: Unit) -> Reading[list[Entry]]:
+    """The last lines of the file to which a service sends its errors in place of the journal."""
+    paths = ["".join(groups) for file in (yield from sources_of(unit)) for groups in _REDIRECT.findall(file.content)]
+    for path in reversed(paths):
+        if is_plain(path) and not SYSTEM_PROGRAM.match(path):
+            tail = yield from read(command("tail", "-n", 8, path), timeout=5)
+            return [Entry(0, path, line[:1000], tail.quote(line)) for line in tail.lines]
+    return []

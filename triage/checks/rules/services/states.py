@@ -1,0 +1,49 @@
+"""What a unit's state and its last words say by themselves, on a machine and in a paste alike."""
+
+from collections.abc import Sequence
+
+from triage.checks.engine.cause import Cause
+from triage.checks.engine.check import Case
+from triage.checks.engine.rule import Rule
+from triage.checks.facts.journal import ERROR, Entry
+from triage.checks.facts.unit_states import State
+from triage.checks.rulebook.services import UNIT_CRASH_LOOP, UNIT_FAILED
+from triage.core.models import Finding
+
+REJECTED = ("bad-setting", "error")  # of LoadState
+_FAILED_STEPS = {
+    "200": "its working directory cannot be entered",
+    "203": "its program is missing or cannot be executed",
+    "209": "its output file cannot be opened",
+    "216": "its group does not exist",
+    "217": "its user does not exist",
+    "226": "a path in its sandbox settings does not exist",
+}
+
+
+def trouble_in(state: State, case: Case) -> Rule | None:
+    if state.active == "failed" or state.load in REJECTED:
+        return UNIT_FAILED
+    if state.sub.startswith("auto-restart"):
+        return None if state.result == "success" else UNIT_CRASH_LOOP  # some are meant to end and be started again
+    if state.restarts >= case.thresholds.restarts and state.active != "inactive":
+        return UNIT_CRASH_LOOP
+    return None
+
+
+def last_words(name: str, entries: Sequence[Entry] = (), status: str = "") -> Cause:
+    """For a unit whose cause is not proven. `status` is the one with which it exited."""
+    advice = f"Read the log of {name}, remove the cause, and then start it."
+    complaints = [entry for entry in entries if entry.by not in ("systemd", "init") and ERROR.search(entry.text)]
+    telling = complaints or [entry for entry in entries if not entry.is_systemds and entry.evidence]
+    if not telling:
+        return Cause(_FAILED_STEPS.get(status, ""), advice=advice)
+    evidence = [quote for entry in telling[-3:] for quote in entry.evidence]
+    return Cause(f'its last words were "{telling[-1].text.strip()[:240]}"', evidence, advice)
+
+
+def untraced(state: State, case: Case, entries: Sequence[Entry] = (), status: str = "") -> Finding | None:
+    """The finding about a unit whose files cannot be looked at."""
+    if rule := trouble_in(state, case):
+        return rule.finding(state.name, last_words(state.name, entries, status).citing(*state.evidence))
+    return None

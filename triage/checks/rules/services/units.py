@@ -1,0 +1,84 @@
+"""The check of the services: a glance at every unit, and a closer look at those that seem unwell."""
+
+import re
+
+from triage.checks.engine.check import Case, Check
+from triage.checks.engine.reading import Reading, gather, read, separately
+from triage.checks.facts.unit_states import State, listed_units, parse_other_managers
+from triage.checks.facts.units import Unit, survey
+from triage.checks.rules.services import running
+from triage.checks.rules.services.outages import Expectations, judge, outages_in, suspicion
+from triage.checks.rules.services.states import untraced
+
+_MOST_TRACED = 200
+
+
+def examine(case: Case) -> Reading[None]:
+    listing, wanted, named, complaining = yield from gather(
+        listed_units(), _wanted(), _named_in(case.symptom), running.complaining_units()
+    )
+    (source,) = listing.sources
+    if source.missing and (openrc := (yield from read("rc-status -a"))).ok:
+        case.report(*(untraced(state, case) for state in parse_other_managers(openrc)))
+        return
+    if not source.ok and not listing.seen:
+        case.unchecked("services", source, package="systemd")
+        return
+    if listing.is_whole:
+        case.describe("Services", _census(list(listing.seen.values())))
+    expected = Expectations(wanted, named, outages_in(case.earlier))
+    suspects = yield from _suspects(case, listing.seen, expected, complaining)
+    units = (yield from survey(suspects)).seen
+    yield from _judge_outages(case, units, listing.seen, expected)
+    down = outages_in(case.findings)
+    yield from running.examine(case, [unit for unit in units if unit.name not in down], complaining, named)
+
+
+def _wanted() -> Reading[set[str]]:
+    wants = yield from read("systemctl show -p Wants multi-user.target default.target")
+    return {name for name in wants.seen.replace("Wants=", " ").split() if name.endswith(".service")}
+
+
+def _named_in(symptom: str) -> Reading[set[str]]:
+    """The services that the symptom speaks of. One that is disabled and stopped shows up nowhere else."""
+    if not symptom:
+        return set()
+    files = yield from read("systemctl list-unit-files --type=service --state=enabled,disabled,masked --no-legend")
+    words = {word.rstrip(".").removesuffix(".service") for word in re.findall(r"[\w@.-]+", symptom.lower())}
+    stems = re.findall(r"^(\S+)\.service", files.seen, re.MULTILINE)
+    return {f"{stem}.service" for stem in stems if stem.lower() in words}
+
+
+def _census(states: list[State]) -> str:
+    return f"{sum(map(_is_running, states))} running, {sum(state.active == 'failed' for state in states)} failed"
+
+
+def _is_running(state: State) -> bool:
+    return state.sub == "running" and state.name.endswith(".service")
+
+
+def _suspects(case: Case, listed: dict[str, State], expected: Expectations, complaining: set[str]) -> Reading[list[str]]:
+    """The units whose every property is worth reading."""
+    suspects = {name for name, state in listed.items() if state.active != "active"}
+    unsure = {name for name, state in listed.items() if _is_running(state)} | (expected.wanted - listed.keys())
+    suspects |= {*expected.named, *expected.earlier}
+    for unit in (yield from survey(sorted(unsure - suspects), briefly=True)).seen:
+        if suspicion(case, unit, expected) or running.is_suspect(case, unit, complaining):
+            suspects.add(unit.name)
+    return sorted(suspects)
+
+
+def _judge_outages(case: Case, units: list[Unit], listed: dict[str, State], expected: Expectations) -> Reading[None]:
+    """What the list shows to be down is reported even if nothing more can be read about it."""
+    doubtful = [unit for unit in units if suspicion(case, unit, expected)]
+    doubtful.sort(key=lambda unit: (not expected.needs(unit), unit["ActiveState"] == "inactive"))
+    untold = {unit.name for unit in doubtful[_MOST_TRACED:]}
+    if untold:
+        reason = f"{len(doubtful)} units seem to be down, and only {_MOST_TRACED} were traced. Mend those, and run again."
+        case.unchecked("services", reason)
+    yield from separately(judge(case, unit, listed.get(unit.name), expected, units) for unit in doubtful[:_MOST_TRACED])
+    judged = {unit.name for unit in units} - untold
+    case.report(*(untraced(state, case) for name, state in listed.items() if name not in judged))
+
+
+CHECK = Check("services", examine, r"service|unit|daemon|start|crash|down|fail|refus|running")
