@@ -46,7 +46,10 @@ def _down(needed: Unit, unit: Unit, was_missed: bool) -> Cause | None:
         state, causes = "not mounted", [FSTAB_BROKEN.on(point), MOUNT_MISSING.on(point), *causes]
     elif state not in ("failed", "masked", "not-found", "bad-setting") and needed["SubState"] != "auto-restart":
         return None
-    summary, advice = f"it requires {needed.name}, which is {state}", f"Put {needed.name} right, then start {unit.name}."
+    summary, advice = (
+        f"it requires {needed.name}, which is {state}",
+        f"Put {needed.name} right, then start {unit.name}.",
+    )
     cause = Cause(summary, needed.quote("Id", "LoadState", "ActiveState"), advice, caused_by=causes)
     return unmasking(cause, needed) if state == "masked" else cause
 
@@ -66,7 +69,8 @@ def _misnamed(cause: Cause, unit: Unit, name: str) -> Reading[Cause]:
 def held_back(attempt: Attempt) -> Reading[Cause | None]:
     unit = attempt.unit
     files = (yield from files_of(unit)) if unit["ActiveState"] == "inactive" else []
-    for file, number in ((file, number) for file in files for number in file.matching(_CONDITION)):
+    conditions = [(file, number) for file in files for number in file.matching(_CONDITION)]
+    for file, number in conditions:
         name, negated, path = re.findall(_CONDITION, file.line(number))[0]
         way = (yield from way_to(path)) if is_plain(path) else None
         if way and way.end and negated:

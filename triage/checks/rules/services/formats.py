@@ -117,7 +117,9 @@ FORMATS = (
         _judge_listing,
     ),
     Format("systemctl show", r"^systemctl\b.* show\b", r"^(?:ActiveState|SubState|NRestarts)=", _judge_properties),
-    Format("the state of systemd", r"^systemctl (?:is-|status$)", r"^ *+State: \w++\n *+(?:Units|Jobs):", _judge_system),
+    Format(
+        "the state of systemd", r"^systemctl (?:is-|status$)", r"^ *+State: \w++\n *+(?:Units|Jobs):", _judge_system
+    ),
     Format("a service's journal", r"^journalctl\b.* (?:-\w*u|--unit)\b", r" systemd\[1\]: ", _judge_journal),
     Format(
         "a list of services",

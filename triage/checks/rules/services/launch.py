@@ -8,8 +8,8 @@ from dataclasses import replace
 from triage.checks.engine.cause import Cause
 from triage.checks.engine.reading import Reading, command, first_of, read
 from triage.checks.facts.paths import is_plain, paths_in
-from triage.checks.facts.permissions import EXECUTE, Account, account_of, way_to
-from triage.checks.facts.texts import Text, text_of
+from triage.checks.facts.permissions import EXECUTE, Account, account_names, account_of, way_to
+from triage.checks.facts.texts import Text
 from triage.checks.facts.unit_files import files_of, setting, value_of
 from triage.checks.facts.units import Unit
 from triage.checks.repairs import edits
@@ -109,8 +109,7 @@ def _owners_of_its_folders(unit: Unit, name: str) -> Reading[dict[str, str]]:
 
 
 def _renamed(cause: Cause, files: Sequence[Text], name: str, value: str, owners: Sequence[str]) -> Reading[Cause]:
-    database = yield from text_of("/etc/passwd" if name == "User" else "/etc/group")
-    right = meant(value, (line.partition(":")[0] for line in database.lines))
+    right = meant(value, (yield from account_names("passwd" if name == "User" else "group")))
     if not right and len(owners) == 1:
         (right,) = owners
     if not right or right == "root" or not (place := setting(files, name, value)):

@@ -64,7 +64,9 @@ def _paths_it_may_mean(entry: Entry, sources: Sequence[Text]) -> list[str]:
     return [path for path in mentioned if _WRITTEN.fullmatch(path) or _GIVEN.fullmatch(path)][:6]
 
 
-def _obstacle(way: Way, words: str, account: Account, sources: Sequence[Text], lost_files: bool) -> Reading[Cause | None]:
+def _obstacle(
+    way: Way, words: str, account: Account, sources: Sequence[Text], lost_files: bool
+) -> Reading[Cause | None]:
     path, denied = way.path, "permission denied" in words.lower()
     is_run = any(file.matching(rf"^\s*+(?:exec )?{re.escape(path)}(?!\S)") for file in sources)
     if re.search(r"\bexec\b|bad interpreter|: not found", words) or (is_run and denied):

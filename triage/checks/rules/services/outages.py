@@ -187,6 +187,8 @@ def _failed_mount(unit: Unit) -> Reading[Finding | None]:
     )
     attempt = Attempt(unit, last_run(parse_journal((yield from journal_of(unit.name)))), root=False)
     if said := attempt.said(r"^mount\S*: .*"):
-        cause = replace(cause.citing(*said.evidence), summary=f'{cause.summary}, and mount said "{said.match[0][:240]}"')
+        cause = replace(
+            cause.citing(*said.evidence), summary=f'{cause.summary}, and mount said "{said.match[0][:240]}"'
+        )
     # Where the machine needs a line of fstab, that line's own finding raises the level.
     return UNIT_FAILED.finding(unit.name, cause, impact=Impact.DEGRADED if from_fstab else None)

@@ -73,7 +73,9 @@ def _resolves(name: str) -> Reading[Cause | None]:
 
 def _is_routed() -> Reading[Cause | None]:
     routes = (yield from default_routes()).seen
-    return Cause("the network was unreachable, and there is a default route now", routes[0].evidence) if routes else None
+    return (
+        Cause("the network was unreachable, and there is a default route now", routes[0].evidence) if routes else None
+    )
 
 
 def _listens(complaint: str, attempt: Attempt) -> Reading[Cause | None]:
@@ -112,5 +114,7 @@ def interrupted(attempt: Attempt) -> Reading[Cause | None]:
         return _worth_a_start(attempt, cause) if unit["Result"] == "signal" else cause
     crashed = unit.number("NRestarts") or attempt.said(r"Failed with result '(?!start-limit-hit)", by_systemd=True)
     if unit["Result"] == "start-limit-hit" and not crashed and _has_stopped_trying(attempt):
-        return _worth_a_start(attempt, Cause("it was started too often in a row, and never crashed", unit.quote("Result")))
+        return _worth_a_start(
+            attempt, Cause("it was started too often in a row, and never crashed", unit.quote("Result"))
+        )
     return None

@@ -11,6 +11,7 @@ from triage.checks.facts.journal import journal_of, parse_journal
 from triage.checks.facts.units import NAME, Unit
 from triage.checks.repairs.restarts import DAEMON_RELOAD, is_active, then_restart
 from triage.checks.repairs.stateful import holds_state
+from triage.checks.repairs.unit_syntax import invalid
 from triage.checks.rulebook.services import UNIT_AILING, UNIT_FRAGILE, UNIT_OUTDATED
 from triage.checks.rules.services import definition, launch, limits, obstacles
 from triage.checks.rules.services.attempt import Attempt
@@ -81,7 +82,7 @@ def _outdated(case: Case, unit: Unit, all_flagged: bool) -> Reading[None]:
     reloaded = Verification(command=command("systemctl", "show", "-p", "NeedDaemonReload", unit.name), expect="=no")
     effect = f"systemd has the definition of {unit.name} that is on disk."
     evidence = unit.quote("Id", "NeedDaemonReload")
-    if broken := (yield from definition.invalid(unit)):
+    if broken := (yield from invalid(unit)):
         cause = broken.citing(*evidence).then(DAEMON_RELOAD, verify=reloaded, effect=effect)
         case.report(UNIT_OUTDATED.finding(unit.name, cause, impact=Impact.FAILURE_IMMINENT, trouble=_DOOMED))
     elif paths or (yield from read(command("test", "-d", f"/etc/systemd/system/{unit.name}.d"))).ok:

@@ -77,7 +77,9 @@ def _is_code(file: Text) -> bool:
 
 def _pointed_at(entry: Entry, attempt: Attempt) -> Reading[list[Place]]:
     nearby = attempt.entries[attempt.entries.index(entry) :][:2]
-    any_line = re.search(r"(?i)\bline:? ++(\d{1,9})\b", " ".join(near.text for near in nearby if "File " not in near.text))
+    any_line = re.search(
+        r"(?i)\bline:? ++(\d{1,9})\b", " ".join(near.text for near in nearby if "File " not in near.text)
+    )
     numbers = {}
     for path in attempt.paths_named_in(entry):
         if not re.match(r"/(?:usr/)?(?:lib|s?bin)/", path) and not is_secret(path):
@@ -146,7 +148,9 @@ def overridden(attempt: Attempt) -> Reading[Cause | None]:
         advice = f"Find out what that command needs, or take it out of {file.path}."
         cause = Cause(f"`{file.line(number).strip()}` from the drop-in {file.path} fails", file.quote(number), advice)
         for last in attempt.own_words[:1]:
-            cause = replace(cause.citing(*last.evidence), summary=f'{cause.summary}, saying "{last.text.strip()[:200]}"')
+            cause = replace(
+                cause.citing(*last.evidence), summary=f'{cause.summary}, saying "{last.text.strip()[:200]}"'
+            )
         # A check that has something to say may be right to stop the start.
         may_be_right = name == "ExecStartPre" and attempt.own_words
         if may_be_right or not (yield from read(command("find", file.path, "-mmin", "-1440"))).seen:

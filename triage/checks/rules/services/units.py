@@ -57,7 +57,9 @@ def _is_running(state: State) -> bool:
     return state.sub == "running" and state.name.endswith(".service")
 
 
-def _suspects(case: Case, listed: dict[str, State], expected: Expectations, complaining: set[str]) -> Reading[list[str]]:
+def _suspects(
+    case: Case, listed: dict[str, State], expected: Expectations, complaining: set[str]
+) -> Reading[list[str]]:
     """The units whose every property is worth reading."""
     suspects = {name for name, state in listed.items() if state.active != "active"}
     unsure = {name for name, state in listed.items() if _is_running(state)} | (expected.wanted - listed.keys())
@@ -74,7 +76,9 @@ def _judge_outages(case: Case, units: list[Unit], listed: dict[str, State], expe
     doubtful.sort(key=lambda unit: (not expected.needs(unit), unit["ActiveState"] == "inactive"))
     untold = {unit.name for unit in doubtful[_MOST_TRACED:]}
     if untold:
-        reason = f"{len(doubtful)} units seem to be down, and only {_MOST_TRACED} were traced. Mend those, and run again."
+        reason = (
+            f"{len(doubtful)} units seem to be down, and only {_MOST_TRACED} were traced. Mend those, and run again."
+        )
         case.unchecked("services", reason)
     yield from separately(judge(case, unit, listed.get(unit.name), expected, units) for unit in doubtful[:_MOST_TRACED])
     judged = {unit.name for unit in units} - untold
