@@ -1,40 +1,100 @@
-"""Properties of the parsers and edits behind the service rules."""
+"""Properties of the parsers behind the service rules, and their cost on a large machine."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from triage.checks.engine.thresholds import Thresholds
-from triage.checks.services import FORMATS
-from triage.checks.services.cause import Text
-from triage.checks.services.nginx_syntax import slip
-from triage.checks.services.systemd import last_attempt, parse_journal, parse_units
+from tests.support.cases import explained, swept
+from triage.checks.engine.output import Output
+from triage.checks.facts.journal import parse_journal
+from triage.checks.facts.unit_files import ports_in
+from triage.checks.facts.unit_states import parse_listing, parse_other_managers, parse_status
+from triage.checks.facts.units import parse_units
+from triage.checks.rules.services.attempt import last_run
+from triage.checks.rules.services.units import CHECK
 from triage.core.events import Read
-from triage.core.evidence import Quotable
 
 PIECES = [
     *" \n\r\t{};#=*/-,@|é",
     *("app.service", " loaded failed failed ", "Id=", "\n   Loaded: ", "Active: failed", "ActiveState=failed"),
-    *("Mar 02 10:00:01 web systemd[1]: ", "app.service: Failed with result", "Started ", "nginx: [emerg] "),
-    *("644|root|root|regular file|/a", "==> /a <==\n", "* * * * * ", "99", "root", "listen 80", "server"),
+    *("Mar 02 10:00:01 web systemd[1]: ", "app.service: Failed with result", "Started ", "  FATAL", " [ crashed ]"),
 ]
 NOISE = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
+SICK_ROWS = ("app.service loaded failed failed App", "app.service loaded activating auto-restart App")
 
 
 def printed(text):
-    return Read(command="cat", ran="cat", stdout=text, exit_code=0)
+    return Output(Read(command="cat", ran="cat", stdout=text, exit_code=0))
 
 
 @given(NOISE)
 def test_parsers_take_any_text_and_quote_only_what_is_there(text):
-    read, file = printed(text), Text("/a", printed(text))
-    assert all(unit.name in text.replace("\r", "") for unit in parse_units(read))
-    assert all(entry.text in text for entry in last_attempt(parse_journal(read)))
-    for message in ('unexpected "}"', 'unknown directive "root"', "invalid number of arguments"):
-        cause = slip(message, file, 2)
-        assert all(text.count(step.old) == 1 for step in (cause.steps if cause else ()))
-    for form in FORMATS:
-        assert all(Quotable({0: read}).substantiated(finding) for finding in form.judge(read, Thresholds()) or ())
+    output = printed(text)
+    states = [*parse_listing(output).seen.values(), *parse_other_managers(output), *dict(parse_status(output))]
+    assert all(quote.quote in text for state in states for quote in state.evidence)
+    assert all(unit.name in text.replace("\r", "") for unit in parse_units(output))
+    assert all(entry.text in text for entry in last_run(parse_journal(output)))
+
+
+@given(st.sampled_from(SICK_ROWS), st.integers(1, 45))
+def test_a_sick_row_never_passes_for_health_wherever_it_is_wrapped(row, column):
+    explanation = explained(f"cron.service loaded active running Cron\n{row[:column]}\n{row[column:]}\n")
+    assert explanation.findings or explanation.unrecognised
+
+
+@pytest.mark.parametrize(
+    ("line", "ports"),
+    [
+        ("listen [::]:443 ssl;", {443}),
+        ("    bind *:80", {80}),
+        ("Listen 8080", {8080}),
+        ("Environment=PORT=9100", {9100}),
+        ("/usr/bin/gunicorn -b 127.0.0.1:8000 --workers 16", {8000}),
+        ("s.bind(('127.0.0.1', 7000))", {7000}),
+        ('"port": 3000,', {3000}),
+        ("DB_PORT=5432", set()),
+        ("# listen 80;", set()),
+        ("bind 10.0.0.1", set()),
+    ],
+)
+def test_the_ports_that_a_setting_claims(line, ports):
+    assert ports_in([line]) == ports
+
+
+def test_of_2000_units_only_the_failed_one_is_asked_about_in_full():
+    names = [f"worker-{number}.service" for number in range(2000)]
+    rows = [f"{name} loaded active running Worker {'of the pool ' * 12}\n" for name in names]
+    rows.insert(1000, "app.service loaded failed failed App\n")
+    state = swept(
+        [CHECK],
+        {
+            "systemctl list-units...": "".join(rows),
+            "systemctl show -p Id,LoadState,ActiveState,SubState,Result,Type,Need...": "Id=worker-0.service\n",
+            "systemctl show -p Id...": "Id=app.service\nLoadState=loaded\nActiveState=failed\n",
+            "journalctl -u app.service...": "1798202731.1 web app[7]: panic: nil map\n",
+        },
+    )
+    assert (list(state.findings), state.gaps) == (["unit.failed:app.service"], [])
+    assert state.assessments[0].overview["Services"] == "2000 running, 1 failed"
+    assert [read.command.split()[4:] for read in state.reads.values() if "ExecStart" in read.command] == [
+        ["app.service"]
+    ]
+
+
+def test_past_200_failed_units_all_are_reported_and_the_limit_is_a_gap():
+    names = [f"w{number}.service" for number in range(210)]
+    state = swept(
+        [CHECK],
+        {
+            "systemctl list-units...": "".join(f"{name} loaded failed failed Worker\n" for name in names),
+            "systemctl show -p Id...": "\n".join(
+                f"Id={name}\nLoadState=loaded\nActiveState=failed\n" for name in names
+            ),
+            "journalctl -u ...": "1798202731.1 web app[7]: panic: nil map\n",
+        },
+    )
+    assert set(state.findings) == {f"unit.failed:{name}" for name in names}
+    assert ["only 200 were traced" in gap.reason for gap in state.gaps] == [True]
 
 
 @pytest.mark.parametrize(

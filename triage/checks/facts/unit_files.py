@@ -53,8 +53,11 @@ def ports_of(unit: Unit) -> Reading[set[int]]:
     if is_plain(folder := f"/etc/{unit.stem}") and unit.stem not in ("ssh", "ssl"):  # the gate guards their keys
         search = command("grep", "-RhsIiE", "--exclude-dir=*-available", r"^[^#]*\b(listen|bind|port)", folder)
         lines += (yield from read(search, timeout=10)).lines
-    settings = (line[:1000].partition("#")[0] for line in (*unit.command_lines, *lines))
-    return {int(port) for line in settings for port in _OWN_PORT.findall(line)}
+    return ports_in([*unit.command_lines, *lines])
+
+
+def ports_in(lines: Iterable[str]) -> set[int]:
+    return {int(port) for line in lines for port in _OWN_PORT.findall(line[:1000].partition("#")[0])}
 
 
 def _readable(paths: Iterable[str]) -> Reading[list[Text]]:

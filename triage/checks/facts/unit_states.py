@@ -66,7 +66,8 @@ def parse_listing(listing: Output) -> Fact[dict[str, State]]:
         return Fact(states, [listing])
     for line in lines_of(listing.seen):
         row, count = re.match(ROW, line), re.match(COUNT, line)
-        if row and re.fullmatch(_ACTIVE, row[3]):
+        is_cut_short = row and row[3] == "activating" and row.end() == len(line.rstrip()) and row[4] != "auto-restart"
+        if row and re.fullmatch(_ACTIVE, row[3]) and not is_cut_short:
             states[row[1]] = State(row[1], listing.quote(line), row[3], row[4], row[2])
         elif _PART_OF_A_ROW.search(line[:1000]) or (count and int(count[1]) > len(states)):
             listing.mark_unparsed(line)

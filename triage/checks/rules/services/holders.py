@@ -35,10 +35,10 @@ def held(listener: Listener, unit: Unit) -> Reading[Cause]:
         return cause
     if first.service in ("", unit.name):
         return _stray(cause, holders, unit, table.whole)
-    for other in (yield from show(first.service)):
-        moved = yield from _moved_there(cause, unit, port)
-        cause = moved or (yield from _rival(cause, other, unit, table.whole))
-    return cause
+    if moved := (yield from _moved_there(cause, unit, port)):
+        return moved
+    other = next((other for other in (yield from show(first.service)) if other.name == first.service), None)
+    return (yield from _rival(cause, other, unit, table.whole)) if other else cause
 
 
 def _stray(cause: Cause, holders: Sequence[Process], unit: Unit, table: Processes) -> Cause:

@@ -7,7 +7,7 @@ from triage.checks.engine.cause import Cause
 from triage.checks.engine.reading import Reading, command, gather, read
 from triage.checks.facts.files import stat_files
 from triage.checks.facts.paths import paths_in
-from triage.checks.facts.sockets import listeners
+from triage.checks.facts.sockets import Listener, listeners
 from triage.checks.facts.unit_files import ports_of, sources_of
 from triage.checks.facts.units import Unit
 from triage.checks.repairs.restarts import override
@@ -15,6 +15,7 @@ from triage.checks.rules.services.attempt import Attempt
 from triage.checks.rules.services.holders import held
 
 _IN_USE = r"(?i)address (?:already )?in use|EADDRINUSE|port .{0,20}(?:in use|taken|already allocated)"
+_ANY_NUMBER = r"(?<![\w.])([1-9]\d{1,4})\b(?!\.)"
 
 
 def port_taken(attempt: Attempt) -> Reading[Cause | None]:
@@ -23,13 +24,8 @@ def port_taken(attempt: Attempt) -> Reading[Cause | None]:
     unit = attempt.unit
     sources, sockets = yield from gather(sources_of(unit), listeners())
     settings = "\n".join([*unit.command_lines, *(line for file in sources for line in file.lines if line[:1] != "#")])
-    told = " ".join(entry.text for entry in attempt.own_words)
-    ports = re.findall(r"(?i)(?::|port )(\d{2,5})\b", said.entry.text) or [
-        *re.findall(r"(?i)(?:[\d\]*]:|::|port |', )(\d{2,5})\b", told),
-        *re.findall(r"(?<![\w.])(\d{2,5})\b(?!\.)", settings),
-    ]
-    by_port = {str(listener.port): listener for listener in reversed(sockets.seen) if listener.port}
-    if holder := next((by_port[port] for port in ports if port in by_port), None):
+    ports = yield from _wanted_ports(attempt, said.entry.text, settings)
+    if holder := _holder(sockets.seen, ports, said.entry.text):
         return (yield from held(holder, unit)).citing(*said.evidence, *holder.evidence)
     named = [path for path in paths_in(settings) if path.endswith((".sock", ".socket"))]
     if stale := (yield from _stale_socket([*attempt.paths_named_in(said.entry), *named])):
@@ -37,6 +33,24 @@ def port_taken(attempt: Attempt) -> Reading[Cause | None]:
     if not ports or not sockets.is_whole:
         return None
     return Cause("its port was taken when it last started, and is free now", said.evidence).mended(f"Start {unit.name}")
+
+
+def _wanted_ports(attempt: Attempt, complaint: str, settings: str) -> Reading[list[int]]:
+    """The likeliest first. Many programs do not say which port was taken."""
+    if named := re.findall(r"(?i)(?::|port )(\d{2,5})\b", re.sub(r"\b\d\d:\d\d:\d\d\b", "", complaint)):
+        return list(map(int, named))
+    told = re.findall(r"(?i)(?:[\d\]*]:|::|port |', )(\d{2,5})\b", " ".join(entry.text for entry in attempt.own_words))
+    configured = sorted((yield from ports_of(attempt.unit)))
+    return [*configured, *map(int, told if configured else [*told, *re.findall(_ANY_NUMBER, settings)])]
+
+
+def _holder(sockets: Sequence[Listener], ports: Sequence[int], complaint: str) -> Listener | None:
+    """A port of the same number on another address, or for UDP, is not the one that it wants."""
+    address = re.search(r"\b[1-9]\d{0,2}(?:\.\d{1,3}){3}\b", complaint)
+    kind = "udp" if "udp" in complaint.lower() else "tcp"
+    ranks = {port: rank for rank, port in enumerate(dict.fromkeys(ports))}
+    rivals = [one for one in sockets if one.port in ranks and (not address or one.takes(address[0], one.port))]
+    return min(rivals, key=lambda one: (one.kind != kind, ranks[one.port]), default=None)
 
 
 def _stale_socket(paths: Sequence[str]) -> Reading[Cause | None]:
