@@ -9,6 +9,8 @@ from triage.checks.engine.cause import Cause
 from triage.checks.engine.reading import Reading, command, read, read_all
 from triage.checks.facts.memory import parse_meminfo
 from triage.checks.facts.paths import is_shared, paths_in
+from triage.checks.engine.output import Fact
+from triage.checks.facts.space import parse_df
 from triage.checks.facts.texts import Text
 from triage.checks.facts.unit_files import files_of, setting, sources_of
 from triage.checks.facts.units import Unit
@@ -50,6 +52,7 @@ _LIMITS = (
 _FACTORS = {"": 1, "K": 2**10, "M": _MIB, "G": 2**30, "s": 1, "ms": 0, "min": 60}
 _ADVICE = "If its use grows without end, find the leak. Otherwise raise the limit; do not remove it."
 _MOST_PLACES = 20
+_FULL_PERCENT = 95
 
 
 def exceeded(attempt: Attempt) -> Reading[Cause | None]:
@@ -98,16 +101,16 @@ def starved(attempt: Attempt) -> Reading[Cause | None]:
     mentioned = [path for file in sources for path in paths_in(file.content) if not is_shared(path)]
     paths = [*attempt.paths_named_in(said.entry), *mentioned][:_MOST_PLACES] or ["/"]
     paths = list(dict.fromkeys([*paths, *map(posixpath.dirname, paths)]))
-    tables = yield from read_all(command("df", "-P", *paths), command("df", "-Pi", *paths))
-    for table in tables:
-        if row := re.search(r"^.* (?:9[5-9]|100)% ++(/.*)$", table.stdout, re.MULTILINE):
-            return Cause(
-                f"there is no space left on {row[1]}",
-                said.evidence + table.quote(row[0]),
-                f"Make room on {row[1]}, then start {unit.name}.",
-                caused_by=[DISK_FULL.on(row[1]), DISK_INODES.on(row[1])],
-            )
-    if not all(table.stdout for table in tables):
+    blocks, inodes = yield from read_all(command("df", "-P", *paths), command("df", "-Pi", *paths))
+    usages = Fact([*parse_df(blocks), *parse_df(inodes)], [blocks, inodes])
+    if full := next((usage for usage in usages.seen if usage.percent >= _FULL_PERCENT and not usage.is_image), None):
+        return Cause(
+            f"there is no space left on {full.target}",
+            said.evidence + full.evidence,
+            f"Make room on {full.target}, then start {unit.name}.",
+            caused_by=[DISK_FULL.on(full.target), DISK_INODES.on(full.target)],
+        )
+    if not usages.whole:
         return None
     return Cause("it ran out of disk space, and there is room again", said.evidence).mended(f"Start {unit.name}")
 
