@@ -49,7 +49,14 @@ class Attempt:
     @property
     def own_words(self) -> list[Entry]:
         """The last things that the program logged, latest first."""
-        return [entry for entry in reversed(self.entries) if not entry.is_systemds and entry.evidence][:_MOST_OWN_WORDS]
+        own = [entry for entry in reversed(self.entries) if not entry.is_systemds and re.search(r"\w", entry.text)]
+        return own[:_MOST_OWN_WORDS]
+
+    @property
+    def crashed(self) -> bool:
+        """Whether the run failed by itself, and not because it was being stopped or started too often."""
+        failed = self.said(r"Failed with result '(?!start-limit-hit)", by_systemd=True)
+        return failed is not None and not self.said(r"^Stopping ", by_systemd=True)
 
     def paths_named_in(self, entry: Entry) -> list[str]:
         """The likeliest first. The script or the frame of a traceback that speaks is not among them."""

@@ -45,6 +45,8 @@ def _stray(cause: Cause, holders: Sequence[Process], unit: Unit, table: Processe
     """A process that no other service manages."""
     if not any(process.unit for process in table.values()):
         return cause  # this ps cannot tell what manages a process
+    if unit.number("MainPID") and any(process.unit == unit.name for process in holders):
+        return cause  # its newest start has got the port
     for process in holders:
         is_leftover = process.unit == unit.name and process.command.endswith(tuple(unit.command_lines[-1:]))
         is_unmanaged = process.unit == unit.name or _UNMANAGED.fullmatch(process.unit)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from triage.checks.engine.cause import Cause
+from triage.checks.engine.output import Fact
 from triage.checks.engine.reading import Reading, command, read, read_all
 from triage.checks.facts.memory import parse_meminfo
 from triage.checks.facts.paths import is_shared, paths_in
-from triage.checks.engine.output import Fact
 from triage.checks.facts.space import parse_df
 from triage.checks.facts.texts import Text
 from triage.checks.facts.unit_files import files_of, setting, sources_of

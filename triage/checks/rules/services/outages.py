@@ -138,13 +138,14 @@ def _cause(rule: Rule, attempt: Attempt, needed: bool) -> Reading[Cause | None]:
     if cause := (yield from cause_of(attempt)):
         return cause
     is_meant_to_last = unit["Restart"] not in ("no", "") and not _was_skipped(unit)
-    return _unexplained(attempt) if rule is not UNIT_STOPPED or needed or is_meant_to_last else None
+    is_done = rule is UNIT_STOPPED and not (needed or is_meant_to_last or attempt.crashed)
+    return None if is_done else _unexplained(attempt)
 
 
 def _was_halted(attempt: Attempt) -> bool:
     """Whether it was stopped from outside or never started, as opposed to ending by itself."""
     unit = attempt.unit
-    if _was_skipped(unit) or attempt.said("Dependency failed", by_systemd=True):
+    if _was_skipped(unit) or attempt.crashed or attempt.said("Dependency failed", by_systemd=True):
         return False
     was_stopped = attempt.said(r"^Stopp(?:ing|ed) ", by_systemd=True)
     # A daemon that keeps a pid file ends cleanly only when it is told to, as by `nginx -s stop`.

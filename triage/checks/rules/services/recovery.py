@@ -24,7 +24,8 @@ _UNRESOLVED = re.compile(
 
 def _has_stopped_trying(attempt: Attempt) -> bool:
     """A job is left out: nobody asked for it to run now."""
-    return attempt.unit["ActiveState"] == "failed" and not attempt.unit.is_job
+    state = attempt.unit["ActiveState"]
+    return (state == "failed" or (state == "inactive" and attempt.crashed)) and not attempt.unit.is_job
 
 
 def _worth_a_start(attempt: Attempt, cause: Cause) -> Cause:
@@ -112,7 +113,7 @@ def interrupted(attempt: Attempt) -> Reading[Cause | None]:
         advice = "Look in the kernel log for an OOM kill. Restart=on-failure would bring it back by itself."
         cause = Cause("its process was killed from outside, with SIGKILL", killed.evidence, advice)
         return _worth_a_start(attempt, cause) if unit["Result"] == "signal" else cause
-    crashed = unit.number("NRestarts") or attempt.said(r"Failed with result '(?!start-limit-hit)", by_systemd=True)
+    crashed = unit.number("NRestarts") or attempt.crashed
     if unit["Result"] == "start-limit-hit" and not crashed and _has_stopped_trying(attempt):
         return _worth_a_start(
             attempt, Cause("it was started too often in a row, and never crashed", unit.quote("Result"))

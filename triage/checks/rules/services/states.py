@@ -35,7 +35,7 @@ def last_words(name: str, entries: Sequence[Entry] = (), status: str = "") -> Ca
     """For a unit whose cause is not proven. `status` is the one with which it exited."""
     advice = f"Read the log of {name}, remove the cause, and then start it."
     complaints = [entry for entry in entries if entry.by not in ("systemd", "init") and ERROR.search(entry.text)]
-    telling = complaints or [entry for entry in entries if not entry.is_systemds and entry.evidence]
+    telling = complaints or [entry for entry in entries if not entry.is_systemds and entry.text.strip()]
     if not telling:
         return Cause(_FAILED_STEPS.get(status, ""), advice=advice)
     evidence = [quote for entry in telling[-3:] for quote in entry.evidence]

@@ -82,7 +82,8 @@ def _judge_outages(case: Case, units: list[Unit], listed: dict[str, State], expe
         case.unchecked("services", reason)
     yield from separately(judge(case, unit, listed.get(unit.name), expected, units) for unit in doubtful[:_MOST_TRACED])
     judged = {unit.name for unit in units} - untold
-    case.report(*(untraced(state, case) for name, state in listed.items() if name not in judged))
+    others = (state for name, state in listed.items() if name not in judged and state.active != "active")
+    case.report(*(untraced(state, case) for state in others))
 
 
 CHECK = Check("services", examine, r"service|unit|daemon|start|crash|down|fail|refus|running")
