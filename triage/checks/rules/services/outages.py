@@ -159,7 +159,7 @@ def _halted(unit: Unit) -> Cause:
         return cause.mended(f"Enable {unit.name}", command("systemctl", "enable", unit.name))
     advice = f"If it is off on purpose, disable {unit.name} or accept this finding."
     cause = Cause("it is enabled, but was stopped or never started", unit.quote("UnitFileState"), advice)
-    return cause if unit["LoadState"] == "masked" else cause.mended(f"Start {unit.name}")
+    return cause.mended(f"Start {unit.name}")
 
 
 def _unexplained(attempt: Attempt) -> Cause:
