@@ -9,10 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from triage.app.replay import replay
-    from triage.checks.engine.cause import Cause
-    from triage.checks.engine.check import Case, Check
-    from triage.checks.engine.reading import Reading, command, read
-    from triage.checks.engine.rule import Rule
+    from triage.checks.engine import Case, Cause, Check, Reading, Rule, command, read
     from triage.core.models import Category, EditStep, Impact, Verification
 
 __version__ = "0.1.0"
@@ -34,10 +31,7 @@ __all__ = [
 
 _MODULES = {
     "app.replay": ("replay",),
-    "checks.engine.cause": ("Cause",),
-    "checks.engine.check": ("Case", "Check"),
-    "checks.engine.reading": ("Reading", "command", "read"),
-    "checks.engine.rule": ("Rule",),
+    "checks.engine": ("Case", "Cause", "Check", "Reading", "Rule", "command", "read"),
     "core.models": ("Category", "EditStep", "Impact", "Verification"),
 }
 

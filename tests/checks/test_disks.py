@@ -10,8 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.cases import CASES, explained, identity_of, steps_of, swept
-from triage.checks.engine.check import Case, Unrecognised
-from triage.checks.engine.output import Output
+from triage.checks.engine import Case, Output, Unrecognised
 from triage.checks.facts.block_ids import parse_blkid
 from triage.checks.facts.boot_menu import parse_menu
 from triage.checks.facts.files import parse_files

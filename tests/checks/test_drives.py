@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 from tests.support.cases import CASES, explained, swept
 from triage.checks.engine.explain import explain
-from triage.checks.engine.thresholds import Thresholds
 from triage.checks.rulebook.arrays import RAID_DEGRADED, ZFS_DATA_ERRORS, ZFS_DEGRADED, ZFS_DOWN
 from triage.checks.rulebook.drives import FOLDING_ORDER
 from triage.checks.rules.drives import CHECKS, FORMATS
+from triage.checks.thresholds import Thresholds
 from triage.core.models import Level
 
 SAMPLE = [json.loads(line) for line in (Path(__file__).parents[1] / "data/outputs.jsonl").read_text().splitlines()]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from triage.checks.engine.output import Output
+from triage.checks.engine import Output
 from triage.checks.facts.texts import Text
 from triage.checks.repairs.edits import rewrite
 from triage.checks.repairs.spelling import meant

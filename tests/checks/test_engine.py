@@ -5,10 +5,9 @@ import pytest
 from tests.support.cases import identity_of, swept
 from triage import Cause, Check, Impact, Rule, Verification, read, replay
 from triage.app.replay import gate_for, recorded_session
-from triage.checks.engine.output import Fact, lines_of
-from triage.checks.engine.reading import first_of, read_batched, separately
+from triage.checks.engine import Fact, first_of, lines_of, read_batched, separately
 from triage.checks.engine.sweep import sweep
-from triage.checks.engine.thresholds import Thresholds
+from triage.checks.thresholds import Thresholds
 from triage.core.outcome import outcome_of
 from triage.core.reader import Reader
 from triage.core.redaction import Redactor

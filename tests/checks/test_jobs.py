@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.cases import swept
-from triage.checks.engine.output import Output
+from triage.checks.engine import Output
 from triage.checks.facts.crontabs import parse_jobs
 from triage.checks.facts.texts import Text
 from triage.checks.rules.jobs import CHECKS

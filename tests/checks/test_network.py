@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.cases import swept
-from triage.checks.engine.check import Case, Unrecognised
-from triage.checks.engine.output import Output
+from triage.checks.engine import Case, Output, Unrecognised
 from triage.checks.facts.hosts import parse_hosts
 from triage.checks.facts.rulesets import parse_iptables, parse_nft
 from triage.checks.facts.texts import Text

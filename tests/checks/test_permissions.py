@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 
 from tests.support.cases import identity_of
 from triage.app.replay import gate_for, sweep_recording
-from triage.checks.engine.check import Check
-from triage.checks.engine.output import Output
+from triage.checks.engine import Check, Output
 from triage.checks.facts.files import File, parse_files
 from triage.checks.facts.permissions import EXECUTE, READ, WRITE, Account, Barrier, parse_acl, way_to
 from triage.checks.facts.texts import text_of

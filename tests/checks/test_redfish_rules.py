@@ -9,13 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.bmc import HEALTHY, ROOT, Bmc
-from triage.checks.engine.check import Case
-from triage.checks.engine.output import Output
+from triage.checks.engine import Case, Output
 from triage.checks.engine.sweep import sweep
-from triage.checks.engine.thresholds import Thresholds
 from triage.checks.facts.redfish_walk import MAX_PAGES, MAX_READS
 from triage.checks.registry import checks_for
 from triage.checks.rules.redfish import machine
+from triage.checks.thresholds import Thresholds
 from triage.core.events import Connected, Read, SessionCreated
 from triage.core.evidence import Quotable
 from triage.core.gate.redfish import RedfishGate

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.cases import explained, swept
-from triage.checks.engine.output import Output
+from triage.checks.engine import Output
 from triage.checks.facts.journal import parse_journal
 from triage.checks.facts.unit_files import ports_in
 from triage.checks.facts.unit_states import parse_listing, parse_other_managers, parse_status

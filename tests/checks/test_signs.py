@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.cases import explained
 from triage.checks import signs
-from triage.checks.engine.output import Output
+from triage.checks.engine import Output
 from triage.checks.facts.log import Line, Log
 from triage.checks.rulebook.kernel import KERNEL_SEGFAULTS
 from triage.checks.signs import kernel

@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.cases import CASES, explained, steps_of, swept
-from triage.checks.engine.check import Case, Unrecognised
-from triage.checks.engine.output import Output
+from triage.checks.engine import Case, Output, Unrecognised
 from triage.checks.facts.files import parse_files
 from triage.checks.facts.packages import parse_packages
 from triage.checks.facts.processes import parse_processes

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.cases import steps_of, swept
-from triage.checks.engine.output import Output
+from triage.checks.engine import Output
 from triage.checks.facts.http import Request
 from triage.checks.facts.nginx import Config, code_of, parse_files
 from triage.checks.facts.nginx_log import parse_error_log

@@ -31,8 +31,8 @@ from pathlib import Path
 from tests.support.bmc import HEALTHY, ROOT, change
 from triage.app.replay import assert_sound, gate_for, sweep_recording
 from triage.checks.engine.explain import explain
-from triage.checks.engine.thresholds import Thresholds
 from triage.checks.registry import FORMATS, checks_for
+from triage.checks.thresholds import Thresholds
 from triage.core.gate.redfish import RedfishGate
 from triage.core.models import Identity
 from triage.transports.recorded import RecordedMachine

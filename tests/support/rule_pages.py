@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from triage.checks import rulebook
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.checks.registry import FORMATS
 
 FOLDER = Path(__file__).parents[2] / "docs/rules"

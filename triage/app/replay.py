@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 from typing import cast
 
 from triage.agent.prompt import BUILT_IN_CATALOG
-from triage.checks.engine.check import Check
+from triage.checks.engine import Check
 from triage.checks.engine.sweep import BROKE, UNPROVEN, sweep
-from triage.checks.engine.thresholds import Thresholds
+from triage.checks.thresholds import Thresholds
 from triage.core.events import Connected, SessionCreated
 from triage.core.gate import Catalog, Gate, load_catalog
 from triage.core.journal.store import Journal

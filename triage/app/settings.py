@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import platformdirs
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 
-from triage.checks.engine.thresholds import Thresholds
+from triage.checks.thresholds import Thresholds
 from triage.core.errors import UsageError
 from triage.core.files import full_path
 from triage.core.models import Model

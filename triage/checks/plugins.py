@@ -9,8 +9,7 @@ from dataclasses import replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading
+from triage.checks.engine import Case, Check, Reading
 from triage.core.text import one_line
 
 _LOADING = threading.Lock()

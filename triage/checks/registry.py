@@ -1,38 +1,30 @@
 """Every check and every format, in the order in which they are reported."""
 
-from triage.checks import legacy
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading
+from triage.checks.engine import Case, Check, Reading
 from triage.checks.plugins import installed_checks
 from triage.checks.rules import board, containers, disks, drives, jobs, network, offline, redfish, services, system, web
 from triage.core.transport import Sweep
 
-HARDWARE_CHECKS = legacy.checks((*drives.CHECKS, *board.CHECKS), legacy.HARDWARE)
-SHELL_CHECKS = legacy.checks(
-    (
-        *system.CHECKS,
-        *HARDWARE_CHECKS,
-        *disks.CHECKS,
-        *services.CHECKS,
-        *jobs.CHECKS,
-        *network.CHECKS,
-        *web.CHECKS,
-        *containers.CHECKS,
-    ),
-    legacy.SHELL,
+HARDWARE_CHECKS = (*drives.CHECKS, *board.CHECKS)
+SHELL_CHECKS = (
+    *system.CHECKS,
+    *HARDWARE_CHECKS,
+    *disks.CHECKS,
+    *services.CHECKS,
+    *jobs.CHECKS,
+    *network.CHECKS,
+    *web.CHECKS,
+    *containers.CHECKS,
 )
-FORMATS = legacy.formats(
-    (
-        *drives.FORMATS,
-        *board.FORMATS,
-        *disks.FORMATS,
-        *services.FORMATS,
-        *jobs.FORMATS,
-        *network.FORMATS,
-        *web.FORMATS,
-        *containers.FORMATS,
-        *system.FORMATS,
-    )
+FORMATS = (
+    *drives.FORMATS,
+    *board.FORMATS,
+    *disks.FORMATS,
+    *services.FORMATS,
+    *network.FORMATS,
+    *web.FORMATS,
+    *containers.FORMATS,
+    *system.FORMATS,
 )
 
 
@@ -41,9 +33,9 @@ def checks_for(sweep: Sweep | None) -> tuple[Check, ...]:
         case "shell":
             return (*SHELL_CHECKS, *installed_checks(taken=[check.name for check in SHELL_CHECKS]))
         case "offline":
-            return (*HARDWARE_CHECKS, *legacy.checks(offline.CHECKS, legacy.OFFLINE))
+            return (*HARDWARE_CHECKS, *offline.CHECKS)
         case "redfish":
-            return legacy.checks(redfish.CHECKS, legacy.REDFISH)
+            return redfish.CHECKS
         case None:
             return (Check("sweep", _admit_to_no_sight),)
 

@@ -6,8 +6,8 @@ from itertools import product
 from typing import get_args
 
 from triage.checks.engine.explain import explain
-from triage.checks.engine.thresholds import Thresholds
 from triage.checks.registry import FORMATS
+from triage.checks.thresholds import Thresholds
 from triage.core.models import Level
 from triage.evaluation.cases import Action, Case
 from triage.evaluation.decision_task import Decision, DecisionTask, Observation

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from triage.checks.engine.check import Check
+from triage.checks.engine import Check
 from triage.checks.engine.sweep import sweep
-from triage.checks.engine.thresholds import Thresholds
 from triage.checks.registry import checks_for
+from triage.checks.thresholds import Thresholds
 from triage.core.events import Assessed, Read
 from triage.core.models import Identity
 from triage.core.reader import Probe, Reader

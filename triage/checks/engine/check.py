@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from triage.checks.engine.output import Output
 from triage.checks.engine.reading import Reading
-from triage.checks.engine.thresholds import Thresholds
+from triage.checks.thresholds import Thresholds
 from triage.core.models import Finding, Gap, Identity
 
 

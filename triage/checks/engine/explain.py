@@ -9,7 +9,7 @@ from triage.checks.engine.check import Case, Format, Unrecognised
 from triage.checks.engine.output import Incomplete, Output, lines_of
 from triage.checks.engine.paste import split_at_prompts, unwrapped
 from triage.checks.engine.ranking import consolidated
-from triage.checks.engine.thresholds import Thresholds
+from triage.checks.thresholds import Thresholds
 from triage.core.events import Read
 from triage.core.evidence import Quotable
 from triage.core.models import Finding, Identity

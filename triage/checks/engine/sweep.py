@@ -6,7 +6,7 @@ from triage.checks.engine.check import Case, Check
 from triage.checks.engine.output import Incomplete, Output
 from triage.checks.engine.ranking import consolidated
 from triage.checks.engine.reading import Reading, together
-from triage.checks.engine.thresholds import Thresholds
+from triage.checks.thresholds import Thresholds
 from triage.core.errors import Refused
 from triage.core.events import Assessed, Event, FindingDropped, Read
 from triage.core.evidence import Quotable

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from triage.checks.engine.reading import Reading, read
+from triage.checks.engine import Reading, read
 from triage.checks.facts.processes import Process
 from triage.checks.facts.texts import parse_excerpts
 

@@ -5,8 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from triage.checks.engine.output import Output, lines_of
-from triage.checks.engine.reading import Reading, gather, read
+from triage.checks.engine import Output, Reading, gather, lines_of, read
 from triage.checks.facts.files import in_container
 from triage.checks.facts.mdstat import Array, software_arrays
 from triage.checks.facts.mounts import Mount, mount_table

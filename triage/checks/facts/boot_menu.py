@@ -4,7 +4,7 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 
-from triage.checks.engine.reading import Reading
+from triage.checks.engine import Reading
 from triage.checks.facts.kernels import version_order
 from triage.checks.facts.texts import Excerpts, grep_globs
 from triage.core.models import Evidence

@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, read
+from triage.checks.engine import Output, Reading, command, read
 from triage.core.models import Evidence
 
 _FIELDS = "-noout -subject -issuer -dates -serial -pubkey"

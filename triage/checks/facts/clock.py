@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Output, lines_of
+from triage.checks.engine import Output, lines_of
 from triage.core.models import Evidence
 
 SYNCHRONISED = r"^ *+(?:System clock synchronized: |NTP synchronized: |NTPSynchronized=)(yes|no)\b"

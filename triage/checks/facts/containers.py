@@ -4,8 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Fact, Output, lines_of
-from triage.checks.engine.reading import Reading, command, read
+from triage.checks.engine import Fact, Output, Reading, command, lines_of, read
 from triage.core.models import Evidence
 
 _NAME = re.compile(r"\w[\w.-]*+")

@@ -1,6 +1,6 @@
 """Which hardware drivers are loaded. Running a driver's tool to find out could load it."""
 
-from triage.checks.engine.reading import Reading, read
+from triage.checks.engine import Reading, read
 
 _PATHS = (
     "/dev/ipmi0 /sys/module/zfs /sys/module/dm_thin_pool /sys/module/megaraid_sas /sys/module/hpsa /sys/module/smartpqi"

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Fact, Output, lines_of
-from triage.checks.engine.reading import Reading, command, read, read_batched
+from triage.checks.engine import Fact, Output, Reading, command, lines_of, read, read_batched
 from triage.checks.facts.paths import is_nameable
 from triage.core.models import Evidence
 

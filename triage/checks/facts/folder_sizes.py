@@ -5,8 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Fact
-from triage.checks.engine.reading import Reading, command, read
+from triage.checks.engine import Fact, Reading, command, read
 from triage.checks.facts.paths import is_nameable, is_under
 from triage.checks.facts.space import Usage
 from triage.core.models import Evidence

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from triage.checks.engine.reading import Reading
+from triage.checks.engine import Reading
 from triage.checks.facts.addresses import address_of
 from triage.checks.facts.texts import Text, text_of
 

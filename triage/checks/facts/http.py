@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, read
+from triage.checks.engine import Output, Reading, command, read
 from triage.core.models import Evidence, Verification
 
 _REPORT = "status %{http_code} after %{time_total} s, connected after %{time_connect} s\\n"

@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Output, lines_of
-from triage.checks.engine.reading import Reading, read
+from triage.checks.engine import Output, Reading, lines_of, read
 from triage.checks.facts.drivers import loaded_drivers
 from triage.core.models import Evidence
 

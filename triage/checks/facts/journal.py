@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, read
+from triage.checks.engine import Output, Reading, command, read
 from triage.core.models import Evidence
 
 ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|unable|invalid|denied|missing|not found|refus|exception|panic")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from triage.checks.engine.output import Output
+from triage.checks.engine import Output
 
 _START = re.compile(r'^ *+(?=\{\s*+")', re.MULTILINE)
 _PAIR = re.compile(r'"(\w++)"\s*+:\s*+("[^"\n]*+"|[\w.-]++)')

@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from triage.checks.engine.output import Output, lines_of
-from triage.checks.engine.reading import Reading, read, read_all
+from triage.checks.engine import Output, Reading, lines_of, read, read_all
 from triage.checks.facts.log import Line, Log
 
 _ABOUT = "kernel log"

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from triage.checks.engine.output import Fact, Output, lines_of
-from triage.checks.engine.reading import Reading, read
+from triage.checks.engine import Fact, Output, Reading, lines_of, read
 from triage.core.models import Evidence
 
 _NAME = r"\w[^\s:@/]{0,14}"
@@ -85,7 +84,7 @@ def _link_in(line: str, shown: Output) -> Link | None:
 
 
 def _traffic_in(line: str, shown: Output) -> list[Traffic]:
-    if not re.fullmatch(r"(?:\s*+\d{1,20}+(?:\.\d++)?[kKMGTP]?(?!\S)){4,}+\s*", line):
+    if not re.fullmatch(r"(?>(?:\s*+\d{1,20}+(?:\.\d++)?[kKMGTP]?(?!\S)){4,})\s*", line):
         shown.mark_unparsed(line)
         return []
     _, packets, errors, *_ = (

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Output
+from triage.checks.engine import Output
 from triage.checks.facts.memory import amount_in
 from triage.core.models import Evidence
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Output
+from triage.checks.engine import Output
 from triage.core.models import Evidence
 
 

@@ -3,17 +3,16 @@
 import re
 from dataclasses import dataclass, field
 
-from triage.checks.engine.output import Output, lines_of
-from triage.checks.engine.reading import Reading, read
+from triage.checks.engine import Output, Reading, lines_of, read
 from triage.core.models import Evidence
 
 SPARE_PARITY = {"raid4": 1, "raid5": 1, "raid6": 2}
 _NO_REDUNDANCY = ("raid0", "linear")
 _HEAD = re.compile(r"(md\w{1,40}) ?: (\S*)")
-_MEMBER = re.compile(r"(?<!\S)([\w/-]++)\[\d++\]((?:\([FSWRJ]\))*+)")
+_MEMBER = re.compile(r"(?<!\S)([\w/-]++)\[\d++\]((?>(?:\([FSWRJ]\))*))")
 _LEVEL = re.compile(r"\b(?:raid\d{1,2}|linear|multipath)\b")
 _KNOWN_LINE = re.compile(
-    rf"md\w+ ?: (?:(?:in)?active|broken)(?: \([a-z-]+\))?(?: {_LEVEL.pattern})?(?: ++{_MEMBER.pattern})*+"
+    rf"md\w+ ?: (?:(?:in)?active|broken)(?: \([a-z-]+\))?(?: {_LEVEL.pattern})?(?>(?: ++{_MEMBER.pattern})*)"
     r"|\d++ blocks\b.*|(?:\[\d+/\d+\] )?\[[U_]++\]|bitmap: .*|(?:\[[=>.]++\] ++)?(?:recovery|resync|check|reshape) ?=.*"
 )
 _DETAIL_ROW = re.compile(r"(?:[\d-]++ ++){3}(?P<slot>[\d-]++) ++(?P<state>[a-z][a-zA-Z -]*+)(?:/dev/(?P<device>\S+))?")

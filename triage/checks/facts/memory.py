@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading
+from triage.checks.engine import Output, Reading
 from triage.checks.facts.texts import grep_files
 from triage.core.models import Evidence
 
@@ -71,7 +70,7 @@ def parse_free(output: Output) -> Memory | None:
         last_two = ["buffers", "cached"] if "-/+" in output.stdout else ["buff/cache", "available"]
         columns = ["total", "used", "free", "shared", *last_two]
     for line, following in pairwise(line for line in output.lines if line.strip()):
-        if line == memory_line and re.fullmatch(rf"(?:{_AMOUNT})++", f" {following}"):  # wrapped, as its header was
+        if line == memory_line and re.fullmatch(rf"(?>(?:{_AMOUNT})+)", f" {following}"):  # wrapped, as its header was
             output.mark_unparsed(following)
     row, swap = _amounts(output, memory_line, columns), _amounts(output, swap_line, ["total", "used", "free"])
     if row.keys().isdisjoint({"available", "cached", "buff/cache"}):

@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from triage.checks.engine.output import Fact, Output, lines_of
-from triage.checks.engine.reading import Reading, read
+from triage.checks.engine import Fact, Output, Reading, lines_of, read
 from triage.checks.facts.wrapped import Table
 from triage.core.models import Evidence
 from triage.core.names import folders_above
@@ -24,7 +23,7 @@ PLUMBING = re.compile(
     r"|/var/lib/kubelet/pods/[^/]+/volumes/kubernetes.io~(?:secret|projected)"
 )
 _MOUNTINFO = re.compile(
-    r"\d++ \d++ (?P<device>\d++:\d++) (?P<root>\S++) (?P<target>/\S*+) (?P<options>r[ow]\b\S*+) (?:(?!- )\S++ )*+"
+    r"\d++ \d++ (?P<device>\d++:\d++) (?P<root>\S++) (?P<target>/\S*+) (?P<options>r[ow]\b\S*+) (?>(?:(?!- )\S++ )*)"
     r"- (?P<type>\S++) (?P<source>\S*+) (?P<shared>r[ow]\b\S*+).*"
 )
 # mount, /proc/mounts and findmnt, which all merge the two kinds of option.

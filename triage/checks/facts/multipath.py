@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from triage.checks.engine.output import Output, lines_of
+from triage.checks.engine import Output, lines_of
 
 _HEAD = re.compile(r"(\S++) (?:\(\S+\) ++)?dm-\d++ ")
 _PATH = re.compile(r"(?<![\d#])[\d#]++(?::[\d#]++){3} *+(?P<device>\S*+) *+[\d#:]*+ *+(?P<state>.*)")

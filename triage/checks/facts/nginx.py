@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from triage.checks.engine.output import Fact, Output
-from triage.checks.engine.reading import Reading, command, read_all
+from triage.checks.engine import Fact, Output, Reading, command, read_all
 from triage.core.models import Evidence
 
 _MAINS = "/etc/nginx/nginx.conf", "/usr/local/nginx/conf/nginx.conf", "/usr/local/openresty/nginx/conf/nginx.conf"
@@ -19,8 +18,8 @@ _GREP = command("grep", "-sHnvE", "^[[:space:]]*(#|$)")
 _HOLDS_NO_SITE = re.compile(r".*(?:mime\.types|_params|/fastcgi\.conf|/modules[\w-]*/[^/]*)")
 _WILDCARD = re.compile(r"([*?]|\[[\w!^-]++\])")
 _TOKEN = re.compile(
-    r"""(?P<comment>#.*)|(?P<quoted>"(?:[^"\\]|\\[\s\S])*+"|'(?:[^'\\]|\\[\s\S])*+')"""
-    r"|[;{}]|(?:\$\{\w++\}|\\.|[^\s;{}])++|\n"
+    r"""(?P<comment>#.*)|(?P<quoted>"(?>(?:[^"\\]|\\[\s\S])*)"|'(?>(?:[^'\\]|\\[\s\S])*)')"""
+    r"|[;{}]|(?>(?:\$\{\w++\}|\\.|[^\s;{}])+)|\n"
 )
 _ABOUT = "nginx's configuration"
 _PATTERNS_AT_ONCE = 40

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from triage.checks.engine.output import Output, lines_of
-from triage.checks.engine.reading import Reading, command, gather, read, read_batched
+from triage.checks.engine import Output, Reading, command, gather, lines_of, read, read_batched
 from triage.checks.facts.nginx import Config
 from triage.checks.facts.paths import is_plain
 from triage.core.models import Evidence

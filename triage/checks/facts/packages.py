@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Fact, Output, lines_of
-from triage.checks.engine.reading import Reading, read
+from triage.checks.engine import Fact, Output, Reading, lines_of, read
 from triage.checks.facts.files import File
 from triage.checks.facts.processes import Process, Processes
 from triage.core.models import Evidence

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, gather, read, read_all
+from triage.checks.engine import Output, Reading, command, gather, read, read_all
 from triage.checks.facts.files import File, absent, stat_files
 from triage.checks.facts.paths import is_nameable, lineage
 from triage.checks.facts.texts import text_of

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Output
+from triage.checks.engine import Output
 from triage.core.models import Evidence
 
 LOOKS_LIKE = r"(?:some|full) avg10="

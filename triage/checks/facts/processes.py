@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from triage.checks.engine.output import Fact, Output, lines_of
-from triage.checks.engine.reading import Reading, read
+from triage.checks.engine import Fact, Output, Reading, lines_of, read
 from triage.checks.facts.memory import amount_in
 from triage.core.models import Evidence
 
@@ -15,7 +14,7 @@ Key = TypeVar("Key")
 
 _PS = "ps -eww -o pid,ppid,stat,ni,pcpu,rss,etimes,user:32,unit:128,args | tr -s ' ' | cut -c 1-240"
 _PLAIN_PS = "ps -A -o pid,ppid,stat,nice,rss,etime,user,args | tr -s ' ' | cut -c 1-240"  # BusyBox, or no systemd
-HEADER = r"^[ \w%]{0,60}\bPID [ \w%+/]{0,200}(?:COMMAND|CMD)(?: ++%?[A-Z]++)*+ *+$"
+HEADER = r"^[ \w%]{0,60}\bPID [ \w%+/]{0,200}(?:COMMAND|CMD)(?>(?: ++%?[A-Z]++)*) *+$"
 TOP_SUMMARY = r"^(?:top - \d|(?:Tasks|Threads): ++\d++ total|%?Cpu[(\d]|\wiB (?:Mem|Swap) ?:|Mem: \d++K used)"
 _DATE = re.compile(r"\b[A-Z][a-z]{2} (?:[A-Z][a-z]{2} ++\d\d? [\d:]{8} \d{4}| ?\d\d?)\b")  # one column, with spaces
 _TREE_BRANCH = re.compile(r"^[| ]*+(?:\\_|`-) ")

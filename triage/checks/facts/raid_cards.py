@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Output, lines_of
+from triage.checks.engine import Output, lines_of
 from triage.checks.facts.json_text import rows_in
 from triage.core.models import Evidence
 

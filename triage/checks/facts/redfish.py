@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
 
-from triage.checks.engine.output import Output
+from triage.checks.engine import Output
 from triage.core.models import Evidence
 from triage.core.redaction import MARKER
 

@@ -4,9 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlsplit
 
-from triage.checks.engine.check import Case
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, read_all, together
+from triage.checks.engine import Case, Output, Reading, read_all, together
 from triage.checks.facts.redfish import Resource, parse_resource, subject_of
 from triage.core.redaction import MARKER
 

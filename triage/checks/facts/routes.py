@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Fact, Output, lines_of
-from triage.checks.engine.reading import Reading, read_all
+from triage.checks.engine import Fact, Output, Reading, lines_of, read_all
 from triage.checks.facts.addresses import address_of
 from triage.core.models import Evidence
 

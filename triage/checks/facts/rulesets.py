@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from triage.checks.engine.output import Fact, Output
+from triage.checks.engine import Fact, Output
 from triage.core.models import Evidence
 
 IPTABLES = "iptables"  # in place of a table's name

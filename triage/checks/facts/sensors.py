@@ -4,8 +4,7 @@ import json
 import re
 from dataclasses import dataclass, field
 
-from triage.checks.engine.output import Output, lines_of
-from triage.checks.engine.reading import Reading, read
+from triage.checks.engine import Output, Reading, lines_of, read
 from triage.core.models import Evidence
 
 _FILES = ("name", "temp*_input", "temp*_max", "temp*_crit", "temp*_label", "fan*_input", "fan*_min")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from triage.checks.engine.output import Output, lines_of
+from triage.checks.engine import Output, lines_of
 from triage.checks.facts.json_text import Document, documents_in
 from triage.checks.facts.smart import LABELS, TEST_FAILED, Attribute, Health, SelfTest, number_in
 
@@ -17,7 +17,7 @@ _ROW_START = re.compile(rf"\d{{1,3}} (?:[A-Za-z-]++_|\S++ ++{_FLAGS} )")
 _ROW_END = re.compile(r"(?:^|\d ++)(?:Pre-fail|Old_age)(?: ++(?:Always|Offline)|$)")
 _ATTRIBUTE = re.compile(
     rf"(?P<name>\d{{1,3}} \S++) ++{_FLAGS} ++(?P<value>[\d-]++) ++[\d-]++ ++[\d-]++ ++"
-    r"(?:(?P<type>Pre-fail|Old_age) ++\w++ ++)?+(?P<when>\S++) *+(?P<raw>.*)"
+    r"(?>(?:(?P<type>Pre-fail|Old_age) ++\w++ ++)?)(?P<when>\S++) *+(?P<raw>.*)"
 )
 _VERDICTS = ("smart overall-health self-assessment test result", "smart health status")
 _CUT_LABELS = {label[:end] for label in (*LABELS, *_VERDICTS) for end in range(12, len(label) + 1)}

@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Fact, Output, lines_of
-from triage.checks.engine.reading import Reading, read
+from triage.checks.engine import Fact, Output, Reading, lines_of, read
 from triage.checks.facts.addresses import ANY, address_of, dialled
 from triage.core.models import Evidence
 

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, read, read_batched
+from triage.checks.engine import Output, Reading, command, read, read_batched
 from triage.core.models import Evidence
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from triage.checks.engine.reading import Reading, command, read, read_all, together
+from triage.checks.engine import Reading, command, read, read_all, together
 from triage.checks.facts.paths import is_plain, paths_in
 from triage.checks.facts.texts import Text, last_match, text_of
 from triage.checks.facts.units import Unit

@@ -4,8 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Fact, Output, lines_of
-from triage.checks.engine.reading import Reading, read
+from triage.checks.engine import Fact, Output, Reading, lines_of, read
 from triage.checks.facts.units import NAME, Unit
 from triage.core.models import Evidence
 

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from triage.checks.engine.output import Fact, Output
-from triage.checks.engine.reading import Reading, read_batched
+from triage.checks.engine import Fact, Output, Reading, read_batched
 from triage.core.models import Evidence
 
 NAME = r"\w[\w:@.\\-]*\.(?:service|socket|timer|path|mount|automount|swap|scope|target|slice|device)"

@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading
+from triage.checks.engine import Output, Reading
 from triage.checks.facts.texts import Excerpts, grep_globs
 from triage.core.models import Evidence
 

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 _MOST_PIECES = 4
 _GOOD_FIT = 0.25
-_QUOTING = re.compile(r"^(?:> ?)++")
+_QUOTING = re.compile(r"^(?>(?:> ?)+)")
 _GREETING = re.compile(r"[A-Z][a-z]++(?: [A-Za-z]++)?[,.:!?]*+")
 
 

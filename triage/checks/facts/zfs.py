@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from triage.checks.engine.output import Output, lines_of
+from triage.checks.engine import Output, lines_of
 from triage.checks.facts.json_text import Document, documents_in
 
 STATES = "ONLINE|DEGRADED|FAULTED|UNAVAIL|OFFLINE|REMOVED|SUSPENDED|AVAIL|INUSE"
 NO_TROUBLE = r"^(?:all pools are healthy|pool '\S+' is healthy|no pools available)$"
 _COUNT = r"\d{1,20}(?:[.,]\d++)?[KMGTPE]?"
 _ROW = re.compile(rf"(?P<name>\S++)\s++(?P<state>[A-Z]{{3,}})\b(?P<counts>(?:\s++{_COUNT}(?!\S)){{0,3}})")
-_LISTED = re.compile(r"(?P<name>[A-Za-z][\w.:-]*+)(?:\s++[\d.,%xBKMGTPE-]++(?!\S))++\s*+(?P<state>\S*)")
+_LISTED = re.compile(r"(?P<name>[A-Za-z][\w.:-]*+)(?>(?:\s++[\d.,%xBKMGTPE-]++(?!\S))+)\s*+(?P<state>\S*)")
 _GROUP = re.compile(r"(?:mirror|d?raid|replacing|spare|indirect)(?:z?\d?(?::\w+)*)(?:-\d+)?")
 _SECTIONS = ("cache", "spares", "spare", "logs", "special", "dedup")
 _OPTIONAL_SECTIONS = ("cache", "l2cache", "spares")

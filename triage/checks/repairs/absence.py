@@ -8,8 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, gather, read, unless_incomplete
+from triage.checks.engine import Cause, Reading, command, gather, read, unless_incomplete
 from triage.checks.facts.files import exists, names_in
 from triage.checks.facts.fstab import fstab
 from triage.checks.facts.mounts import mount_table

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, read
+from triage.checks.engine import Cause, Reading, command, read
 from triage.checks.facts.texts import Text, text_of
 from triage.checks.repairs import edits
 from triage.checks.repairs.spelling import BACKUP

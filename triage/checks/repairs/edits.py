@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from triage.checks.engine.reading import command
+from triage.checks.engine import command
 from triage.checks.facts.texts import Text
 from triage.core.models import EditStep, Verification
 from triage.core.redaction import MARKER

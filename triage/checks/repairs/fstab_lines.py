@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import command
+from triage.checks.engine import Cause, command
 from triage.checks.facts.block_ids import Device, Devices, tag_of
 from triage.checks.facts.fstab import FSTAB, OPTIONS, SOURCE, TYPE, Entry
 from triage.checks.facts.mounts import IMAGES, KERNEL_VIEWS

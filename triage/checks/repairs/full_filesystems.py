@@ -1,10 +1,9 @@
 """How full is too full, for a running machine, a mounted system and a paste alike."""
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import command
-from triage.checks.engine.thresholds import Thresholds
+from triage.checks.engine import Cause, command
 from triage.checks.facts.space import Usage
 from triage.checks.rulebook.disks import DISK_FULL, DISK_INODES
+from triage.checks.thresholds import Thresholds
 from triage.core.models import Finding, Impact
 
 

@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from triage.checks.engine.cause import Step
-from triage.checks.engine.reading import Reading, command, read
+from triage.checks.engine import Reading, Step, command, read
 from triage.checks.facts.files import File
 from triage.checks.facts.paths import is_plain, is_shared
 from triage.checks.facts.permissions import EXECUTE, READ, SHIFTS, WRITE, Barrier, letters

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from triage.checks.engine.cause import Cause
+from triage.checks.engine import Cause
 from triage.checks.facts.kernels import Kernel
 from triage.core.text import size_in_words
 

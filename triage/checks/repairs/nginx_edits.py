@@ -2,7 +2,7 @@
 
 import re
 
-from triage.checks.engine.reading import Reading
+from triage.checks.engine import Reading
 from triage.checks.facts.nginx import Directive
 from triage.checks.facts.texts import text_of
 from triage.checks.repairs import edits

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import command
+from triage.checks.engine import Cause, command
 from triage.checks.facts.files import File
 from triage.checks.facts.packages import Package
 from triage.checks.rulebook.system import PACKAGES_INTERRUPTED

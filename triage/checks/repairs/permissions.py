@@ -9,8 +9,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause, Step
-from triage.checks.engine.reading import Reading, command, read, together, unless_incomplete
+from triage.checks.engine import Cause, Reading, Step, command, read, together, unless_incomplete
 from triage.checks.facts.files import File, stat_files
 from triage.checks.facts.paths import is_plain, is_shared, lineage
 from triage.checks.facts.permissions import EXECUTE, READ, WRITE, Account, Barrier, Way, barriers

@@ -4,8 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, read
+from triage.checks.engine import Cause, Reading, command, read
 from triage.checks.facts.files import File, exists
 from triage.checks.facts.mounts import holding, mount_table
 from triage.checks.facts.paths import is_plain

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from triage.checks.engine.cause import Cause, Step
-from triage.checks.engine.reading import command
+from triage.checks.engine import Cause, Step, command
 from triage.checks.facts.texts import Text
 from triage.checks.facts.units import Unit
 from triage.checks.repairs import edits

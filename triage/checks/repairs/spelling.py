@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
-from triage.checks.engine.reading import Reading
+from triage.checks.engine import Reading
 from triage.checks.facts.files import exists, names_in
 
 BACKUP = r"(?:~|[._-](?:bak|backup|orig|old|save|saved|good|prev|disabled|off|moved|dpkg-old|rpmsave)[\w.-]{0,20})"

@@ -7,7 +7,7 @@ on the second. A program on neither may be restarted by its own unit, and otherw
 import posixpath
 import re
 
-from triage.checks.engine.output import Fact
+from triage.checks.engine import Fact
 from triage.checks.facts.processes import Process, Processes
 
 _HOLDS_STATE = re.compile(

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, first_of, read
+from triage.checks.engine import Cause, Reading, command, first_of, read
 from triage.checks.facts.files import exists
 from triage.checks.facts.paths import is_plain
 from triage.checks.facts.texts import Text, text_of

@@ -9,7 +9,7 @@ in btrfs is judged. No rule here proposes a fix, and a loss that a failing drive
 broken row, or a state that Triage does not know, never passes for health.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Category, Impact
 
 RAID_FAILED = Rule(

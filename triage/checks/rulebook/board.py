@@ -9,7 +9,7 @@ recognise `ipmitool sel` or FreeIPMI. A row that cannot be understood is listed,
 `ipmitool sensor` gives only raw bits for a discrete sensor such as a supply's status, so paste `sdr elist` for those.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Category, Impact
 
 _COOL = "Check the fans, dust, the heat sink and the room's cooling, and lower the load."

@@ -15,7 +15,7 @@ On a mounted system these are reported as not checked, and never as healthy or a
 - failed services beyond the first 100, and all but the last 20,000 mounts and failures in the journal.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Category, Impact
 
 _AVOID_WITH_MENU = "Do not reinstall the boot loader or repartition for this."

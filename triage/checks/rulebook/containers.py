@@ -7,7 +7,7 @@ Up to 500 doubtful containers of each engine are inspected; the rest are judged 
 `triage explain` reads `docker ps` and `docker system df`, and the same from `podman`.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Impact
 
 _STATUS = 'Its status is "{status}".'

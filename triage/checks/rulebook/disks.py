@@ -10,7 +10,7 @@ one way. Any other piece of a row is reported as not understood. So is a wrapped
 in the file itself.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Category, Impact
 
 _AVOID_WITH_FSTAB = "Do not reboot a running machine to test it, or format a disk that looks blank."

@@ -15,7 +15,7 @@ a verdict or a count that cannot be read, never passes for health.
 
 from collections.abc import Iterable
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Category, Impact
 
 _COPY_OFF = "Copy the data off now, the most valuable first (ddrescue if reads fail), then replace the drive."

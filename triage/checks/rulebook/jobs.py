@@ -7,7 +7,7 @@ The users' own crontabs and the test of logrotate take root. Of one crontab, the
 The findings about cron and about an enabled timer are urgent when `--symptom` is about scheduled jobs.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Impact
 
 CRON_SKIPPED = Rule(

@@ -15,7 +15,7 @@ In a paste, every line counts as current. It may come from `dmesg` with any kind
 the journal, also as JSON.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Category, Impact
 
 MEMORY_OOM_KILL = Rule(

@@ -4,7 +4,7 @@ These rules read /proc/meminfo, the kernel's pressure counters and the process t
 Cache counts as available, and so does what ZFS would give back. In a container, the host's pressure is not judged.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Impact
 
 _ADVICE = "Shrink the workload, cap or restart what has grown, or add memory."

@@ -7,7 +7,7 @@ and from what listens.
 `ping`, `timedatectl`, `chronyc tracking`, `chronyc sources` and `ntpq -p`.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Category, Impact
 
 _CABLING = "Check the cable, the optic and the switch port, and that both ends agree on speed and duplex."

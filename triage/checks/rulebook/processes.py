@@ -5,7 +5,7 @@ it is reported. In a container, the load and the pressure are the host's, and ar
 renices a database, or any other program that is known to hold state.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Category, Impact
 
 _DO_NOT_KILL = "Do not kill whatever tops `top`: it may be doing needed work."

@@ -30,7 +30,7 @@ that, the later pages are listed as not checked.
 The rules are tested against sushy's emulator and resources written after the DMTF schemas, and not on a vendor's BMC.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Category, Impact
 
 _KEEP_THE_LOG = "Clearing the log before it is saved."

@@ -10,7 +10,7 @@ What is off on purpose is no finding. A unit that is stopped and disabled is lef
 tests, `rc-status` and `supervisorctl status`.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Impact
 
 _AVOID = "Do not mask the unit, reset its failed state or lift its start limit to make it look well; the cause stays."

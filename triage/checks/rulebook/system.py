@@ -5,7 +5,7 @@ the files that decide who may log in. While an updater is at work, the packages 
 keys and sudoers.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Impact
 
 _LEAVE_LOCKS = "Do not delete lock files, or kill a package manager that is at work."

@@ -13,7 +13,7 @@ unchecked. Up to 200 files that the log shows as denied are followed.
 reports the 100 gravest findings.
 """
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.core.models import Impact
 
 _AVOID_UPSTREAM = "Do not restart nginx, lengthen every timeout or `chmod 777` a socket; the cause stays."

@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Cause, Rule
 from triage.checks.facts.log import Line, Log
 from triage.checks.signs.sign import DAY, HOUR, Sign
 from triage.core.models import Impact

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 
 HOUR = 3600.0
 DAY = 24 * HOUR

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.checks.rulebook.web import TLS_EXPIRED, TLS_NOT_YET_VALID, WEB_ERROR, WEB_FILES, WEB_UPSTREAM
 from triage.core.models import Impact
 

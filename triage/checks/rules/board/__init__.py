@@ -1,7 +1,6 @@
 """The board, and what the kernel has logged."""
 
-from triage.checks.engine.check import Check, Format
 from triage.checks.rules.board import kernel_log, sensors
 
-CHECKS: tuple[Check, ...] = (sensors.CHECK, *kernel_log.CHECKS)
-FORMATS: tuple[Format, ...] = (*sensors.FORMATS, kernel_log.FORMAT)
+CHECKS = (sensors.CHECK, *kernel_log.CHECKS)
+FORMATS = (*sensors.FORMATS, kernel_log.FORMAT)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Rule
 from triage.checks.facts.block_devices import BlockDevices, drive_of
 from triage.checks.facts.log import Line, Log
 from triage.checks.rulebook.arrays import LVM_THIN_FULL, RAID_CONTROLLER_FAULT, RAID_DEGRADED, RAID_FAILED, ZFS_DOWN

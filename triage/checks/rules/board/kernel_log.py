@@ -3,9 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, gather, unless_incomplete
+from triage.checks.engine import Case, Check, Format, Output, Reading, Unrecognised, gather, unless_incomplete
 from triage.checks.facts.block_devices import BlockDevices, block_devices
 from triage.checks.facts.kernel_log import STAMPED, UNSTAMPED, KernelLine, kernel_log, parse_kernel_log
 from triage.checks.facts.log import Log

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from triage.checks.engine.cause import Cause
+from triage.checks.engine import Cause
 from triage.checks.facts.kernel_log import KernelLine
 from triage.checks.rulebook.kernel import KERNEL_OTHER_ERRORS
 from triage.checks.signs.kernel import SIGNS

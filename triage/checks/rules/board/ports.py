@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from triage.checks.engine.reading import Reading, read
+from triage.checks.engine import Reading, read
 from triage.checks.facts.block_devices import drive_of
 from triage.checks.rulebook.drives import FOLDING_ORDER
 from triage.checks.signs.matching import Event

@@ -2,12 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, T, gather, unless_incomplete
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import (
+    Case,
+    Cause,
+    Check,
+    Format,
+    Output,
+    Reading,
+    Rule,
+    Unrecognised,
+    gather,
+    unless_incomplete,
+)
 from triage.checks.facts.edac import ErrorCount, memory_errors, parse_edac
 from triage.checks.facts.files import in_container
 from triage.checks.facts.ipmi import STATUS, BmcSensor, bmc_sensors, parse_ipmi
@@ -37,6 +45,8 @@ _KNOWN_BY = {
     BOARD_FAN: "fan|rpm",
     BOARD_POWER: r"\bps|power|pwr|ac lost",
 }
+
+T = TypeVar("T")
 
 
 def examine(case: Case) -> Reading[None]:

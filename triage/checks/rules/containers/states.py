@@ -2,11 +2,22 @@
 
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output, lines_of
-from triage.checks.engine.reading import Reading, command, read, read_all, separately, together
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import (
+    Case,
+    Cause,
+    Check,
+    Format,
+    Output,
+    Reading,
+    Rule,
+    Unrecognised,
+    command,
+    lines_of,
+    read,
+    read_all,
+    separately,
+    together,
+)
 from triage.checks.facts.containers import Container, Details, details_of, parse_containers
 from triage.checks.rulebook.containers import (
     CONTAINER_EXITED,

@@ -1,9 +1,6 @@
 """A store of images that has filled its filesystem, or holds much that nothing uses."""
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, read, read_all
+from triage.checks.engine import Case, Cause, Format, Output, Reading, Unrecognised, command, read, read_all
 from triage.checks.facts.containers import parse_reclaimable
 from triage.checks.facts.paths import is_plain
 from triage.checks.facts.space import DF_SPACE, parse_df

@@ -6,10 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case
-from triage.checks.engine.output import Fact
-from triage.checks.engine.reading import command
+from triage.checks.engine import Case, Cause, Fact, command
 from triage.checks.facts.mounts import Mounts, holding
 from triage.checks.facts.space import DF_INODES, DF_SPACE, Usage
 from triage.core.models import Verification

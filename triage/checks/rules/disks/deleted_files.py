@@ -3,10 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, gather
+from triage.checks.engine import Case, Cause, Format, Output, Reading, Unrecognised, command, gather
 from triage.checks.facts.files import File, stat_files
 from triage.checks.facts.open_files import DELETED, OpenFile, open_files, parse_lsof
 from triage.checks.facts.processes import Process, processes

@@ -3,9 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.output import lines_of
-from triage.checks.engine.reading import Reading, command, read, read_all
+from triage.checks.engine import Cause, Reading, command, lines_of, read, read_all
 from triage.checks.facts.folder_sizes import Size
 from triage.checks.facts.space import Usage
 from triage.checks.rules.disks.culprit import DATA_FILE, freeing

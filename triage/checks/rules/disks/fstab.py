@@ -2,9 +2,7 @@
 
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Format, Unrecognised
-from triage.checks.engine.output import Output
+from triage.checks.engine import Case, Cause, Format, Output, Unrecognised
 from triage.checks.facts.fstab import FSTAB, parse_pasted_fstab
 from triage.checks.repairs.fstab_lines import broken, mistake_in
 from triage.checks.rulebook.disks import FSTAB_BROKEN

@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.output import Fact
-from triage.checks.engine.reading import Reading, gather, unless_incomplete
+from triage.checks.engine import Cause, Fact, Reading, gather, unless_incomplete
 from triage.checks.facts.files import File, stat_files
 from triage.checks.facts.folder_sizes import Size, heaviest, largest
 from triage.checks.facts.open_files import open_files

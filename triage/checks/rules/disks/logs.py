@@ -6,9 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import chain
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.output import Fact
-from triage.checks.engine.reading import command
+from triage.checks.engine import Cause, Fact, command
 from triage.checks.facts.files import File
 from triage.checks.facts.mounts import holding
 from triage.checks.facts.processes import Process

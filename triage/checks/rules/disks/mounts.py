@@ -4,10 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.output import Fact
-from triage.checks.engine.reading import Reading, command, gather, read, read_all, separately
+from triage.checks.engine import Case, Cause, Check, Fact, Reading, command, gather, read, read_all, separately
 from triage.checks.facts.block_ids import Device, Devices, link_of, parse_blkid, tag_of
 from triage.checks.facts.files import absent, in_container
 from triage.checks.facts.fstab import FSTAB, Entry, fstab

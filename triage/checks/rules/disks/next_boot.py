@@ -1,7 +1,6 @@
 """Whether the newest kernel could start."""
 
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading
+from triage.checks.engine import Case, Check, Reading
 from triage.checks.facts.files import LANDMARKS, listing_of
 from triage.checks.facts.kernels import kernels_among
 from triage.checks.facts.packages import updater

@@ -4,10 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Format, Unrecognised
-from triage.checks.engine.output import Fact, Output
-from triage.checks.engine.reading import Reading, command, separately
+from triage.checks.engine import Case, Cause, Fact, Format, Output, Reading, Unrecognised, command, separately
 from triage.checks.facts.fstab import FSTAB, Entry
 from triage.checks.facts.mounts import Mount, Mounts, parse_mounts
 from triage.checks.facts.paths import is_nameable

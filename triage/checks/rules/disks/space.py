@@ -4,10 +4,20 @@ import re
 from collections.abc import Sequence
 from itertools import chain, repeat
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, gather, read, read_batched, together
+from triage.checks.engine import (
+    Case,
+    Cause,
+    Check,
+    Format,
+    Output,
+    Reading,
+    Unrecognised,
+    command,
+    gather,
+    read,
+    read_batched,
+    together,
+)
 from triage.checks.facts.files import in_container
 from triage.checks.facts.mounts import Mount, Mounts, mount_table
 from triage.checks.facts.paths import is_nameable

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, gather, read, read_all, unless_incomplete
+from triage.checks.engine import Cause, Reading, command, gather, read, read_all, unless_incomplete
 from triage.checks.facts.files import LANDMARKS, listing_of
 from triage.checks.facts.folder_sizes import Size
 from triage.checks.facts.kernels import kernels_among

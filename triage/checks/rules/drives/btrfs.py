@@ -2,9 +2,7 @@
 
 import shlex
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Format, Unrecognised
-from triage.checks.engine.output import Output
+from triage.checks.engine import Case, Cause, Format, Output, Unrecognised
 from triage.checks.facts.block_devices import BlockDevices, drive_of
 from triage.checks.facts.btrfs import Figure, parse_counters, parse_scrub, parse_usage
 from triage.checks.rulebook.arrays import (

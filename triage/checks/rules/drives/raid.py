@@ -2,10 +2,7 @@
 
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, read_batched
+from triage.checks.engine import Case, Cause, Check, Format, Output, Reading, Unrecognised, read_batched
 from triage.checks.facts.block_devices import BlockDevices, block_devices, drive_of
 from triage.checks.facts.mdstat import SPARE_PARITY, Array, parse_detail, parse_mdstat
 from triage.checks.rulebook.arrays import RAID_DEGRADED, RAID_FAILED, RAID_FAILED_MEMBER, RAID_MISMATCH

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, gather, read_all
+from triage.checks.engine import Case, Cause, Check, Format, Output, Reading, Unrecognised, gather, read_all
 from triage.checks.facts.drivers import loaded_drivers
 from triage.checks.facts.files import in_container
 from triage.checks.facts.raid_cards import Part, parse_parts

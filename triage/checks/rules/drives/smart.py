@@ -2,9 +2,7 @@
 
 import re
 
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, gather, read, together
+from triage.checks.engine import Case, Check, Format, Output, Reading, Unrecognised, gather, read, together
 from triage.checks.facts.block_devices import BlockDevices, block_devices, drive_of
 from triage.checks.facts.drivers import loaded_drivers
 from triage.checks.facts.smartctl import LABELLED_ROW, parse_report, parse_reports

@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.output import Output
-from triage.checks.engine.rule import Rule
-from triage.checks.engine.thresholds import Thresholds
+from triage.checks.engine import Cause, Output, Rule
 from triage.checks.facts.block_devices import BlockDevices
 from triage.checks.facts.smart import Health
 from triage.checks.rulebook.drives import (
@@ -19,6 +16,7 @@ from triage.checks.rulebook.drives import (
     DISK_WORN,
     drive_keys,
 )
+from triage.checks.thresholds import Thresholds
 from triage.core.models import Finding, Impact, Level
 from triage.core.text import plural
 

@@ -3,17 +3,26 @@
 from collections.abc import Callable
 from functools import partial
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, gather, read, together
-from triage.checks.engine.thresholds import Thresholds
+from triage.checks.engine import (
+    Case,
+    Cause,
+    Check,
+    Format,
+    Output,
+    Reading,
+    Unrecognised,
+    command,
+    gather,
+    read,
+    together,
+)
 from triage.checks.facts.block_devices import block_devices
 from triage.checks.facts.drivers import loaded_drivers
 from triage.checks.facts.lvm import LVS, Volume, parse_volumes
 from triage.checks.facts.multipath import Map, parse_maps
 from triage.checks.rulebook.arrays import LVM_PARTIAL, LVM_THIN_FULL, SAN_PATH_LOST
 from triage.checks.rules.drives import btrfs
+from triage.checks.thresholds import Thresholds
 from triage.core.models import Finding, Impact
 
 

@@ -2,11 +2,7 @@
 
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, gather, read
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Case, Cause, Check, Format, Output, Reading, Rule, Unrecognised, gather, read
 from triage.checks.facts.block_devices import BlockDevices, block_devices
 from triage.checks.facts.drivers import loaded_drivers
 from triage.checks.facts.zfs import NO_TROUBLE, STATES, Device, Pool, parse_pools

@@ -4,10 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case
-from triage.checks.engine.reading import Reading, command, separately
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Case, Cause, Reading, Rule, command, separately
 from triage.checks.facts.crontabs import Job, owner_of, parse_jobs
 from triage.checks.facts.files import File, stat_globs
 from triage.checks.facts.paths import is_plain

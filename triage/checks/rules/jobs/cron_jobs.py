@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, first_of, gather, read, together, unless_incomplete
+from triage.checks.engine import Cause, Reading, command, first_of, gather, read, together, unless_incomplete
 from triage.checks.facts.crontabs import Job, owner_of
 from triage.checks.facts.files import absent, stat_files
 from triage.checks.facts.paths import is_plain

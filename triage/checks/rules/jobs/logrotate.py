@@ -3,10 +3,7 @@
 import posixpath
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, first_of, read, separately, unless_incomplete
+from triage.checks.engine import Case, Cause, Output, Reading, command, first_of, read, separately, unless_incomplete
 from triage.checks.facts.files import exists, stat_files
 from triage.checks.facts.paths import is_plain
 from triage.checks.facts.permissions import account_names

@@ -3,9 +3,7 @@
 import posixpath
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case
-from triage.checks.engine.reading import Reading, command, first_of, read, separately
+from triage.checks.engine import Case, Cause, Reading, command, first_of, read, separately
 from triage.checks.facts.unit_files import files_of, setting
 from triage.checks.facts.units import Unit, show
 from triage.checks.repairs.restarts import DAEMON_RELOAD, is_active

@@ -3,9 +3,7 @@
 import re
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Format, Unrecognised
-from triage.checks.engine.output import Output
+from triage.checks.engine import Case, Cause, Format, Output, Unrecognised
 from triage.checks.rulebook.network import DNS_RESOLVER, NET_NO_DEFAULT_ROUTE, NET_PACKET_LOSS
 from triage.core.models import Finding, Impact
 

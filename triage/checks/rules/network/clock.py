@@ -1,9 +1,6 @@
 """Whether the clock is kept right."""
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, gather, read_all
+from triage.checks.engine import Case, Cause, Check, Format, Output, Reading, Unrecognised, gather, read_all
 from triage.checks.facts.clock import SOURCES, SYNCHRONISED, parse_sources, parse_timedatectl, parse_tracking
 from triage.checks.facts.files import in_container
 from triage.checks.facts.vitals import vitals

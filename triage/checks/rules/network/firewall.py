@@ -8,9 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading, gather, read_all, together, unless_incomplete
+from triage.checks.engine import Case, Cause, Check, Reading, gather, read_all, together, unless_incomplete
 from triage.checks.facts.addresses import ANY, is_loopback
 from triage.checks.facts.processes import Processes, processes
 from triage.checks.facts.rulesets import IPTABLES, Chains, Filter, parse_rulesets

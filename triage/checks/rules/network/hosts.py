@@ -3,10 +3,7 @@
 import re
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, together, unless_incomplete
+from triage.checks.engine import Case, Cause, Output, Reading, command, together, unless_incomplete
 from triage.checks.facts.addresses import is_loopback
 from triage.checks.facts.hosts import HOSTS, Hosts, hosts, parse_hosts
 from triage.checks.facts.resolver import Switch

@@ -3,10 +3,7 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, gather, read_all
+from triage.checks.engine import Case, Cause, Check, Format, Output, Reading, Unrecognised, command, gather, read_all
 from triage.checks.facts.links import HEAD, Link, links, parse_bond, parse_counters, parse_links
 from triage.checks.facts.texts import parse_excerpts
 from triage.checks.rulebook.network import NET_LINK_DOWN, NET_LINK_ERRORS, NET_MTU, NET_NO_CARRIER

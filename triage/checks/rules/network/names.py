@@ -2,9 +2,7 @@
 
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading, command, gather, read, separately, together
+from triage.checks.engine import Case, Cause, Check, Reading, command, gather, read, separately, together
 from triage.checks.facts.hosts import HOSTS
 from triage.checks.facts.resolver import RESOLV, Switch, parse_servers, parse_switch
 from triage.checks.facts.texts import text_of

@@ -5,8 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from triage.checks.engine.cause import Cause, Step
-from triage.checks.engine.reading import Reading, command, read, together
+from triage.checks.engine import Cause, Reading, Step, command, read, together
 from triage.checks.facts.paths import is_plain
 from triage.checks.facts.rulesets import IPTABLES, Filter
 from triage.checks.facts.texts import Text, text_of

@@ -4,10 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, first_of, gather, together, unless_incomplete
+from triage.checks.engine import Case, Cause, Output, Reading, command, first_of, gather, together, unless_incomplete
 from triage.checks.facts.addresses import address_of, dialled, is_loopback
 from triage.checks.facts.resolver import RESOLV, Switch, parse_servers
 from triage.checks.facts.routes import default_routes, no_way_to

@@ -6,9 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from ipaddress import ip_address, ip_interface
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading, command, gather, read
+from triage.checks.engine import Case, Cause, Check, Reading, command, gather, read
 from triage.checks.facts.links import Link, links
 from triage.checks.facts.routes import IPV4_DEFAULTS, Route, default_routes, no_way_to
 from triage.checks.facts.texts import grep_globs

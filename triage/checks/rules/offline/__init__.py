@@ -1,8 +1,5 @@
 """A system that is mounted, and not running."""
 
-from triage.checks.engine.check import Check
 from triage.checks.rules.offline import fstab, kernels, last_boot, layout, loader, packages, space
 
-CHECKS: tuple[Check, ...] = tuple(
-    module.CHECK for module in (layout, fstab, space, packages, kernels, loader, last_boot)
-)
+CHECKS = tuple(module.CHECK for module in (layout, fstab, space, packages, kernels, loader, last_boot))

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from triage.checks.engine.check import Case
-from triage.checks.engine.reading import Reading, read_all
+from triage.checks.engine import Case, Reading, read_all
 from triage.checks.facts.block_ids import Devices, parse_blkid, tag_of
 from triage.checks.rules.offline.layout import Layout
 

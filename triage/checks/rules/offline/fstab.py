@@ -3,8 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading, gather, read
+from triage.checks.engine import Case, Check, Reading, gather, read
 from triage.checks.facts.block_ids import Device, tag_of
 from triage.checks.facts.files import absent
 from triage.checks.facts.fstab import FSTAB, Entry, fstab

@@ -2,9 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading, gather, read
+from triage.checks.engine import Case, Cause, Check, Reading, gather, read
 from triage.checks.facts.boot_menu import boot_menu
 from triage.checks.facts.files import listing_of
 from triage.checks.facts.kernels import Kernel, kernels_among

@@ -4,10 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.output import Fact
-from triage.checks.engine.reading import Reading, command, gather, read, read_all, separately
+from triage.checks.engine import Case, Cause, Check, Fact, Reading, command, gather, read, read_all, separately
 from triage.checks.facts.files import stat_files
 from triage.checks.facts.fstab import FSTAB
 from triage.checks.facts.journal import Entry, parse_journal

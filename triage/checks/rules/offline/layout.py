@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading, gather, read
+from triage.checks.engine import Case, Check, Reading, gather, read
 from triage.checks.facts.fstab import Entry, fstab
 from triage.checks.facts.mounts import Mounts, mount_table
 from triage.checks.facts.paths import is_under, lineage

@@ -4,9 +4,7 @@ import posixpath
 from collections.abc import Mapping
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading, gather
+from triage.checks.engine import Case, Cause, Check, Reading, gather
 from triage.checks.facts.block_ids import tag_of
 from triage.checks.facts.boot_menu import MenuEntry, boot_menu
 from triage.checks.facts.files import absent

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading, gather
+from triage.checks.engine import Case, Check, Reading, gather
 from triage.checks.facts.files import stat_globs
 from triage.checks.facts.packages import PACMAN_LOCK, pending_updates, unfinished_packages
 from triage.checks.repairs.packages import interrupted_dpkg, stale_pacman_lock

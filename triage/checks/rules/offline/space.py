@@ -3,9 +3,7 @@
 import re
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading, command, read, together, unless_incomplete
+from triage.checks.engine import Case, Cause, Check, Reading, command, read, together, unless_incomplete
 from triage.checks.facts.folder_sizes import heaviest, largest
 from triage.checks.facts.space import DF_INODES, DF_SPACE, parse_df
 from triage.checks.repairs.full_filesystems import impact_of, too_full

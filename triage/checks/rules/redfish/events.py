@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from triage.checks.engine.reading import Reading, together
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Reading, Rule, together
 from triage.checks.facts.redfish import Health, Resource, slug
 from triage.checks.facts.redfish_walk import Bmc, Walk
 from triage.checks.rulebook.board import BOARD_MACHINE_CHECK, MEMORY_UNCORRECTED

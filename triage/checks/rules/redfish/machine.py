@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from triage.checks.engine.check import Case
-from triage.checks.engine.reading import Reading, gather
+from triage.checks.engine import Case, Reading, gather
 from triage.checks.facts.redfish import Health, Resource, fitted
 from triage.checks.facts.redfish_walk import Bmc, Walk
 from triage.checks.rulebook.board import BOARD_MACHINE_CHECK, MEMORY_CORRECTED, MEMORY_UNCORRECTED

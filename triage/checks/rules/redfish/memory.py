@@ -1,7 +1,6 @@
 """Memory modules and processors."""
 
-from triage.checks.engine.reading import Reading, gather, together
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Reading, Rule, gather, together
 from triage.checks.facts.redfish import Health, Resource, fitted
 from triage.checks.facts.redfish_walk import Bmc, Walk
 from triage.checks.rulebook.board import MEMORY_CORRECTED, MEMORY_UNCORRECTED

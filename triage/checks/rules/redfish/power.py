@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
+from triage.checks.engine import Cause
 from triage.checks.facts.redfish import Health, Resource
 from triage.checks.facts.redfish_walk import Bmc
 from triage.checks.rulebook.board import BOARD_FAN, BOARD_HOT, BOARD_POWER, BOARD_SENSOR

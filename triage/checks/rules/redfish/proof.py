@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Cause, Rule
 from triage.checks.facts.redfish import Health, Resource
 from triage.core.models import Finding, Impact
 

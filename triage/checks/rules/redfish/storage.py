@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from triage.checks.engine.reading import Reading, gather
+from triage.checks.engine import Reading, gather
 from triage.checks.facts.redfish import Health, Resource, fitted
 from triage.checks.facts.redfish_walk import Bmc, Walk
 from triage.checks.rulebook.arrays import RAID_CONTROLLER_FAULT, RAID_DEGRADED, RAID_FAILED

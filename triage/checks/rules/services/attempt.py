@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from triage.checks.engine.reading import Reading, command, read
+from triage.checks.engine import Reading, command, read
 from triage.checks.facts.journal import Entry
 from triage.checks.facts.paths import is_plain, paths_in
 from triage.checks.facts.unit_files import SYSTEM_PROGRAM, sources_of

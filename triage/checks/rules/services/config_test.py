@@ -2,10 +2,20 @@
 
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, read, read_all, separately, unless_incomplete
+from triage.checks.engine import (
+    Case,
+    Cause,
+    Check,
+    Format,
+    Output,
+    Reading,
+    Unrecognised,
+    command,
+    read,
+    read_all,
+    separately,
+    unless_incomplete,
+)
 from triage.checks.facts.config_tests import TESTS, Complaint, parse_complaints
 from triage.checks.facts.texts import text_of
 from triage.checks.repairs.copies import reverted

@@ -3,8 +3,7 @@
 import re
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, read
+from triage.checks.engine import Cause, Reading, command, read
 from triage.checks.facts.unit_files import files_of, setting, value_of
 from triage.checks.facts.units import Unit
 from triage.checks.repairs.unit_syntax import invalid

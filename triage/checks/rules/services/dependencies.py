@@ -3,8 +3,7 @@
 import re
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, read
+from triage.checks.engine import Cause, Reading, read
 from triage.checks.facts.paths import is_plain
 from triage.checks.facts.permissions import way_to
 from triage.checks.facts.unit_files import files_of, setting

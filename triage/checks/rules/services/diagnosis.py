@@ -1,7 +1,6 @@
 """Follows a unit's last attempt to its cause. The first that can be proven wins."""
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, first_of
+from triage.checks.engine import Cause, Reading, first_of
 from triage.checks.rules.services import (
     definition,
     dependencies,

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine.check import Case, Format, Unrecognised
-from triage.checks.engine.output import Output
+from triage.checks.engine import Case, Format, Output, Unrecognised
 from triage.checks.facts import unit_states
 from triage.checks.facts.journal import ERROR, Entry, parse_entries, parse_journal
 from triage.checks.facts.unit_states import State

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, gather
+from triage.checks.engine import Cause, Reading, command, gather
 from triage.checks.facts.processes import Process, Processes, processes
 from triage.checks.facts.sockets import Listener
 from triage.checks.facts.unit_files import files_of, setting

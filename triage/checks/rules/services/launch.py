@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, first_of, read
+from triage.checks.engine import Cause, Reading, command, first_of, read
 from triage.checks.facts.paths import is_plain, paths_in
 from triage.checks.facts.permissions import EXECUTE, Account, account_names, account_of, way_to
 from triage.checks.facts.texts import Text

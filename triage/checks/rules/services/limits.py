@@ -5,9 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.output import Fact
-from triage.checks.engine.reading import Reading, command, read, read_all
+from triage.checks.engine import Cause, Fact, Reading, command, read, read_all
 from triage.checks.facts.memory import parse_meminfo
 from triage.checks.facts.paths import is_shared, paths_in
 from triage.checks.facts.space import parse_df

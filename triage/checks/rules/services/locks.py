@@ -3,8 +3,7 @@
 import posixpath
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, read_all
+from triage.checks.engine import Cause, Reading, command, read_all
 from triage.checks.facts.files import File, stat_files
 from triage.checks.facts.paths import paths_in
 from triage.checks.facts.processes import Process, processes

@@ -4,8 +4,7 @@ import posixpath
 import re
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, first_of, read
+from triage.checks.engine import Cause, Reading, command, first_of, read
 from triage.checks.facts.config_tests import NGINX_COMPLAINT, TESTS, Complaint, nginx_complaint, parse_complaints
 from triage.checks.facts.files import exists
 from triage.checks.facts.nginx import Directive, configuration

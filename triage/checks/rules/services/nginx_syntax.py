@@ -2,7 +2,7 @@
 
 import re
 
-from triage.checks.engine.cause import Cause
+from triage.checks.engine import Cause
 from triage.checks.facts.nginx import code_of
 from triage.checks.facts.texts import Text
 from triage.checks.repairs import edits

@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command
+from triage.checks.engine import Cause, Reading, command
 from triage.checks.facts.journal import Entry
 from triage.checks.facts.mounts import holding, mount_table
 from triage.checks.facts.paths import is_shared, paths_in

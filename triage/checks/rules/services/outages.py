@@ -3,10 +3,7 @@
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case
-from triage.checks.engine.reading import Reading, command, read, unless_incomplete
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Case, Cause, Reading, Rule, command, read, unless_incomplete
 from triage.checks.facts.journal import Entry, journal_of, parse_journal
 from triage.checks.facts.unit_states import State, state_of
 from triage.checks.facts.units import Unit

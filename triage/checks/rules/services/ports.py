@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, gather, read
+from triage.checks.engine import Cause, Reading, command, gather, read
 from triage.checks.facts.files import stat_files
 from triage.checks.facts.paths import paths_in
 from triage.checks.facts.sockets import Listener, listeners

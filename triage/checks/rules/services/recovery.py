@@ -3,8 +3,7 @@
 import posixpath
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, read
+from triage.checks.engine import Cause, Reading, command, read
 from triage.checks.facts.files import stat_files
 from triage.checks.facts.paths import is_shared, paths_in
 from triage.checks.facts.routes import default_routes

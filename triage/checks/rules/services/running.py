@@ -4,9 +4,7 @@ import re
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case
-from triage.checks.engine.reading import Reading, command, first_of, read, separately
+from triage.checks.engine import Case, Cause, Reading, command, first_of, read, separately
 from triage.checks.facts.journal import journal_of, parse_journal
 from triage.checks.facts.units import NAME, Unit
 from triage.checks.repairs.restarts import DAEMON_RELOAD, is_active, then_restart

@@ -2,9 +2,7 @@
 
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, read, together
+from triage.checks.engine import Cause, Output, Reading, command, read, together
 from triage.checks.facts.config_tests import TESTS, Complaint, parse_complaints
 from triage.checks.facts.texts import text_of
 from triage.checks.repairs import edits

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case
-from triage.checks.engine.rule import Rule
+from triage.checks.engine import Case, Cause, Rule
 from triage.checks.facts.journal import ERROR, Entry
 from triage.checks.facts.unit_states import State
 from triage.checks.rulebook.services import UNIT_CRASH_LOOP, UNIT_FAILED

@@ -2,8 +2,7 @@
 
 import re
 
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading, gather, read, separately
+from triage.checks.engine import Case, Check, Reading, gather, read, separately
 from triage.checks.facts.unit_states import State, listed_units, parse_other_managers
 from triage.checks.facts.units import Unit, survey
 from triage.checks.rules.services import running

@@ -1,9 +1,8 @@
 """The running system: memory, processor, processes, limits, packages, permissions and logins."""
 
-from triage.checks.engine.check import Check, Format
 from triage.checks.rules.system import descriptors, load, logins, memory, modes, overview, packages, tasks, top
 
-CHECKS: tuple[Check, ...] = (
+CHECKS = (
     overview.CHECK,
     memory.CHECK,
     load.CHECK,
@@ -13,7 +12,7 @@ CHECKS: tuple[Check, ...] = (
     modes.CHECK,
     logins.CHECK,
 )
-FORMATS: tuple[Format, ...] = (
+FORMATS = (
     top.FORMAT,
     *memory.FORMATS,
     *load.FORMATS,

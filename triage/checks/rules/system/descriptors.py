@@ -5,10 +5,24 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from triage.checks.engine.cause import Cause, Step
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Fact, Output, lines_of
-from triage.checks.engine.reading import Reading, command, gather, read, separately, together, unless_incomplete
+from triage.checks.engine import (
+    Case,
+    Cause,
+    Check,
+    Fact,
+    Format,
+    Output,
+    Reading,
+    Step,
+    Unrecognised,
+    command,
+    gather,
+    lines_of,
+    read,
+    separately,
+    together,
+    unless_incomplete,
+)
 from triage.checks.facts.activity import descriptors_of
 from triage.checks.facts.processes import Process, Processes, processes
 from triage.checks.facts.texts import grep_files

@@ -3,9 +3,7 @@
 import re
 from collections import Counter
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case
-from triage.checks.engine.reading import Reading, read_all, read_batched
+from triage.checks.engine import Case, Cause, Reading, read_all, read_batched
 from triage.checks.facts.processes import Processes
 from triage.checks.facts.texts import parse_excerpts
 from triage.checks.repairs import edits

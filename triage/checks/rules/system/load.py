@@ -4,10 +4,18 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, gather, read, unless_incomplete
+from triage.checks.engine import (
+    Case,
+    Cause,
+    Check,
+    Format,
+    Output,
+    Reading,
+    Unrecognised,
+    gather,
+    read,
+    unless_incomplete,
+)
 from triage.checks.facts import pressure
 from triage.checks.facts.files import in_container
 from triage.checks.facts.load import (

@@ -5,9 +5,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading, command, gather, read, separately
+from triage.checks.engine import Case, Cause, Check, Reading, command, gather, read, separately
 from triage.checks.facts.files import File, landmarks, stat_files
 from triage.checks.facts.mounts import Mounts, mount_table
 from triage.checks.facts.paths import is_nameable, lineage

@@ -4,10 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, gather
+from triage.checks.engine import Case, Cause, Check, Format, Output, Reading, Unrecognised, gather
 from triage.checks.facts.files import in_container
 from triage.checks.facts.load import Sample
 from triage.checks.facts.memory import FREE_ROWS, Memory, parse_free, parse_meminfo, zfs_cache

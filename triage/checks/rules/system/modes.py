@@ -3,9 +3,7 @@
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.reading import Reading, command, gather
+from triage.checks.engine import Case, Cause, Check, Reading, command, gather
 from triage.checks.facts.files import File, landmarks, stat_globs
 from triage.checks.facts.paths import is_nameable
 from triage.checks.rulebook.system import MODE_NOT_A_DEVICE, MODE_WRONG

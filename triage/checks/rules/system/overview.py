@@ -2,9 +2,7 @@
 
 import re
 
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, gather, read_all
+from triage.checks.engine import Case, Check, Output, Reading, gather, read_all
 from triage.checks.facts.files import in_container
 from triage.checks.facts.memory import parse_meminfo
 from triage.checks.facts.pressure import parse_stalls

@@ -3,10 +3,7 @@
 import re
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Fact, Output
-from triage.checks.engine.reading import Reading, gather, read, read_all
+from triage.checks.engine import Case, Cause, Check, Fact, Format, Output, Reading, Unrecognised, gather, read, read_all
 from triage.checks.facts.files import File, landmarks
 from triage.checks.facts.packages import PACMAN_LOCK, parse_packages, pending_updates, unfinished_packages, updater
 from triage.checks.facts.processes import Process, Processes, processes

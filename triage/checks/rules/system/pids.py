@@ -3,9 +3,7 @@
 import re
 from collections import Counter
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case
-from triage.checks.engine.reading import Reading, gather
+from triage.checks.engine import Case, Cause, Reading, gather
 from triage.checks.facts.processes import processes
 from triage.checks.facts.texts import grep_files, grep_globs
 from triage.checks.facts.vitals import vitals

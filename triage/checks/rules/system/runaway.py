@@ -1,9 +1,6 @@
 """Programs that are caught in a loop."""
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case
-from triage.checks.engine.output import Fact
-from triage.checks.engine.reading import Reading, command, read, together, unless_incomplete
+from triage.checks.engine import Case, Cause, Fact, Reading, command, read, together, unless_incomplete
 from triage.checks.facts.activity import descriptors_of, unchanging
 from triage.checks.facts.processes import Process, Processes, grouped
 from triage.checks.repairs import restarts, stateful

@@ -2,10 +2,7 @@
 
 from collections.abc import Sequence
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, separately
+from triage.checks.engine import Case, Cause, Check, Format, Output, Reading, Unrecognised, command, separately
 from triage.checks.facts.activity import unchanging
 from triage.checks.facts.mounts import mount_table
 from triage.checks.facts.processes import HEADER, Process, Processes, grouped, parse_processes, processes

@@ -2,9 +2,7 @@
 
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Format, Unrecognised
-from triage.checks.engine.output import Output
+from triage.checks.engine import Case, Cause, Format, Output, Unrecognised
 from triage.checks.facts.load import parse_load, parse_top_times
 from triage.checks.facts.memory import parse_top_memory
 from triage.checks.facts.processes import TOP_SUMMARY

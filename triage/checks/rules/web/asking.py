@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
-from triage.checks.engine.reading import Reading, together
+from triage.checks.engine import Reading, together
 from triage.checks.facts.http import Answer, Request
 from triage.checks.facts.nginx_sites import Site, Upstream
 from triage.checks.rules.web.server import Server

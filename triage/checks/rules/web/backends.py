@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, first_of
+from triage.checks.engine import Cause, Reading, command, first_of
 from triage.checks.facts.http import Answer, Request
 from triage.checks.facts.journal import journal_of, parse_journal
 from triage.checks.facts.nginx_sites import Upstream

@@ -2,10 +2,19 @@
 
 from datetime import UTC, datetime, timedelta
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Check, Format, Unrecognised
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, gather, read, separately, unless_incomplete
+from triage.checks.engine import (
+    Case,
+    Cause,
+    Check,
+    Format,
+    Output,
+    Reading,
+    Unrecognised,
+    gather,
+    read,
+    separately,
+    unless_incomplete,
+)
 from triage.checks.facts.addresses import is_loopback
 from triage.checks.facts.certificates import Certificate, describe, in_file, on_port, parse_certificate
 from triage.checks.facts.nginx import configuration

@@ -2,9 +2,7 @@
 
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Format, Unrecognised
-from triage.checks.engine.output import Output
+from triage.checks.engine import Case, Cause, Format, Output, Unrecognised
 from triage.checks.rulebook.web import WEB_ERROR
 from triage.checks.signs.web import CLIENT_SIGNS, LOOK_FURTHER, first_sign
 from triage.core.models import Impact

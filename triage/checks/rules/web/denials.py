@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from triage.checks.engine.reading import Reading, separately
+from triage.checks.engine import Reading, separately
 from triage.checks.facts.nginx_log import Logged
 from triage.checks.facts.paths import is_plain, lineage
 from triage.checks.facts.permissions import EXECUTE, WRITE, way_to

@@ -2,9 +2,7 @@
 
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case, Format, Unrecognised
-from triage.checks.engine.output import Output
+from triage.checks.engine import Case, Cause, Format, Output, Unrecognised
 from triage.checks.facts.nginx_log import ENTRY, Logged, parse_error_log
 from triage.checks.signs.web import LOG_SIGNS, LOOK_FURTHER, first_sign
 from triage.core.models import Finding

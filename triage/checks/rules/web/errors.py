@@ -2,8 +2,7 @@
 
 import re
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, read
+from triage.checks.engine import Cause, Reading, command, read
 from triage.checks.facts.http import Answer
 from triage.checks.facts.nginx_log import Logged
 from triage.checks.facts.nginx_sites import Site

@@ -5,9 +5,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.output import Output
-from triage.checks.engine.reading import Reading, command, first_of, read, together, unless_incomplete
+from triage.checks.engine import Cause, Output, Reading, command, first_of, read, together, unless_incomplete
 from triage.checks.facts.nginx import Directive
 from triage.checks.facts.nginx_sites import Folder, folders_of
 from triage.checks.facts.paths import is_plain, lineage

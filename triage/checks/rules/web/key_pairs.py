@@ -5,9 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.check import Case
-from triage.checks.engine.reading import Reading, command, read, together, unless_incomplete
+from triage.checks.engine import Case, Cause, Reading, command, read, together, unless_incomplete
 from triage.checks.facts.certificates import Certificate, describe, in_file, parse_certificate
 from triage.checks.facts.config_tests import TESTS, parse_complaints
 from triage.checks.facts.nginx import Config, Directive

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command
+from triage.checks.engine import Cause, Reading, command
 from triage.checks.facts.addresses import dialled
 from triage.checks.facts.hosts import Entry, Hosts
 from triage.checks.facts.nginx_sites import Upstream

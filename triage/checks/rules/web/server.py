@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from triage.checks.engine.check import Case
-from triage.checks.engine.output import Fact
-from triage.checks.engine.reading import Reading, unless_incomplete
+from triage.checks.engine import Case, Fact, Reading, unless_incomplete
 from triage.checks.facts.addresses import address_of, is_loopback
 from triage.checks.facts.http import Answer, Request
 from triage.checks.facts.nginx import Config

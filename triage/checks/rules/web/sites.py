@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-from triage.checks.engine.check import Case, Check
-from triage.checks.engine.output import Fact
-from triage.checks.engine.reading import Reading, gather, read_all, separately, unless_incomplete
+from triage.checks.engine import Case, Check, Fact, Reading, gather, read_all, separately, unless_incomplete
 from triage.checks.facts.addresses import address_of
 from triage.checks.facts.hosts import Hosts, hosts
 from triage.checks.facts.nginx import Config, configuration

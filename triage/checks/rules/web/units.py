@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from triage.checks.engine.reading import Reading, command, read_all, together, unless_incomplete
+from triage.checks.engine import Reading, command, read_all, together, unless_incomplete
 from triage.checks.facts.nginx_sites import Upstream
 from triage.checks.facts.texts import Text
 from triage.checks.facts.unit_files import sources_of

@@ -4,8 +4,7 @@ import posixpath
 import re
 from pathlib import PurePosixPath
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, read
+from triage.checks.engine import Cause, Reading, command, read
 from triage.checks.facts.files import exists
 from triage.checks.facts.paths import is_plain
 from triage.checks.facts.texts import Excerpts, grep_globs

@@ -3,8 +3,7 @@
 import posixpath
 from dataclasses import replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, read, together, unless_incomplete
+from triage.checks.engine import Cause, Reading, command, read, together, unless_incomplete
 from triage.checks.facts.hosts import Hosts
 from triage.checks.facts.nginx import Directive
 from triage.checks.facts.nginx_sites import Upstream

@@ -5,8 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from triage.checks.engine.cause import Cause
-from triage.checks.engine.reading import Reading, command, first_of, together, unless_incomplete
+from triage.checks.engine import Cause, Reading, command, first_of, together, unless_incomplete
 from triage.checks.facts.addresses import dialled
 from triage.checks.facts.nginx_sites import Upstream
 from triage.checks.facts.sockets import Listener
