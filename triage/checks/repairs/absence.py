@@ -96,7 +96,7 @@ def _pointed_at(right: str, cause: Cause, way: Way, sources: Sequence[Text]) -> 
             file, number = place
             edit = edits.substitute(file, number, old, new)
             return cause.mended(f"Point {file.path} at {right}", edit, verify=edits.is_made(edit))
-    return cause if rest else _put_back(cause, way.path, right)
+    return replace(cause, advice=f"{cause.advice} It may be that {right} is meant.")
 
 
 def _put_back(cause: Cause, path: str, copy: str) -> Cause:
