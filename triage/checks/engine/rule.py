@@ -50,8 +50,11 @@ class Rule:
         endangers: Iterable[str] = (),
         **words: object,
     ) -> Finding:
-        """`subject` must be the same from run to run. `endangers` holds the mount points on a failing device."""
-        words = {"subject": subject, **words}
+        """`subject` must be the same from run to run. It is also the word `name`, unless a fuller one is given.
+
+        `endangers` holds the mount points on a failing device.
+        """
+        words = {"subject": subject, "name": subject, **words}
         symptom = self.title.format_map(words)
         title = f"{symptom}: {cause.summary}" if cause.summary else symptom
         explanation = f"{cause.detail} {self.meaning.format_map(words)}".strip()

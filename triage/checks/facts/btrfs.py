@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from triage.checks.engine import Output, lines_of
+from triage.checks.facts.amounts import amount_in
 from triage.checks.facts.json_text import rows_in
-from triage.checks.facts.memory import amount_in
 
 _COUNTER = re.compile(r"\[(?:/dev/)?(?P<device>[^\]]++)\]\.(?P<kind>\w+?)(?:_io)?_errs\s++(?P<count>\d{1,20})")
 _SIZE = r"\d{1,18}(?>(?:\.\d++[KkMGTP]?i?B)?)(?![^\s,])"

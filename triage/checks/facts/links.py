@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, read
+from triage.checks.facts.amounts import amount_in
 from triage.core.models import Evidence
 
 _NAME = r"\w[^\s:@/]{0,14}"
@@ -87,10 +88,7 @@ def _traffic_in(line: str, shown: Output) -> list[Traffic]:
     if not re.fullmatch(r"(?>(?:\s*+\d{1,20}+(?:\.\d++)?[kKMGTP]?(?!\S)){4,})\s*", line):
         shown.mark_unparsed(line)
         return []
-    _, packets, errors, *_ = (
-        int(float(number) * 1000 ** " KMGTP".index(unit.upper() or " "))
-        for number, unit in re.findall(r"([\d.]+)(\w?)", line)
-    )
+    _, packets, errors, *_ = (int(amount_in(word, kilo=1000)) for word in line.split())
     return [Traffic(packets, errors, shown.quote(line))]
 
 

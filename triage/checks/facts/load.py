@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from triage.checks.engine import Output
-from triage.checks.facts.memory import amount_in
+from triage.checks.facts.amounts import amount_in
 from triage.core.models import Evidence
 
 LOOKS_LIKE = r"[Ll]oad averages?: |^(?:/proc/loadavg:)?(?=\d++\.\d\d \S++ \S++ \d++/)"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from triage.checks.engine import Output, Reading
+from triage.checks.facts.amounts import amount_in
 from triage.checks.facts.texts import grep_files
 from triage.core.models import Evidence
 
@@ -91,14 +92,6 @@ def parse_top_memory(output: Output) -> Memory | None:
     for line in filter(None, lines):
         output.mark_unparsed(line)
     return None
-
-
-def amount_in(word: str) -> float:
-    """From `812`, `1,5Gi` and the like. Raises ValueError."""
-    found = re.fullmatch(r"(\d{1,18}(?:[.,]\d+)?)([KkMGTP]?)i?B?", word)
-    if not found:
-        raise ValueError(word)
-    return float(found[1].replace(",", ".")) * (1 << 10 * " KMGTP".index(found[2].upper() or " "))
 
 
 def zfs_cache() -> Reading[int]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, read
-from triage.checks.facts.memory import amount_in
+from triage.checks.facts.amounts import amount_in
 from triage.core.models import Evidence
 
 Key = TypeVar("Key")

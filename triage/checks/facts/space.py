@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from triage.checks.engine import Output, lines_of
-from triage.checks.facts.memory import amount_in
+from triage.checks.facts.amounts import amount_in
 from triage.checks.facts.mounts import IMAGES, KERNEL_VIEWS
 from triage.checks.facts.wrapped import Table, unquoted
 from triage.core.models import Evidence
