@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from triage.checks.engine import Fact, Output, Reading, lines_of, read
 from triage.checks.facts.mounts import KERNEL_VIEWS, unescaped
 from triage.checks.facts.texts import Text
-from triage.checks.facts.wrapped import Table, unquoted
+from triage.checks.facts.wrapped import is_piece, unquoted
 from triage.core.models import Evidence
 
 FSTAB = "/etc/fstab"
 SOURCE, TARGET, TYPE, OPTIONS = range(4)  # the places of the fields
 _LIKE_AN_ENTRY = re.compile(r"(?:PART)?(?:UUID|LABEL)=\S++\s|\S++\s++(?:/\S*+|none|swap)(?:\s|$)")
-_SIX_FIELDS = re.compile(r"\S++\s++\S++\s++(?:[a-zA-Z]|9p)[\w.,-]*+\s++[^\s\d]\S*+\s++\d\s++\d")
+COMMON_OPTIONS = """defaults noatime nodiratime relatime nofail noauto noexec nosuid nodev _netdev discard bind errors
+    size mode usrquota grpquota x-systemd.automount""".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)
@@ -97,21 +98,32 @@ def parse_fstab(file: Text) -> list[Entry]:
 
 
 def parse_pasted_fstab(output: Output) -> list[Entry]:
-    """A line that is broken in two, or may be cut short, is judged as well as it can be, and marked as unparsed."""
+    """A line that is broken in two is not joined again, since the break may be in the file itself."""
     file, entries = Text(FSTAB, output), []
-    lines = ["" if unquoted(line).lstrip().startswith("#") else line for line in output.lines]
-    longest = max(map(len, output.lines), default=0)
-    for row in Table(lambda text: text if _SIX_FIELDS.fullmatch(text) else None).rows_in(lines):
-        line = row.value or unquoted(row.lines[0]).strip()
-        if row.value or _LIKE_AN_ENTRY.match(line):
-            entries.append(Entry(file, 0, line, _fields_of(line), output.quote(*row.lines)))
-            is_at_an_edge = len(row.lines[0]) == longest or output.stdout.endswith(f"{row.lines[0]}\n")
-            is_doubtful = len(row.lines) > 1 or (len(_fields_of(line)) < 5 and is_at_an_edge)
-        else:
-            is_doubtful = row.is_scrap or bool(re.search(r"[\d=]|\w,\w|^/", line))
-        if is_doubtful:
-            output.mark_unparsed(row.lines[0])
+    lines = [unquoted(line).strip() for line in output.lines]
+    lines = ["" if line.startswith("#") else line for line in lines]
+    for above, line, below in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
+        if not _LIKE_AN_ENTRY.match(line):
+            if is_piece(line, above=above):
+                output.mark_unparsed(line)
+            continue
+        fields = _fields_of(line)
+        goes_on = not _LIKE_AN_ENTRY.match(below) and is_piece(below, above=line)
+        if len(fields) < 5 and goes_on:
+            output.mark_unparsed(line)
+            continue
+        entries.append(Entry(file, 0, line, fields, output.quote(line)))
+        if _is_cut_short(fields):
+            output.mark_unparsed(line)
     return entries
+
+
+def _is_cut_short(fields: tuple[str, ...]) -> bool:
+    """The two figures at the end may be left out, so only a missing or unfinished option tells."""
+    if len(fields) != 4:
+        return len(fields) < 4
+    last = fields[OPTIONS].rpartition(",")[2]
+    return last.endswith("=") or any(option.startswith(last) and option != last for option in COMMON_OPTIONS)
 
 
 def _fields_of(line: str) -> tuple[str, ...]:

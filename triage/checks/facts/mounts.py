@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, read
-from triage.checks.facts.wrapped import Table
+from triage.checks.facts.wrapped import rows_in
 from triage.core.models import Evidence
 from triage.core.names import folders_above
 
@@ -36,8 +36,6 @@ _LISTINGS = (
         r" ++(?P<options>r[ow]\b\S*)"
     ),
 )
-_USUAL_TYPE = re.compile(r"ext[234]|xfs|btrfs|zfs|vfat|tmpfs|overlay|nfs4?")
-_PIECE_OF_A_ROW = re.compile(r"\d|\w,\w|^\W*+/|^[> ]*+\S++ (?:on )?/")
 
 
 @dataclass(frozen=True)
@@ -77,13 +75,8 @@ def mount_table() -> Reading[Fact[Mounts]]:
 
 def parse_mounts(table: Output) -> Fact[Mounts]:
     """From mountinfo, /proc/mounts, mount or findmnt. Of several at one place, the last hides the rest."""
-    mounts = {}
-    for row in Table(_mount_in, _misfit).rows_in(lines_of(table.seen)):
-        if row.value:
-            mounts[row.value.target] = replace(row.value, evidence=table.quote(*row.lines))
-        elif row.is_scrap or _PIECE_OF_A_ROW.search(row.lines[0]):
-            table.mark_unparsed(row.lines[0])
-    return Fact(mounts, [table])
+    rows = rows_in(table, lines_of(table.seen), _mount_in)
+    return Fact({row.value.target: replace(row.value, evidence=table.quote(*row.lines)) for row in rows}, [table])
 
 
 def holding(path: str, mounts: Mounts) -> Mount | None:
@@ -96,10 +89,6 @@ def holding(path: str, mounts: Mounts) -> Mount | None:
 
 def unescaped(field: str) -> str:
     return re.sub(r"\\([0-3][0-7]{2})", lambda found: chr(int(found[1], 8)), field)
-
-
-def _misfit(mount: Mount) -> float:
-    return 0 if _USUAL_TYPE.fullmatch(mount.type) else 1
 
 
 def _mount_in(line: str) -> Mount | None:

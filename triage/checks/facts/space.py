@@ -7,7 +7,7 @@ from functools import partial
 from triage.checks.engine import Output, lines_of
 from triage.checks.facts.amounts import amount_in
 from triage.checks.facts.mounts import IMAGES, KERNEL_VIEWS
-from triage.checks.facts.wrapped import Table, unquoted
+from triage.checks.facts.wrapped import rows_in, unquoted
 from triage.core.models import Evidence
 
 DF_SPACE, DF_INODES = "df -Pk", "df -Pi"
@@ -15,12 +15,14 @@ _AMOUNT = r"(?:-?\d{1,18}+(?:[.,]\d++)?(?:[kKMGTP]i?B?|B)?|-)"
 _PERCENT = r"(?:\d{1,4}%|-)"
 _NAME = rf"(?!{_AMOUNT}\s)\S++"
 _ROW = re.compile(
-    rf"(?P<source>{_NAME}(?:\s++{_NAME})*?)(?:\s++(?P<type>(?:[a-z]|9p)[\w.-]*+))?"
-    rf"\s++(?P<size>{_AMOUNT})\s++(?P<used>{_AMOUNT})\s++(?P<free>{_AMOUNT})\s++(?P<percent>{_PERCENT})\s++(?P<target>/.*)"
+    # grep leaves a row without its device, if df gave that a line to itself.
+    rf"(?:(?P<source>{_NAME}(?:\s++{_NAME})*?)\s++(?:(?P<type>(?:[a-z]|9p)[\w.-]*+)\s++)?)?"
+    rf"(?P<size>{_AMOUNT})\s++(?P<used>{_AMOUNT})\s++(?P<free>{_AMOUNT})\s++(?P<percent>{_PERCENT})\s++(?P<target>/.*)"
 )
 # In any language, a header has a % and no figure before it.
 _HEADER = re.compile(r"(?i)(?!.*(?:/|[\d-]%))(?:\s*+filesystem\s|.*(?:[^\W\d]\W?%|%[^\W\d]|mounted on$|-blocks|ifree))")
 _NOTICE = re.compile(rf"df: |total\s.*\s{_PERCENT}(?:\s++-)?$")
+_LONE_DEVICE = re.compile(r"[^\s/]*+/\S++")  # df gives a long name a line to itself, and indents the rest
 _LIKE_THE_NEXT_ROW = re.compile(r"/dev/(?!shm$)|//|.* \d")  # in place of a mount point that was cut off
 _COLUMNS = {"use%": "space", "capacity": "space", "iuse%": "inodes", "%iused": "inodes"}
 _IMAGE_SOURCE = re.compile(
@@ -75,22 +77,22 @@ def parse_df(output: Output) -> list[Usage]:
             inodes = bool(re.search(r"\bdf\b[^|;]* (?:-[a-zA-Z]*i|--inodes)", output.command))
         columns = [_COLUMNS.get(name, name) for name in section.header.replace("mounted on", "target").split()]
         parse = partial(_usages_in, columns=columns, inodes=inodes)
-        for row in Table(parse, _misfit).rows_in(section.lines):
-            # grep leaves a row without its device, if df gave that a line to itself.
-            if found := row.value or parse(f"? {unquoted(row.lines[0]).strip()}"):
-                usages += [replace(usage, evidence=output.quote(*row.lines)) for usage in found]
-                if len(row.lines) > 1 and _LIKE_THE_NEXT_ROW.match(found[0].target):
-                    output.mark_unparsed(row.lines[-1])
-            elif row.is_scrap or re.search(r"[\d%]|^\W*+/", row.lines[0]):
-                output.mark_unparsed(row.lines[0])
+        for row in rows_in(output, section.lines, parse):
+            evidence = output.quote(*lines_of("\n".join(row.lines)))
+            usages += [replace(usage, evidence=evidence) for usage in row.value]
+            if len(row.lines) > 1 and _LIKE_THE_NEXT_ROW.match(row.value[0].target):
+                output.mark_unparsed(row.lines[-1])
     return usages
 
 
 def _sections(output: Output) -> list[_Section]:
     sections = [_Section()]
+    text = ""
     for line in lines_of(output.seen):
-        text = unquoted(line)
-        if not _HEADER.match(text):
+        above, text = text, unquoted(line)
+        if text.startswith(" ") and _LONE_DEVICE.fullmatch(above) and sections[-1].lines:
+            sections[-1].lines[-1] += f"\n{line}"
+        elif not _HEADER.match(text):
             sections[-1].lines.append("" if _NOTICE.match(text.strip()) else line)
         elif sections[-1].lines:
             sections.append(_Section(text.lower()))
@@ -103,7 +105,7 @@ def _usages_in(text: str, columns: list[str], inodes: bool) -> list[Usage] | Non
     if row := _ROW.fullmatch(text):
         size, used, free = map(_amount, row.group("size", "used", "free"))
         percent = _amount(row["percent"])
-        return [Usage(row["source"], row["type"] or "", row["target"], percent, inodes, size, used, free)]
+        return [Usage(row["source"] or "", row["type"] or "", row["target"], percent, inodes, size, used, free)]
     # `df --output` prints any columns in any order.
     words = text.split(None, len(columns) - 1)
     if not columns or len(words) < len(columns) or (columns[0] == "filesystem" and re.fullmatch(_AMOUNT, words[0])):
@@ -120,10 +122,3 @@ def _usages_in(text: str, columns: list[str], inodes: bool) -> list[Usage] | Non
 def _amount(word: str) -> int:
     """A dash is none, and so is the room that is left once root has drawn on its reserve."""
     return 0 if word.startswith("-") else int(amount_in(word.removesuffix("%")))
-
-
-def _misfit(usages: list[Usage]) -> float:
-    """How far the figures of a row are from adding up."""
-    usage = usages[0]
-    usable = max(usage.used + usage.free, 1)
-    return abs(usage.percent / 100 - usage.used / usable) + abs(usage.size - usable) / max(usage.size, usable)

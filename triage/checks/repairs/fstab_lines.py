@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from triage.checks.engine import Cause, command
 from triage.checks.facts.block_ids import Device, Devices, tag_of
-from triage.checks.facts.fstab import FSTAB, OPTIONS, SOURCE, TYPE, Entry
+from triage.checks.facts.fstab import COMMON_OPTIONS, FSTAB, OPTIONS, SOURCE, TYPE, Entry
 from triage.checks.facts.mounts import IMAGES, KERNEL_VIEWS
 from triage.checks.repairs import edits
 from triage.checks.rulebook.disks import FSTAB_BROKEN
@@ -22,8 +22,6 @@ _OTHER_TYPES = re.compile(
     r"|s3fs|sshfs|nilfs2|jffs2|ubifs|davfs|sw|.*,.*"
 )
 # Each filesystem has options of its own, so only a near miss of a common one counts as a mistake.
-_COMMON_OPTIONS = """defaults noatime nodiratime relatime nofail noauto noexec nosuid nodev _netdev discard bind errors
-    size mode usrquota grpquota x-systemd.automount""".split()  # noqa: SIM905
 _OTHER_OPTIONS = re.compile(
     r"(?:no)?(?:atime|diratime|relatime|lazytime|strictatime|auto|exec|suid|dev|discard|tail|uuid|quota|defrag)"
     r"|rbind|_rnetdev|[a-z]{1,4}size|[a-z]{1,3}mode|(?:usr|grp|prj|[ugp])j?quota|inode\d*|[Xx]-.*|setuid|mirrors?"
@@ -108,7 +106,7 @@ def _malformed(entry: Entry) -> Cause | None:
             return _corrected(Cause("it has a space among its options", advice="Remove the space."), entry, joined)
         return Cause("it has a field too many", advice=_SIX_FIELDS)
     if entry.field(OPTIONS).isdigit():
-        if entry.type.partition(",")[0] in _COMMON_OPTIONS:
+        if entry.type.partition(",")[0] in COMMON_OPTIONS:
             return Cause("it has no filesystem type", advice=_SIX_FIELDS)
         line = entry.having(OPTIONS, f"defaults {entry.fields[OPTIONS]}")
         return _corrected(Cause("it has no options field", advice=_SIX_FIELDS), entry, line)
@@ -135,7 +133,7 @@ def _bad_option(entry: Entry) -> Cause | None:
             if not (size := re.fullmatch(r"(?i)(\d+[kmgt])i?b", value)):
                 return Cause(summary, advice="Give a whole number, with k, m, g or %.")
             meant = f"size={size[1]}"
-        elif not _OTHER_OPTIONS.fullmatch(name) and (right := _nearest(name, _COMMON_OPTIONS, 0.82)):
+        elif not _OTHER_OPTIONS.fullmatch(name) and (right := _nearest(name, COMMON_OPTIONS, 0.82)):
             meant = right + equals + value
         else:
             continue

@@ -5,9 +5,9 @@ mounted. Images, such as snaps and DVDs, are always full and are not judged. A f
 listed as not checked.
 
 `triage explain` reads `df`, `df -i`, `mount`, `findmnt`, `findmnt --verify`, /proc/mounts, mountinfo, fstab and
-`lsof +L1`. A row that a mail program has wrapped over up to four lines is joined again where that can be done in only
-one way. Any other piece of a row is reported as not understood. So is a wrapped line of fstab, since the break may be
-in the file itself.
+`lsof +L1`. A row that a mail program has wrapped over up to three lines is joined again. If that can be done in more
+than one way, it is also reported as not understood, as is any other piece of a row. So is a wrapped line of fstab,
+since the break may be in the file itself.
 """
 
 from triage.checks.engine import Rule

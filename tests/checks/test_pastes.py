@@ -1,4 +1,4 @@
-"""However a hardware tool's output was pasted, it gets the same verdict."""
+"""However a tool's output was pasted, it gets the same verdict."""
 
 import re
 
