@@ -10,6 +10,7 @@ from triage.checks.facts.journal import parse_journal
 from triage.checks.facts.unit_files import ports_in
 from triage.checks.facts.unit_states import parse_listing, parse_other_managers, parse_status
 from triage.checks.facts.units import parse_units
+from triage.checks.repairs.restarts import listens, override
 from triage.checks.rules.services.attempt import last_run
 from triage.checks.rules.services.units import CHECK
 from triage.core.events import Read
@@ -108,3 +109,28 @@ def test_past_200_failed_units_all_are_reported_and_the_limit_is_a_gap():
 )
 def test_a_mount_unit_spells_its_mount_point(name, point):
     assert [unit.mount_point for unit in parse_units(printed(f"Id={name}\n"))] == [point]
+
+
+@given(st.lists(st.from_regex(r"[0-9a-zA-Z_.~-]{1,8}", fullmatch=True), max_size=4))
+def test_a_new_drop_in_sorts_after_all_that_the_unit_has(stems):
+    names = [f"{stem}.conf" for stem in stems]
+    paths = " ".join(f"/run/systemd/system/app.service.d/{name}" for name in names)
+    (unit,) = parse_units(printed(f"Id=app.service\nDropInPaths={paths}\n"))
+    _, edit = override(unit, "LimitNOFILE", 8192)
+    assert all(edit.path.rpartition("/")[2] > name for name in names)
+
+
+def test_a_longer_port_does_not_pass_for_the_one_that_should_listen():
+    row = "tcp LISTEN 0 511 0.0.0.0:8080 0.0.0.0:*"
+    assert [listens(f"127.0.0.1:{port}").expect in row for port in (80, 8080)] == [False, True]
+
+
+@pytest.mark.parametrize(("second", "words"), [(59, ["bad licence"]), (10, [])])
+def test_words_logged_just_before_the_start_belong_to_the_run(second, words):
+    journal = (
+        "10.0 web systemd[1]: app.service: Failed with result 'exit-code'.\n"
+        f"{second}.9 web app[7]: bad licence\n"
+        "60.0 web systemd[1]: Started app.service.\n"
+        "60.2 web systemd[1]: app.service: Failed with result 'exit-code'.\n"
+    )
+    assert [entry.text for entry in last_run(parse_journal(printed(journal))) if entry.by == "app"] == words

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from triage.checks.engine import Output, Reading, command, read, read_batched
 from triage.core.models import Evidence
@@ -34,6 +35,29 @@ class Text:
         return self.output.quote(self.line(number))
 
 
+class Place(NamedTuple):
+    """A line of a file. Line 0 is the file as a whole."""
+
+    file: Text
+    number: int
+
+    @property
+    def path(self) -> str:
+        return self.file.path
+
+    @property
+    def line(self) -> str:
+        return self.file.line(self.number)
+
+    @property
+    def where(self) -> str:
+        return f"{self.path} line {self.number}" if self.number else self.path
+
+    @property
+    def evidence(self) -> tuple[Evidence, ...]:
+        return self.file.quote(self.number)
+
+
 @dataclass(frozen=True)
 class Excerpts:
     """What `grep -H` printed, by file. A carriage return stays, since it is sometimes the fault."""
@@ -57,15 +81,15 @@ def text_of(path: str) -> Reading[Text]:
     return Text(path, (yield from read(command("cat", path))))
 
 
-def last_match(files: Sequence[Text], pattern: str) -> tuple[Text, int] | None:
+def last_match(files: Sequence[Text], pattern: str) -> Place | None:
     """The last file that has a matching line, with the number of the last such line."""
     for file in reversed(files):
         if numbers := file.matching(pattern):
-            return file, numbers[-1]
+            return Place(file, numbers[-1])
     return None
 
 
-def mention(files: Sequence[Text], word: str) -> tuple[Text, int] | None:
+def mention(files: Sequence[Text], word: str) -> Place | None:
     """The last line, other than a comment, that holds a word or a path."""
     return last_match(files, rf"^(?!\s*+[#;]).*(?<![\w/.]){re.escape(word)}(?![\w.-])")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from triage.checks.engine import Reading, command, read, read_all, together
 from triage.checks.facts.paths import is_plain, paths_in
-from triage.checks.facts.texts import Text, last_match, text_of
+from triage.checks.facts.texts import Place, Text, last_match, text_of
 from triage.checks.facts.units import Unit
 from triage.core.gate.secret_paths import is_secret
 
@@ -23,7 +23,7 @@ def files_of(unit: Unit) -> Reading[list[Text]]:
     return together(text_of(path) for path in unit.file_paths if is_plain(path))
 
 
-def setting(files: Sequence[Text], name: str, value: str = "") -> tuple[Text, int] | None:
+def setting(files: Sequence[Text], name: str, value: str = "") -> Place | None:
     """The last line that gives a setting this value."""
     return last_match(files, rf"^\s*+(?:{name})\s*+=.*{re.escape(value)}")
 

@@ -38,7 +38,7 @@ def unmade(way: Way, role: str, sources: Sequence[Text], account: Account) -> Re
         return cause or gone
     if account.unit and (runtime := re.fullmatch(r"(?:/var)?/run/([\w./-]+)", folder)):
         title = f"Have systemd create {folder} at every start, since /run is emptied at boot"
-        return cause.mended(title, *override(account.unit.name, "RuntimeDirectory", runtime[1]))
+        return cause.mended(title, *override(account.unit, "RuntimeDirectory", runtime[1]))
     owner = [] if account.user == "root" else ["-o", account.user, "-g", account.groups[0]]
     is_for_all = is_shared(folder) and folder.count("/") > 1
     step = command("mkdir", folder) if is_for_all else command("install", "-d", *owner, folder)

@@ -43,7 +43,7 @@ def for_service(barrier: Barrier, goal: str) -> Reading[Grant | None]:
         if not account.unit:
             return None
         groups = command("systemctl", "show", "-p", "SupplementaryGroups", account.unit.name)
-        joined = override(account.unit.name, "SupplementaryGroups", file.group)
+        joined = override(account.unit, "SupplementaryGroups", file.group)
         return Grant(joined, Verification(command=groups, expect=file.group))
     if need & WRITE:
         return (yield from _handed_over(barrier, need))

@@ -1,5 +1,6 @@
 """Starting a unit again, changing its settings, and the checks that show that it worked."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 
@@ -29,14 +30,15 @@ def then_restart(cause: Cause, unit: Unit, verify: Verification | None = None) -
     return cause.then(*restart_steps(unit, reload=changes_a_unit), verify=verify or works(unit), effect=effect)
 
 
-def override(unit_name: str, name: str, value: object) -> list[Step]:
+def override(unit: Unit, name: str, value: object) -> list[Step]:
     """Adds a setting in a drop-in of its own, which no package upgrade will replace."""
-    folder = f"/etc/systemd/system/{unit_name}.d"
-    label = re.sub(r"[^a-z0-9]+", "-", f"{name} {value}".lower())
-    return [
-        command("mkdir", "-p", folder),
-        edits.create(f"{folder}/triage-{label}.conf", f"[Service]\n{name}={value}\n"),
-    ]
+    folder = f"/etc/systemd/system/{unit.name}.d"
+    file_name = re.sub(r"[^a-z0-9]+", "-", f"triage {name} {value}".lower()) + ".conf"
+    # Whatever their folders, the drop-in whose name sorts last wins. An underscore sorts after the dot of `.conf`.
+    last = max(map(posixpath.basename, unit["DropInPaths"].split()), default="")
+    if last > file_name:
+        file_name = f"{last.removesuffix('.conf')}_{file_name}"
+    return [command("mkdir", "-p", folder), edits.create(f"{folder}/{file_name}", f"[Service]\n{name}={value}\n")]
 
 
 def withdraw(file: Text, name: str) -> EditStep | None:
@@ -62,5 +64,5 @@ def have_ended(pids: Iterable[int]) -> Verification:
 
 def listens(place: str) -> Verification:
     """`place` is HOST:PORT, or the path of a socket."""
-    shown = f"{place} " if place.startswith("/") else f":{place.rpartition(':')[2]}"
-    return Verification(command="ss -lntx", expect=shown)
+    shown = place if place.startswith("/") else f":{place.rpartition(':')[2]}"
+    return Verification(command="ss -lntx", expect=f"{shown} ")  # without the blank, port 8080 would pass for 80

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from triage.checks.engine import Reading, command, read
 from triage.checks.facts.journal import Entry
@@ -73,11 +74,19 @@ def last_run(entries: Sequence[Entry]) -> list[Entry]:
     for entry in entries:
         # A run's output can arrive after systemd's word on its end, so only the next start closes it.
         if has_ended and entry.is_systemds and _BEGUN.search(entry.text):
-            previous, current, has_ended = current, [], False
+            previous, current, has_ended = current, _said_just_before(entry, current), False
         elif entry.is_systemds and _ENDED.search(entry.text):
             has_ended = True
         current.append(entry)
     return current if has_ended or not previous else previous
+
+
+def _said_just_before(start: Entry, entries: Sequence[Entry]) -> list[Entry]:
+    """A quick program can speak before systemd has logged that it started."""
+    if not start.text.startswith("Started "):
+        return []
+    latest_first = takewhile(lambda entry: not entry.is_systemds and start.time - entry.time <= 1, reversed(entries))
+    return list(latest_first)[::-1]
 
 
 def logged_elsewhere(unit: Unit) -> Reading[list[Entry]]:

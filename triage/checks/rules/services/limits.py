@@ -71,7 +71,7 @@ def _default_raised(limit: _Limit, unit: Unit) -> Cause | None:
         return None
     summary = f"it ran out of file descriptors at the default LimitNOFILE={unit['LimitNOFILESoft']}"
     cause = Cause(summary, unit.quote("LimitNOFILESoft"), _ADVICE)
-    return cause.mended(f"Raise LimitNOFILE to {limit.floor}", *override(unit.name, "LimitNOFILE", limit.floor))
+    return cause.mended(f"Raise LimitNOFILE to {limit.floor}", *override(unit, "LimitNOFILE", limit.floor))
 
 
 def _raised(limit: _Limit, file: Text, number: int) -> Reading[Cause | None]:

@@ -128,7 +128,7 @@ def _confined(way: Way, words: str, unit: Unit, sources: Sequence[Text]) -> Read
         opened = posixpath.dirname(opened)
     if (is_shared(opened) and way.nearest.is_folder) or opened in value_of(sources, "ReadOnlyPaths").split():
         return replace(cause, advice="Have it write elsewhere, or change that setting if it is a mistake.")
-    return cause.mended(f"Let {unit.name} write to {opened}", *override(unit.name, "ReadWritePaths", opened))
+    return cause.mended(f"Let {unit.name} write to {opened}", *override(unit, "ReadWritePaths", opened))
 
 
 def _no_command(entry: Entry, sources: Sequence[Text]) -> Reading[Cause | None]:

@@ -99,5 +99,5 @@ def unprivileged(attempt: Attempt) -> Reading[Cause | None]:
         return None
     summary = f"the user {unit.user} may not bind port {low} without CAP_NET_BIND_SERVICE"
     advice = "Grant that one capability, or use a port above 1023. Do not run it as root instead."
-    grant = override(unit.name, "AmbientCapabilities", "CAP_NET_BIND_SERVICE")
+    grant = override(unit, "AmbientCapabilities", "CAP_NET_BIND_SERVICE")
     return Cause(summary, denied.evidence, advice).mended(f"Let {unit.name} bind low ports", *grant)

@@ -13,7 +13,6 @@ from triage.checks.engine import (
     Format,
     Output,
     Reading,
-    Step,
     Unrecognised,
     command,
     gather,
@@ -26,10 +25,9 @@ from triage.checks.engine import (
 from triage.checks.facts.activity import descriptors_of
 from triage.checks.facts.processes import Process, Processes, processes
 from triage.checks.facts.texts import grep_files
-from triage.checks.facts.unit_files import files_of, setting
 from triage.checks.facts.units import show
 from triage.checks.facts.vitals import Handles, parse_file_nr, vitals
-from triage.checks.repairs import edits, restarts, stateful
+from triage.checks.repairs import restarts, stateful
 from triage.checks.rulebook.processes import LIMIT_FILES
 from triage.checks.rulebook.services import UNIT_FAILED
 from triage.checks.rules.system.inotify import find_spent_watches
@@ -135,16 +133,11 @@ def _raising(cause: Cause, service: str, limit: int) -> Reading[Cause]:
     units = yield from show(service)
     if not units or units[0].number("LimitNOFILESoft") != limit:
         return cause  # the program sets its own
-    steps: list[Step | None] = [*restarts.override(service, "LimitNOFILE", _AMPLE)]
-    if place := setting((yield from files_of(units[0])), "LimitNOFILE"):
-        file, number = place
-        if file.path.startswith("/etc/") and file.path.endswith(".conf"):  # a drop-in, which may outrank a new one
-            steps = [edits.rewrite(file, {number: f"LimitNOFILE={_AMPLE}"})]
     apply = [restarts.DAEMON_RELOAD, command("systemctl", "restart", service)]
     shown = command("systemctl", "show", "-p", "LimitNOFILESoft", service)
     return cause.mended(
         f"Raise LimitNOFILE for {service} to {_AMPLE}",
-        *steps,
+        *restarts.override(units[0], "LimitNOFILE", _AMPLE),
         *apply,
         why=f"{limit} is too few for it. No other unit is affected.",
         effect="The service restarts with the higher limit.",
