@@ -65,7 +65,9 @@ def kernel_log() -> Reading[Log]:
             dmesg.command = "dmesg"  # the gap need not show the filters
             dmesg.mark_unanswered()
     if len(lines_of(tail.seen)) >= _MOST_LINES:
-        errors = yield from read(f"{only_errors} | tail -n 1000", about=_ABOUT)
+        errors = yield from read(only_errors, about=_ABOUT)
+        if not errors.ok:  # BusyBox's dmesg cannot choose by level
+            errors.mark_unanswered()
         in_tail = {line.printed for line in lines}
         lines = [line for line in parse_kernel_log(errors, uptime) if line.printed not in in_tail] + lines
     return Log("kernel", lines)

@@ -5,7 +5,7 @@ These rules read `dmesg`, or the journal where that is closed or empty. The same
 The lines that each rule knows are listed, with examples, in `triage/checks/signs`. None of them proposes a fix.
 
 A sweep reads the log by its tail: the last 1,500 lines, without those of firewalls, auditing and containers' links. If
-the log is longer, it adds the last 1,000 lines of level `err` and above. An earlier warning is not seen.
+the log is longer, it adds all lines of level `err` and above. An earlier warning is not seen.
 
 In a sweep, an event drops to routine as it ages, and is then left out. Most count in full for an hour and are kept for
 a day at most. Failed I/O and an oops count in full for a week, and a medium error for a month. Uncorrected memory

@@ -1,8 +1,6 @@
 """A machine as its BMC sees it
 
-`triage run --redfish https://HOST --user USER --authorization WHY` reads a machine through its BMC. The password comes
-from a prompt or `TRIAGE_REDFISH_PASSWORD`. A certificate that is not trusted is refused before any request, and its
-SHA-256 is shown; compare that at the BMC's console, and give it with `--fingerprint`.
+These rules read a machine through its BMC; [past the wall](../past-the-wall.md#a-bmc) says how to connect.
 
 A key is the rule and the part's place, as in `disk.failed:1/RAID/0` for drive 0 of the storage `RAID` in system 1.
 Absent slots are passed over, and while a chassis is off, its low readings are no fault. The table holds the rules that

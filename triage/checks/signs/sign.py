@@ -1,26 +1,31 @@
-"""How a rule's fault shows in a log."""
+"""How a rule's fault shows in a log, and the files that say so."""
 
-from dataclasses import KW_ONLY, dataclass
+import pkgutil
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from string import Template
+from typing import Any
 
+from triage.checks import rulebook
 from triage.checks.engine import Rule
 
 HOUR = 3600.0
 DAY = 24 * HOUR
-WEEK = 7 * DAY
-MONTH = 30 * DAY
-FOREVER = float("inf")
+_SECONDS_IN = {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 30 * DAY}
 
 
 @dataclass(frozen=True)
 class Sign:
     """Patterns are regular expressions, sought in a line without its stamps. The first group to match is the subject.
 
-    In the rule's wording, `subject` holds the subject, and `name` a fuller name for it.
+    In any of them, `${NAME}` stands for what the file's `[parts]` has under that name.
     """
 
-    rule: Rule  # what it means, its impact, and the advice
+    rule: Rule  # given by its key; in its wording, `subject` holds the subject, and `name` a fuller name for it
     patterns: tuple[str, ...]
-    _: KW_ONLY
     example: str  # a line that shows it, with any neighbours that it needs
     near_miss: str  # one that looks much the same, and does not
     subject: str = ""  # if no line names one; by default, whatever wrote the log
@@ -30,6 +35,46 @@ class Sign:
     least: int = 1  # lines about one subject
     # The rest holds only for a sweep. In a paste, every line counts as current.
     least_live: int = 1
-    fresh: float = HOUR  # an older event is only routine
+    fresh: float = HOUR  # an older event is only routine; given as "6 hours", "1 week" or "forever"
     kept: float = DAY  # and one older than this is history
     pasted_only: bool = False  # a sweep asks the subsystem itself how things stand now
+
+
+@cache
+def load_signs(files: str) -> tuple[Sign, ...]:
+    """`files` is a glob, from this folder."""
+    return tuple(sign for path in sorted(Path(__file__).parent.glob(files)) for sign in parse_signs(path))
+
+
+def parse_signs(path: Path) -> list[Sign]:
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return [_sign(entry, content.get("parts", {})) for entry in content["sign"]]
+    except (ValueError, KeyError, TypeError) as error:
+        raise RuntimeError(f"{path} has a faulty sign ({error!r}). Compare it with sign.py.") from error
+
+
+def _sign(entry: dict[str, Any], parts: dict[str, str]) -> Sign:
+    def filled(pattern: str) -> str:
+        template = Template(pattern)
+        return template.safe_substitute({name: filled(parts[name]) for name in template.get_identifiers()})
+
+    if not isinstance(entry["patterns"], list):
+        raise TypeError("patterns must be a list")
+    entry |= {"rule": _rules_by_key()[entry["rule"]], "patterns": tuple(map(filled, entry["patterns"]))}
+    entry |= {name: filled(entry[name]) for name in ("near", "not_near", "cleared_by") if name in entry}
+    entry |= {name: _seconds(entry[name]) for name in ("fresh", "kept") if name in entry}
+    return Sign(**entry)
+
+
+def _seconds(span: str) -> float:
+    if span == "forever":
+        return float("inf")
+    count, _, unit = str(span).partition(" ")
+    return int(count) * _SECONDS_IN[unit.removesuffix("s")]
+
+
+@cache
+def _rules_by_key() -> dict[str, Rule]:
+    pages = (import_module(f"{rulebook.__name__}.{page.name}") for page in pkgutil.iter_modules(rulebook.__path__))
+    return {value.key: value for page in pages for value in vars(page).values() if isinstance(value, Rule)}

@@ -8,33 +8,32 @@ from triage.checks.facts.block_devices import BlockDevices, block_devices
 from triage.checks.facts.kernel_log import STAMPED, UNSTAMPED, KernelLine, kernel_log, parse_kernel_log
 from triage.checks.facts.log import Log
 from triage.checks.rules.board.kernel_causes import findings_in
-from triage.checks.rules.board.other_errors import other_errors
+from triage.checks.rules.board.other_errors import other_errors, sounds_wrong
 from triage.checks.rules.board.ports import drives_by_port, traced_to_drives
-from triage.checks.signs.kernel import HARDWARE_SIGNS, SIGNS, SOFTWARE_SIGNS
-from triage.checks.signs.kernel.error_words import sounds_wrong
 from triage.checks.signs.matching import events_in
+from triage.checks.signs.sign import load_signs
 
 
 def examine_hardware(case: Case) -> Reading[None]:
     log, devices = yield from gather(kernel_log(), unless_incomplete(block_devices()))
-    events = events_in(log, HARDWARE_SIGNS)
+    events = events_in(log, load_signs("kernel/hardware/*.toml"))
     ports = yield from drives_by_port(events)
     case.report(*findings_in(log, traced_to_drives(events, ports), devices or BlockDevices()))
 
 
 def examine_software(case: Case) -> Reading[None]:
     log = yield from kernel_log()
-    case.report(*findings_in(log, events_in(log, SOFTWARE_SIGNS), BlockDevices()))
+    case.report(*findings_in(log, events_in(log, load_signs("kernel/*.toml")), BlockDevices()))
 
 
 def _judge_paste(case: Case, output: Output) -> None:
-    lines = parse_kernel_log(output)
+    lines, signs = parse_kernel_log(output), load_signs("kernel/**/*.toml")
     log = Log("kernel", lines, pasted=True)
-    if events := events_in(log, SIGNS):
+    if events := events_in(log, signs):
         case.report(*findings_in(log, traced_to_drives(events, {}), BlockDevices()))
     elif not _is_the_kernels(lines, output):
         raise Unrecognised
-    elif unknown := other_errors(lines):
+    elif unknown := other_errors(lines, signs):
         case.report(unknown)
     elif any(sounds_wrong(line.foreign) for line in lines):
         raise Unrecognised  # what another program complains of is beyond these rules, and must not pass for health
