@@ -47,6 +47,7 @@ def test_an_installed_copy_runs_the_demo_from_any_folder(source, tmp_path, monke
     demo = [sys.executable, "-c", script, "run", "--mock", "--dry-run", "--json"]
     printed = subprocess.check_output(demo, cwd=tmp_path / "site", stdin=subprocess.DEVNULL)
     assert json.loads(printed)["remediations"][0]["status"] == "simulated"
+    assert (tmp_path / "site/triage/checks/signs/kernel/hardware/drives.toml").exists()
     monkeypatch.chdir(tmp_path / "site")
     with Server() as server:
         for path in ("/", "/console/main.js", "/docs", "/swagger/swagger-ui.css"):
@@ -57,5 +58,5 @@ def test_no_pattern_repeats_a_group_possessively():
     """Before 3.11.5, as in Debian 12, `(?:x)++` matches wrongly and lets secrets through. Write `(?>(?:x)+)`."""
     package = ROOT / "triage"
     possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{+[\d,]+\}+)\+")
-    files = [*package.rglob("*.py"), *package.rglob("*.json")]
+    files = [*package.rglob("*.py"), *package.rglob("*.json"), *package.glob("checks/signs/**/*.toml")]
     assert [path.name for path in files if possessive.search(path.read_text())] == []
