@@ -16,6 +16,7 @@ reports the 100 gravest findings.
 from triage.checks.engine import Rule
 from triage.core.models import Impact
 
+LOOK_FURTHER = "Run Triage against that machine to follow it to its cause."  # the advice for a paste
 _AVOID_UPSTREAM = "Do not restart nginx, lengthen every timeout or `chmod 777` a socket; the cause stays."
 _AVOID_FILES = "Do not `chmod -R 777` the site, or run the workers as root."
 _AVOID_DATES = "Do not turn verification off in the clients, or set the clock back."

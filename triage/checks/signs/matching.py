@@ -37,14 +37,16 @@ class Trouble:
 
     @property
     def impact(self) -> Impact:
-        return self.rule.impact if self.last.line.age <= self.last.sign.fresh else Impact.DEGRADED
+        if self.last.line.age > self.last.sign.fresh:
+            return Impact.DEGRADED
+        return self.last.sign.impact or self.rule.impact
 
     def cause(self, detail: str = "", caused_by: Sequence[str] = ()) -> Cause:
         """Quotes the first and the last lines, and says how many there are."""
         evidence = [quote for event in (*self.events[:2], *self.events[-2:]) for quote in event.line.evidence]
         count = f"The {self.log.name} log has {plural(len(self.events), 'line')} about it"
         when = f", the last {_in_words(self.last.line.age)} ago" if self.last.line.age else ""
-        return Cause(evidence=evidence, detail=f"{detail} {count}{when}.".strip(), caused_by=caused_by)
+        return Cause(self.last.sign.meaning, evidence, detail=f"{detail} {count}{when}.".strip(), caused_by=caused_by)
 
 
 def events_in(log: Log, signs: Iterable[Sign]) -> list[Event]:
@@ -57,6 +59,11 @@ def events_in(log: Log, signs: Iterable[Sign]) -> list[Event]:
         if possible and (log.pasted or not sign.pasted_only):
             events += _events_of(sign, re.compile("|".join(possible)), log)
     return sorted(events, key=lambda event: event.position)
+
+
+def first_sign(signs: Iterable[Sign], line: str) -> Sign | None:
+    """For a log whose lines each stand alone. Only the patterns count."""
+    return next((sign for sign in signs if re.search("|".join(sign.patterns), line)), None)
 
 
 def troubles_in(log: Log, events: Sequence[Event]) -> list[Trouble]:

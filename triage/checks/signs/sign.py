@@ -11,6 +11,7 @@ from typing import Any
 
 from triage.checks import rulebook
 from triage.checks.engine import Rule
+from triage.core.models import Impact
 
 HOUR = 3600.0
 DAY = 24 * HOUR
@@ -24,10 +25,12 @@ class Sign:
     In any of them, `${NAME}` stands for what the file's `[parts]` has under that name.
     """
 
-    rule: Rule  # given by its key; in its wording, `subject` holds the subject, and `name` a fuller name for it
+    rule: Rule  # given by its key; it has the wording and the advice
     patterns: tuple[str, ...]
     example: str  # a line that shows it, with any neighbours that it needs
     near_miss: str  # one that looks much the same, and does not
+    meaning: str = ""  # a clause that ends the finding's title
+    impact: Impact | None = None  # in place of the rule's
     subject: str = ""  # if no line names one; by default, whatever wrote the log
     near: str = ""  # one of the 12 lines on either side must match this
     not_near: str = ""  # and none of them this
@@ -64,6 +67,8 @@ def _sign(entry: dict[str, Any], parts: dict[str, str]) -> Sign:
     entry |= {"rule": _rules_by_key()[entry["rule"]], "patterns": tuple(map(filled, entry["patterns"]))}
     entry |= {name: filled(entry[name]) for name in ("near", "not_near", "cleared_by") if name in entry}
     entry |= {name: _seconds(entry[name]) for name in ("fresh", "kept") if name in entry}
+    if "impact" in entry:
+        entry["impact"] = Impact(entry["impact"])
     return Sign(**entry)
 
 

@@ -3,8 +3,9 @@
 import re
 
 from triage.checks.engine import Case, Cause, Format, Output, Unrecognised
-from triage.checks.rulebook.web import WEB_ERROR
-from triage.checks.signs.web import CLIENT_SIGNS, LOOK_FURTHER, first_sign
+from triage.checks.rulebook.web import LOOK_FURTHER, WEB_ERROR
+from triage.checks.signs.matching import first_sign
+from triage.checks.signs.sign import load_signs
 from triage.core.models import Impact
 
 _STATUS = re.compile(r"(?:< )?HTTP/[\d.]++ (\d{3})\b.*")
@@ -24,7 +25,7 @@ def _judge(case: Case, output: Output) -> None:
     lines = [line.strip()[:2000] for line in output.lines]
     verdicts = [line for line in lines if re.match(_VERDICT, line)]
     for line in lines:
-        if sign := first_sign(CLIENT_SIGNS, line):
+        if sign := first_sign(load_signs("web_clients.toml"), line):
             cause = Cause(sign.meaning, output.quote(line), LOOK_FURTHER, f'It says "{line[:300]}".')
             case.report(sign.rule.finding("pasted", cause, impact=sign.impact, **_WORDS))
         elif re.match(_VERDICT, line) and not _STATUS.match(line) and not _SAYS_ALL_IS_WELL.match(line):

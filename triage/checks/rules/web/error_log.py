@@ -4,7 +4,9 @@ import re
 
 from triage.checks.engine import Case, Cause, Format, Output, Unrecognised
 from triage.checks.facts.nginx_log import ENTRY, Logged, parse_error_log
-from triage.checks.signs.web import LOG_SIGNS, LOOK_FURTHER, first_sign
+from triage.checks.rulebook.web import LOOK_FURTHER
+from triage.checks.signs.matching import first_sign
+from triage.checks.signs.sign import load_signs
 from triage.core.models import Finding
 
 _MOST_FINDINGS = 100
@@ -15,11 +17,11 @@ def _judge(case: Case, output: Output) -> None:
         raise Unrecognised
     found: dict[tuple[str, str], Finding] = {}
     for entry in entries:
-        if sign := first_sign(LOG_SIGNS, entry.text):
+        if sign := first_sign(load_signs("nginx.toml"), entry.text):
             named = entry.upstream or entry.path
             summary = f"{sign.meaning} ({named})" if named else sign.meaning
             cause = Cause(summary, entry.evidence, LOOK_FURTHER, f'It says "{entry.line[:300]}".')
-            found[sign.pattern, named] = sign.rule.finding(
+            found[sign.meaning, named] = sign.rule.finding(
                 named or "pasted", cause, impact=sign.impact, site="nginx", trouble="fails some requests"
             )
         elif not _is_harmless(entry):
