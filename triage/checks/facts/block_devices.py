@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -38,8 +39,8 @@ class BlockDevices:
     drives: dict[str, Drive] = field(default_factory=dict)
     arrays: dict[str, Array] = field(default_factory=dict)
     multipaths: set[str] = field(default_factory=set)
-    above: dict[str, set[str]] = field(default_factory=dict)
-    below: dict[str, set[str]] = field(default_factory=dict)
+    above: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    below: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     mounts: dict[str, list[Mount]] = field(default_factory=dict)  # by device; ZFS datasets by their pool
     knows_all_mounts: bool = False  # so that a device which has none is surely not mounted
 
@@ -55,7 +56,7 @@ class BlockDevices:
     def drive_named(self, name: str) -> str:
         """The drive that a path or a link stands for. Names under /dev/disk/by-id end in its serial."""
         link = re.sub(r"(?:_\d)?(?:-part\d+)?$", "", name, count=1)
-        endings = (link[start:] for start in range(len(link)))
+        endings = (link[separator.end() :] for separator in re.finditer("[_-](?=.)", link))
         by_serial = (self._by_serial[ending] for ending in endings if ending in self._by_serial)
         return next(by_serial, drive_of(name.removeprefix("/dev/")))
 
@@ -64,25 +65,16 @@ class BlockDevices:
 
     def endangered_by(self, name: str) -> list[str]:
         """The mount points that would be lost with this drive or array."""
-        lost: set[str] = set()
-        waiting = {name}
-        while waiting:
-            lost.add(device := waiting.pop())
-            waiting |= {whole for whole in self.above.get(device, ()) if not self._outlives(whole, device)} - lost
+        lost = _reached(name, lambda part: {whole for whole in self.above[part] if not self._outlives(whole, part)})
         return sorted(target for device in lost for target in self.mounted_from(device))
 
     def beneath(self, device: str) -> list[str]:
         """The device's own drive, or the arrays and drives that it is built on."""
-        found: set[str] = set()
-        waiting = {device}
-        while waiting:
-            found.add(part := waiting.pop())
-            waiting |= self.below.get(part, set()) - found
-        return sorted(set(map(drive_of, found)))
+        return sorted(set(map(drive_of, _reached(device, lambda whole: self.below[whole]))))
 
     def stack(self, whole: str, part: str) -> None:
-        self.above.setdefault(part, set()).add(whole)
-        self.below.setdefault(whole, set()).add(part)
+        self.above[part].add(whole)
+        self.below[whole].add(part)
 
     @cached_property
     def _by_serial(self) -> dict[str, str]:
@@ -90,6 +82,14 @@ class BlockDevices:
 
     def _outlives(self, device: str, part: str) -> bool:
         return device in self.multipaths or (device in self.arrays and self.arrays[device].can_lose(part))
+
+
+def _reached(start: str, neighbours: Callable[[str], set[str]]) -> set[str]:
+    found, waiting = set(), {start}
+    while waiting:
+        found.add(device := waiting.pop())
+        waiting |= neighbours(device) - found
+    return found
 
 
 def drive_of(device: str) -> str:
@@ -102,7 +102,7 @@ def block_devices() -> Reading[BlockDevices]:
     container, listing, table, arrays = yield from gather(
         in_container(), read(_LSBLK, about="drives"), mount_table(), software_arrays()
     )
-    rows = parse_lsblk(listing)
+    rows = _parse_lsblk(listing)
     if not rows and not container:  # BusyBox has no lsblk
         names = yield from read("ls /sys/block", about="drives")
         rows = [defaultdict(str, KNAME=name, TYPE="disk") for name in names.seen.split()]
@@ -126,7 +126,7 @@ def block_devices() -> Reading[BlockDevices]:
     return devices
 
 
-def parse_lsblk(listing: Output) -> list[Row]:
+def _parse_lsblk(listing: Output) -> list[Row]:
     rows = []
     for line in filter(str.strip, lines_of(listing.seen)):
         row = defaultdict(str, _COLUMN.findall(line))

@@ -31,12 +31,6 @@ class Usage:
     missing: str  # the line that says a device is
 
 
-@dataclass(frozen=True)
-class Scrub:
-    corrected: Figure | None
-    uncorrectable: Figure | None
-
-
 def parse_counters(output: Output) -> dict[str, dict[str, Figure]]:
     """By device, and by the kind of error."""
     counters: dict[str, dict[str, Figure]] = {}
@@ -77,16 +71,12 @@ def parse_usage(output: Output) -> Usage | None:
     return Usage(sizes, missing) if sizes or devices or missing else None
 
 
-def parse_scrub(output: Output) -> Scrub | None:
-    counts: dict[str, Figure] = {}
-    for found in re.finditer(r"(?i)\b(corrected|uncorrectable)(?: errors)?: ++(\d{1,20})", output.seen):
-        kind, count = found[1].lower(), Figure(int(found[2]), found[0])
-        if kind not in counts or count.value > counts[kind].value:
-            counts[kind] = count
+def parse_scrub(output: Output) -> dict[str, Figure] | None:
+    """The blocks that were `corrected` and `uncorrectable`, on the device that had most."""
+    printed = re.finditer(r"(?i)\b(corrected|uncorrectable)(?: errors)?: ++(\d{1,20})", output.seen)
+    counts = {row[1].lower(): Figure(int(row[2]), row[0]) for row in sorted(printed, key=lambda row: int(row[2]))}
     nonzero = {kind: count for kind, count in counts.items() if count.value}
     trouble = re.search(r"(?m)^.*(?:Error summary:(?! ++no errors found)| with [1-9]\d* errors).*", output.seen)
     if trouble and (not nonzero or "uncorrectable" not in counts):
         output.mark_unparsed(trouble[0])
-    if not (nonzero or trouble or re.search("no errors found| with 0 errors", output.seen)):
-        return None
-    return Scrub(nonzero.get("corrected"), nonzero.get("uncorrectable"))
+    return nonzero if nonzero or trouble or re.search("no errors found| with 0 errors", output.seen) else None

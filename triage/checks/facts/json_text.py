@@ -40,7 +40,7 @@ def documents_in(output: Output) -> Iterator[Document]:
 
 def rows_in(output: Output) -> Iterator[Document]:
     """The innermost objects, which can be read even where the whole is broken."""
-    list(documents_in(output))  # marks where it is
+    list(documents_in(output))  # marks the line at which it is broken
     for row in re.findall(r'\{\s*+"[^{}]*+\}', output.seen):
         try:
             yield Document(json.loads(row), " ".join(row.split()))

@@ -67,16 +67,13 @@ def _from_json(output: Output) -> Iterator[Volume]:
 
 
 def _from_table(output: Output) -> Iterator[Volume]:
-    previous = ""
     for line in lines_of(output.seen):
         attributes = _ATTRIBUTES.search(line)
         names = line[: attributes.start()].split() if attributes else []
-        if len(names) < 2 and (attributes or re.search(r"\d", line)) and "leaked on lvs" not in line:
-            output.mark_unparsed(line)
-            names = [*previous.split(), *names][-2:]  # the row may have been wrapped before its flags
         if attributes and len(names) > 1:
             rest = line[attributes.end() :].split()[1:]
             figures = [word for word in rest if not _SIZE.fullmatch(word) and not re.match(r"[A-Za-z_/\[]", word)]
             parts = dict(zip(("data", "metadata"), figures, strict=False))
             yield Volume(f"{names[1]}/{names[0].strip('[]')}", attributes[0], parts, line)
-        previous = line
+        elif attributes or (re.search(r"\d", line) and "leaked on lvs" not in line):
+            output.mark_unparsed(line)

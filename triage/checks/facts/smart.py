@@ -1,7 +1,6 @@
 """What a drive says of its health: one set of measures for ATA, SAS and NVMe."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from triage.checks.facts.block_devices import VIRTUAL
@@ -39,24 +38,6 @@ _COUNTERS = {
 _LIFE_LEFT = re.compile(
     "169 Remaining_Lifetime|177 Wear_Leveling_Count|202 Percent_Lifetime_Remain|231 SSD_Life_Left|233 Media_Wearout"
 )
-_NUMBER = re.compile(r"0x[0-9a-fA-F]+|\d{1,3}(?:[,.' \u202f]\d{3})+(?!\d)|\d+")
-TEST_FAILED = re.compile(r"(?i)failure|failed (?:in )?segment|segment failed|fatal|handling damage")
-
-
-@dataclass(frozen=True)
-class Attribute:
-    name: str  # after its number, as in `5 Reallocated_Sector_Ct`
-    value: str
-    vital: bool  # of the type pre-fail
-    when_failed: str
-    raw: str
-    line: str
-
-
-@dataclass(frozen=True)
-class SelfTest:
-    result: str  # after the kind of test
-    line: str
 
 
 @dataclass
@@ -98,41 +79,33 @@ class Health:
         if measure not in self.measures or value > self[measure]:
             self.measures[measure], self.lines[measure] = value, line
 
-    def note_attribute(self, row: Attribute) -> bool:
-        """Returns whether all of it was understood."""
-        self.note("attributes", 1, row.line)
-        when, is_heat = row.when_failed.lower(), "Temp" in row.name
+    def note_attribute(self, name: str, value: str, when_failed: str, raw: str, vital: bool, line: str) -> bool:
+        """`name` begins with its number, and `vital` is the type pre-fail. Returns whether all was understood."""
+        self.note("attributes", 1, line)
+        when, is_heat = when_failed.lower(), "Temp" in name
         if when.endswith("now") and is_heat:
-            self.note("too_hot", 1, row.line)
+            self.note("too_hot", 1, line)
         elif when.endswith("now"):
-            self.note("failing" if row.vital else "aged", 1, row.line)
-        elif when.endswith("past") and row.vital and not is_heat:
-            self.note("failed_before", 1, row.line)
+            self.note("failing" if vital else "aged", 1, line)
+        elif when.endswith("past") and vital and not is_heat:
+            self.note("failed_before", 1, line)
         # Unless the name speaks of life, 0 is what a drive that does not count prints.
-        if _LIFE_LEFT.match(row.name) and row.value.isdecimal() and (int(row.value) or "Life" in row.name):
-            self.note("used", 100 - int(row.value), row.line)
-        measure = next((measure for name, measure in _COUNTERS.items() if re.match(name, row.name)), "")
-        count = re.match(r"(?:(0x[0-9a-f]{1,16})|(\d{1,20}))(?![^ /(])", row.raw)
-        if measure and count:
-            packed = int(count[1], 16) if count[1] else int(count[2])
-            self.note(measure, packed & (0xFF if measure == "celsius" else 0xFFFFFFFF), row.line)
-        has_figure = bool(count) if measure else bool(row.raw)
-        return has_figure and when in ("", "-", "now", "past", "failing_now", "in_the_past")
+        if _LIFE_LEFT.match(name) and value.isdecimal() and (int(value) or "Life" in name):
+            self.note("used", 100 - int(value), line)
+        if measure := next((measure for pattern, measure in _COUNTERS.items() if re.match(pattern, name)), ""):
+            if not (count := re.match(r"(?:0x[0-9a-f]{1,16}|\d{1,20})(?![^ /(])", raw)):
+                return False
+            packed = int(count[0], 16 if "x" in count[0] else 10)
+            self.note(measure, packed & (0xFF if measure == "celsius" else 0xFFFFFFFF), line)
+        return bool(raw) and when in ("", "-", "now", "past", "failing_now", "in_the_past")
 
-    def note_self_tests(self, newest_first: Iterable[SelfTest]) -> None:
-        """Only a full pass clears an older failure."""
-        for test in newest_first:
-            if TEST_FAILED.search(test.result):
-                self.note("self_test", 1, test.line)
-                return
-            if "Completed" in test.result:
-                self.note("tested", 1, test.line)
-                if re.search("Extended|long", test.result):
-                    return
-
-
-def number_in(text: str) -> int | None:
-    """From `0x04`, `1,204` or `38 Celsius`."""
-    if not (found := _NUMBER.match(text[:40])):
-        return None
-    return int(found[0], 16) if "x" in found[0] else int(re.sub(r"\D", "", found[0]))
+    def note_self_test(self, kind_and_result: str, line: str) -> bool:
+        """The newest comes first, and only a full pass clears an older failure. Returns whether it was understood."""
+        if re.search("(?i)fail|fatal|handling damage", kind_and_result):
+            if not self["full_pass"]:
+                self.note("self_test", 1, line)
+        elif "Completed" in kind_and_result:
+            self.note("full_pass", bool(re.search("Extended|long", kind_and_result)), line)
+        else:
+            return bool(re.search("Abort|Interrupted|in progress", kind_and_result))
+        return True

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from triage.checks.engine import Output, lines_of
+from triage.checks.facts.amounts import amount_in
 from triage.checks.facts.json_text import Document, documents_in
 
 STATES = "ONLINE|DEGRADED|FAULTED|UNAVAIL|OFFLINE|REMOVED|SUSPENDED|AVAIL|INUSE"
@@ -13,7 +14,7 @@ NO_TROUBLE = r"^(?:all pools are healthy|pool '\S+' is healthy|no pools availabl
 _COUNT = r"\d{1,20}(?:[.,]\d++)?[KMGTPE]?"
 _ROW = re.compile(rf"(?P<name>\S++)\s++(?P<state>[A-Z]{{3,}})\b(?P<counts>(?:\s++{_COUNT}(?!\S)){{0,3}})")
 _LISTED = re.compile(r"(?P<name>[A-Za-z][\w.:-]*+)(?>(?:\s++[\d.,%xBKMGTPE-]++(?!\S))+)\s*+(?P<state>\S*)")
-_GROUP = re.compile(r"(?:mirror|d?raid|replacing|spare|indirect)(?:z?\d?(?::\w+)*)(?:-\d+)?")
+GROUP = re.compile(r"(?:mirror|d?raid|replacing|spare|indirect)(?:z?\d?(?::\w+)*)(?:-\d+)?")
 _SECTIONS = ("cache", "spares", "spare", "logs", "special", "dedup")
 _OPTIONAL_SECTIONS = ("cache", "l2cache", "spares")
 _REPAIR = re.compile(r"scrub repaired (?!0B? )\d|resilver in progress|(?:^|, )(?!0B? )\d[\d.]*\w? repaired")
@@ -71,61 +72,61 @@ def _status_entries(output: Output) -> list[list[str]]:
 
 def _pool_in_status(lines: list[str], output: Output) -> Pool:
     pool = Pool("")
-    table, in_table = [], True
     for line in lines:
-        label, _, value = line.partition(":")
-        if re.match(r"[a-z]++:(?: |$)", line):
-            in_table = label == "config"
-        elif in_table or re.match(rf"NAME\s++STATE|\S++\s++(?:{STATES})\b", line):
-            in_table = True
-            table.append(line)
-        if label == "pool":
-            pool.name = value.strip()
-        elif label == "state":
-            pool.state, pool.stated = value.strip(), line
-        elif re.match(r"errors: (?:Permanent|[1-9])|status: .* an error resulting in data", line):
-            pool.damaged = line
-        elif "I/O is currently suspended" in line:
-            pool.suspended = line
-        elif label == "errors" and "No known data errors" not in value:
-            output.mark_unparsed(line)
-        elif _REPAIR.search(line):
-            pool.repaired = line
+        _note_remark(pool, line, output)
     if "inresponsetoIOfailures" in "".join(lines).replace(" ", ""):  # however it was wrapped
         pool.suspended = next((line for line in lines if line.startswith("status:")), lines[0])
-    _add_table(pool, table, output)
+    pool.devices = list(_devices_in(_table_in(lines), output))
+    if pool.devices and pool.name in ("", pool.devices[0].name):
+        own_row = pool.devices.pop(0)
+        pool.name = own_row.name
+        if not pool.state:
+            pool.state, pool.stated = own_row.state, own_row.line
     pool.name = pool.name or "pool"
     return pool
 
 
-def _add_table(pool: Pool, table: list[str], output: Output) -> None:
+def _note_remark(pool: Pool, line: str, output: Output) -> None:
+    label, _, value = line.partition(":")
+    if label == "pool":
+        pool.name = value.strip()
+    elif label == "state":
+        pool.state, pool.stated = value.strip(), line
+    elif re.match(r"errors: (?:Permanent|[1-9])|status: .* an error resulting in data", line):
+        pool.damaged = line
+    elif "I/O is currently suspended" in line:
+        pool.suspended = line
+    elif label == "errors" and "No known data errors" not in value:
+        output.mark_unparsed(line)
+    elif _REPAIR.search(line):
+        pool.repaired = line
+
+
+def _table_in(lines: list[str]) -> Iterator[str]:
+    inside = True
+    for line in lines:
+        if re.match(r"[a-z]++:(?: |$)", line):
+            inside = line.startswith("config:")
+        elif inside or re.match(rf"NAME\s++STATE|\S++\s++(?:{STATES})\b", line):
+            inside = True
+            yield line
+
+
+def _devices_in(table: Iterator[str], output: Output) -> Iterator[Device]:
     section, has_counts = "", False  # `zpool import` prints none
     for line in table:
         row = _ROW.match(line)
         if line in _SECTIONS:
             section = line
-        elif not row:
-            if re.search(r"\d|^\S*$", line):
-                output.mark_unparsed(line)
-        elif row["state"] == "STATE":
+        elif row and row["state"] == "STATE":
             has_counts = True
-        else:
-            counts = row["counts"].split()
+        elif row:
+            counts = [amount_in(count, kilo=1000) for count in row["counts"].split()]
             if (has_counts or counts) and len(counts) < 3 and section != "spares":
                 output.mark_unparsed(line)
-            errors = sum(map(_count, counts))
-            _add_row(pool, Device(row["name"], row["state"], errors, line, section in _OPTIONAL_SECTIONS), output)
-
-
-def _add_row(pool: Pool, row: Device, output: Output) -> None:
-    pool.name = pool.name or row.name
-    is_the_pool = row.name == pool.name and not pool.devices
-    if is_the_pool and not pool.state:
-        pool.state, pool.stated = row.state, row.line
-    elif not is_the_pool and not _GROUP.fullmatch(row.name):
-        pool.devices.append(row)
-    elif not re.fullmatch(STATES, row.state):
-        output.mark_unparsed(row.line)
+            yield Device(row["name"], row["state"], sum(counts), line, section in _OPTIONAL_SECTIONS)
+        elif re.search(r"\d|^\S*$", line):
+            output.mark_unparsed(line)
 
 
 def _listed_pools(output: Output) -> Iterator[Pool]:
@@ -153,9 +154,6 @@ def _leaves(vdevs: dict[str, Any], optional: bool, document: Document) -> Iterat
         if "vdevs" in vdev:
             yield from _leaves(vdev["vdevs"], optional, document)
         else:
-            errors = sum(_count(str(vdev.get(f"{kind}_errors", 0))) for kind in ("read", "write", "checksum"))
+            counts = (str(vdev.get(f"{kind}_errors", 0)) for kind in ("read", "write", "checksum"))
+            errors = sum(amount_in(count, kilo=1000) for count in counts)
             yield Device(name, vdev["state"], errors, document.printed("name", name), optional)
-
-
-def _count(text: str) -> float:
-    return float(text.rstrip("KMGTPE").replace(",", ".")) * 1000.0 ** ("KMGTPE".find(text[-1]) + 1)

@@ -30,12 +30,12 @@ def judge_counters(case: Case, output: Output, devices: BlockDevices = _UNKNOWN_
             case.report(BTRFS_DEVICE_ERRORS.finding(device, cause, impact=impact, name=devices.label(device)))
 
 
-def judge_usage(case: Case, output: Output, mount: str = "", sees_devices: bool = True) -> None:
+def judge_usage(case: Case, output: Output, devices: BlockDevices = _UNKNOWN_MACHINE) -> None:
     if not (usage := parse_usage(output)):
         raise Unrecognised
-    mount = mount or _mount_asked_about(output)
-    if usage.missing and sees_devices:
-        case.report(BTRFS_DEVICE_MISSING.finding(mount, Cause(evidence=output.quote(usage.missing)), name=mount))
+    mount = _mount_asked_about(output)
+    if usage.missing and not devices.in_container:
+        case.report(BTRFS_DEVICE_MISSING.finding(mount, Cause(evidence=output.quote(usage.missing))))
     case.report(_out_of_chunks(mount, usage.sizes, output))
 
 
@@ -48,23 +48,24 @@ def _out_of_chunks(mount: str, sizes: dict[str, Figure], source: Output) -> Find
         return None
     detail = "Every chunk is allocated, and those for metadata are full."
     cause = Cause(evidence=source.quote(unallocated.line, metadata.line), detail=detail)
-    return BTRFS_OUT_OF_CHUNKS.finding(mount, cause, name=mount)
+    return BTRFS_OUT_OF_CHUNKS.finding(mount, cause)
 
 
 def _judge_scrub(case: Case, output: Output) -> None:
-    if not (scrub := parse_scrub(output)):
+    if (counts := parse_scrub(output)) is None:
         raise Unrecognised
-    if blocks := scrub.uncorrectable or scrub.corrected:
-        rule, fate = (
-            (BTRFS_DATA_ERRORS, "could not repair") if scrub.uncorrectable else (BTRFS_DEVICE_ERRORS, "repaired")
-        )
-        mount = _mount_asked_about(output)
-        cause = Cause(evidence=output.quote(blocks.line), detail=f"Blocks that a scrub {fate}: {blocks.value}.")
-        case.report(rule.finding(mount, cause, name=mount))
+    if blocks := counts.get("uncorrectable"):
+        rule, fate = BTRFS_DATA_ERRORS, "could not repair"
+    elif blocks := counts.get("corrected"):
+        rule, fate = BTRFS_DEVICE_ERRORS, "repaired"
+    else:
+        return
+    cause = Cause(evidence=output.quote(blocks.line), detail=f"Blocks that a scrub {fate}: {blocks.value}.")
+    case.report(rule.finding(_mount_asked_about(output), cause))
 
 
-def _mount_asked_about(paste: Output) -> str:
-    return next((word for word in reversed(shlex.split(paste.command)) if word.startswith("/")), "shown")
+def _mount_asked_about(output: Output) -> str:
+    return next((word for word in reversed(shlex.split(output.command)) if word.startswith("/")), "shown")
 
 
 FORMATS = (

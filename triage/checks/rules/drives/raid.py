@@ -1,8 +1,9 @@
 """Linux software RAID."""
 
 import re
+from dataclasses import replace
 
-from triage.checks.engine import Case, Cause, Check, Format, Output, Reading, Unrecognised, read_batched
+from triage.checks.engine import Case, Cause, Check, Format, Output, Reading, Unrecognised, lines_of, read_batched
 from triage.checks.facts.block_devices import BlockDevices, block_devices, drive_of
 from triage.checks.facts.mdstat import SPARE_PARITY, Array, parse_detail, parse_mdstat
 from triage.checks.rulebook.arrays import RAID_DEGRADED, RAID_FAILED, RAID_FAILED_MEMBER, RAID_MISMATCH
@@ -16,24 +17,24 @@ def examine(case: Case) -> Reading[None]:
     devices = yield from block_devices()
     if devices.in_container:
         return
-    case.report(*(lost_members(array, devices) for array in devices.arrays.values()))
+    case.report(*(_lost_members(array, devices) for array in devices.arrays.values()))
     # Mirrors differ harmlessly wherever a page changed while it was being written.
     with_parity = [name for name, array in devices.arrays.items() if array.level in SPARE_PARITY]
-    for counts in (
-        yield from read_batched("grep -H .", (f"/sys/block/{name}/md/mismatch_cnt" for name in with_parity))
-    ):
-        case.report(*(_mismatch(line, counts) for line in counts.lines))
+    outputs = yield from read_batched("grep -H .", (f"/sys/block/{name}/md/mismatch_cnt" for name in with_parity))
+    for counts in outputs:
+        if not counts.ok:
+            counts.mark_unanswered()
+        case.report(*(_mismatch(line, counts) for line in lines_of(counts.seen)))
 
 
-def lost_members(array: Array, devices: BlockDevices) -> Finding | None:
+def _lost_members(array: Array, devices: BlockDevices) -> Finding | None:
     if not (array.failed or array.degraded or array.faulty):
         return None
-    name, detail = array.name, _described(array, devices)
+    cause = Cause(evidence=array.evidence, detail=_described(array, devices))
     if array.failed:
-        cause = Cause(evidence=array.evidence, detail=detail)
-        return RAID_FAILED.finding(name, cause, endangers=devices.endangered_by(name), name=name)
-    cause = Cause(evidence=array.evidence, detail=detail, caused_by=drive_keys(map(drive_of, array.faulty)))
-    return (RAID_DEGRADED if array.degraded else RAID_FAILED_MEMBER).finding(name, cause, name=name)
+        return RAID_FAILED.finding(array.name, cause, endangers=devices.endangered_by(array.name))
+    rule = RAID_DEGRADED if array.degraded else RAID_FAILED_MEMBER
+    return rule.finding(array.name, replace(cause, caused_by=drive_keys(map(drive_of, array.faulty))))
 
 
 def _described(array: Array, devices: BlockDevices) -> str:
@@ -58,21 +59,21 @@ def _mismatch(line: str, counts: Output) -> Finding | None:
     if not row or int(row["sectors"]) <= _STRAY_MISMATCHES:
         return None
     cause = Cause(evidence=counts.quote(line), detail=f"The last check found {row['sectors']} sectors that differ.")
-    return RAID_MISMATCH.finding(row["name"], cause, name=row["name"])
+    return RAID_MISMATCH.finding(row["name"], cause)
 
 
 def _judge_mdstat(case: Case, output: Output) -> None:
     arrays = parse_mdstat(output)
     if not (arrays or output.unparsed_lines or "unused devices:" in output.stdout):
         raise Unrecognised
-    case.report(*(lost_members(array, BlockDevices()) for array in arrays))
+    case.report(*(_lost_members(array, BlockDevices()) for array in arrays))
 
 
 def _judge_detail(case: Case, output: Output) -> None:
     arrays = parse_detail(output)
     if not (arrays or output.unparsed_lines):
         raise Unrecognised
-    case.report(*(lost_members(array, BlockDevices()) for array in arrays))
+    case.report(*(_lost_members(array, BlockDevices()) for array in arrays))
 
 
 CHECK = Check("software RAID", examine, r"raid|array|mdadm|mirror", emergency=True, rerun=False)

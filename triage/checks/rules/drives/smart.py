@@ -29,7 +29,7 @@ def _examine_drive(case: Case, devices: BlockDevices, name: str, has_card: bool)
     if report.missing and name.startswith("nvme"):
         other = yield from read(f"nvme smart-log /dev/{device}", about=about)
         report = report if other.missing else other
-    health = parse_report(report)
+    health = parse_report(report.seen, report)
     if health.virtual:
         case.not_applicable(about, "it is a virtual disk")
     elif health.answered:
@@ -56,7 +56,7 @@ def _examine_behind_card(case: Case) -> Reading[None]:
 def _examine_member(case: Case, bus: str, kind: str) -> Reading[None]:
     name = f"{bus}/{kind.removeprefix('sat+')}"
     report = yield from read(f"smartctl -a -d {kind} /dev/{bus}", about=f"SMART on {name}")
-    health = parse_report(report)
+    health = parse_report(report.seen, report)
     if health.answered:
         case.report(gravest_trouble(name, health, report, case.thresholds, BlockDevices()))
     else:

@@ -1,5 +1,6 @@
 """What is wrong with a drive, by its own measures. It gets one finding, under its gravest rule."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from triage.checks.engine import Cause, Output, Rule
@@ -55,11 +56,10 @@ class _Trouble:
 def gravest_trouble(
     name: str, health: Health, source: Output, limits: Thresholds, devices: BlockDevices
 ) -> Finding | None:
-    found = (_failure(health), _damage(health), _reallocations(health, limits), _wear(health), _age(health))
-    troubles = list(filter(None, (*found, _heat(health, limits), _bad_cable(health))))
+    found = (_failure(health), _damage(health), *_wear(health, limits), _heat(health, limits), _bad_cable(health))
+    troubles = sorted(filter(None, found), key=lambda trouble: -trouble.impact.level.rank)
     if not troubles:
         return None
-    troubles.sort(key=lambda trouble: -trouble.impact.level.rank)
     rule, impact = troubles[0].rule, troubles[0].impact
     is_failing = impact.level is not Level.ROUTINE and rule not in (DISK_WORN, DISK_HOT)
     mounts = devices.endangered_by(name) if is_failing else []
@@ -105,25 +105,16 @@ def _damage(health: Health) -> _Trouble | None:
     return None
 
 
-def _reallocations(health: Health, limits: Thresholds) -> _Trouble | None:
-    if not (count := health["reallocated"]):
-        return None
-    sentence = f"It has reallocated {plural(count, 'sector')}."
-    return _Trouble(DISK_REALLOCATED, sentence, ("reallocated",), urgent=count >= limits.reallocated_sectors_urgent)
-
-
-def _wear(health: Health) -> _Trouble | None:
-    if (used := health["used"]) < _WORN_PERCENT:
-        return None
-    return _Trouble(DISK_WORN, f"{used}% of its rated writes are used.", ("used", "warning"), urgent=used >= 100)
-
-
-def _age(health: Health) -> _Trouble | None:
+def _wear(health: Health, limits: Thresholds) -> Iterator[_Trouble]:
+    if count := health["reallocated"]:
+        sentence = f"It has reallocated {plural(count, 'sector')}."
+        yield _Trouble(DISK_REALLOCATED, sentence, ("reallocated",), urgent=count >= limits.reallocated_sectors_urgent)
+    if (used := health["used"]) >= _WORN_PERCENT:
+        yield _Trouble(DISK_WORN, f"{used}% of its rated writes are used.", ("used", "warning"), urgent=used >= 100)
     if health["aged"]:
-        return _Trouble(DISK_WORN, "An attribute is past the maker's threshold.", ("aged",), urgent=True)
-    if health["failed_before"]:
-        return _Trouble(DISK_WORN, "An attribute has been past the maker's threshold.", ("failed_before",))
-    return None
+        yield _Trouble(DISK_WORN, "An attribute is past the maker's threshold.", ("aged",), urgent=True)
+    elif health["failed_before"]:
+        yield _Trouble(DISK_WORN, "An attribute has been past the maker's threshold.", ("failed_before",))
 
 
 def _heat(health: Health, limits: Thresholds) -> _Trouble | None:

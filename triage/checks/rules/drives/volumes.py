@@ -28,31 +28,32 @@ from triage.core.models import Finding, Impact
 
 def examine(case: Case) -> Reading[None]:
     devices, drivers = yield from gather(block_devices(), loaded_drivers())
+    usage, counters = partial(btrfs.judge_usage, devices=devices), partial(btrfs.judge_counters, devices=devices)
     asks = []
     for mount in [mounts[0].target for mounts in devices.mounts.values() if mounts[0].type == "btrfs"]:
-        usage = partial(btrfs.judge_usage, mount=mount, sees_devices=not devices.in_container)
-        asks.append(_ask(case, f"btrfs space on {mount}", command("btrfs", "filesystem", "usage", mount), usage))
+        path = command(mount)
+        asks.append(_ask(case, f"btrfs space on {mount}", f"btrfs filesystem usage {path}", usage, "btrfs-progs"))
         if not devices.in_container:
-            counters = partial(btrfs.judge_counters, devices=devices)
-            asks.append(_ask(case, f"btrfs devices of {mount}", command("btrfs", "device", "stats", mount), counters))
+            asks.append(_ask(case, f"btrfs devices of {mount}", f"btrfs device stats {path}", counters, "btrfs-progs"))
     if "dm_thin_pool" in drivers and not devices.in_container:
         asks.append(_ask(case, "thin pools", LVS, _judge_lvs))
     if devices.multipaths and not devices.in_container:
-        asks.append(_ask(case, "SAN paths", "multipath -ll", _judge_multipath))
+        asks.append(_ask(case, "SAN paths", "multipath -ll", _judge_multipath, "multipath-tools"))
     yield from together(asks)
 
 
-def _ask(case: Case, about: str, question: str, judge: Callable[[Case, Output], None]) -> Reading[None]:
+def _ask(
+    case: Case, about: str, question: str, judge: Callable[[Case, Output], None], package: str = ""
+) -> Reading[None]:
+    """Without a `package` to install, a missing tool only means that the loaded driver is unused."""
     output = yield from read(question, about=about)
-    if output.missing and not question.startswith("btrfs"):  # a loaded driver may well be unused
-        return
+    if not output.ok and (package or not output.missing):
+        output.mark_unanswered(package)
     try:
         judge(case, output)
-        understood = True
     except Unrecognised:
-        understood = not output.seen.strip()
-    if not (understood and output.ok):
-        output.mark_unanswered("btrfs-progs")
+        if output.seen.strip():
+            output.mark_unanswered(package)
 
 
 def _judge_lvs(case: Case, output: Output) -> None:
@@ -67,7 +68,7 @@ def _partial_volume(volume: Volume, source: Output) -> Finding | None:
     if not volume.is_partial:
         return None
     impact = Impact.REDUNDANCY_LOST if volume.is_mirrored else None
-    return LVM_PARTIAL.finding(volume.name, Cause(evidence=source.quote(volume.line)), impact=impact, name=volume.name)
+    return LVM_PARTIAL.finding(volume.name, Cause(evidence=source.quote(volume.line)), impact=impact)
 
 
 def _full_pool(volume: Volume, source: Output, limits: Thresholds) -> Finding | None:
@@ -84,14 +85,16 @@ def _full_pool(volume: Volume, source: Output, limits: Thresholds) -> Finding | 
     if volume.pool_trouble:
         sentences.append(f"LVM flags it as {volume.pool_trouble}.")
     cause = Cause(evidence=source.quote(volume.line), detail=" ".join(sentences))
-    return LVM_THIN_FULL.finding(volume.name, cause, impact=impact, name=volume.name)
+    return LVM_THIN_FULL.finding(volume.name, cause, impact=impact)
 
 
 def _judge_multipath(case: Case, output: Output) -> None:
     maps = parse_maps(output)
     if not (maps or output.unparsed_lines):
         raise Unrecognised
-    case.report(*(_lost_paths(volume, output) for volume in maps if volume.down or not volume.paths))
+    for volume in maps:
+        if volume.down or (not volume.paths and not output.cut):
+            case.report(_lost_paths(volume, output))
 
 
 def _lost_paths(volume: Map, source: Output) -> Finding:
@@ -101,7 +104,7 @@ def _lost_paths(volume: Map, source: Output) -> Finding:
         detail += f" Down: {', '.join(volume.down)}."
     impact = Impact.DATA_AT_RISK if volume.down and not working else None
     cause = Cause(evidence=source.quote(volume.line, *volume.down_lines), detail=detail)
-    return SAN_PATH_LOST.finding(volume.name, cause, impact=impact, name=volume.name)
+    return SAN_PATH_LOST.finding(volume.name, cause, impact=impact)
 
 
 CHECK = Check("volumes", examine, r"btrfs|lvm|thin|\bsan\b|multipath|iscsi|no space")

@@ -1,11 +1,12 @@
 """ZFS pools."""
 
 import re
+from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Check, Format, Output, Reading, Rule, Unrecognised, gather, read
 from triage.checks.facts.block_devices import BlockDevices, block_devices
 from triage.checks.facts.drivers import loaded_drivers
-from triage.checks.facts.zfs import NO_TROUBLE, STATES, Device, Pool, parse_pools
+from triage.checks.facts.zfs import GROUP, NO_TROUBLE, STATES, Device, Pool, parse_pools
 from triage.checks.rulebook.arrays import ZFS_DATA_ERRORS, ZFS_DEGRADED, ZFS_DEVICE_ERRORS, ZFS_DOWN
 from triage.checks.rulebook.drives import drive_keys
 from triage.core.models import Finding, Impact
@@ -19,28 +20,27 @@ def examine(case: Case) -> Reading[None]:
         return
     status = yield from read("zpool status")
     pools = parse_pools(status)
-    case.report(*(sick_pool(pool, status, devices) for pool in pools))
+    case.report(*(_sick_pool(pool, status, devices) for pool in pools))
     is_mounted = any(mount.type == "zfs" for mounts in devices.mounts.values() for mount in mounts)
     is_unused = status.missing and not is_mounted
     if not (pools or is_unused or re.search(NO_TROUBLE, status.text, re.MULTILINE)):
         status.mark_unanswered()
 
 
-def sick_pool(pool: Pool, source: Output, devices: BlockDevices) -> Finding | None:
-    suspects = [device for device in pool.devices if device.lost]
-    suspects += [device for device in pool.devices if device.errors and not device.lost]
+def _sick_pool(pool: Pool, source: Output, devices: BlockDevices) -> Finding | None:
+    suspects = [device for device in pool.devices if device.lost or device.errors]
+    suspects = [device for device in suspects if not GROUP.fullmatch(device.name)]  # it only repeats its members
+    suspects.sort(key=lambda device: not device.lost)
     if not (rule := _rule_for(pool, suspects)):
         return None
     lines = (pool.stated, pool.suspended, pool.damaged, pool.repaired, *(device.line for device in suspects))
-    evidence, detail = source.quote(*lines), _described(pool, suspects, devices)
+    cause = Cause(evidence=source.quote(*lines), detail=_described(pool, suspects, devices))
     if rule in (ZFS_DOWN, ZFS_DATA_ERRORS):
-        mounts = devices.mounted_from(pool.name)
-        return rule.finding(pool.name, Cause(evidence=evidence, detail=detail), endangers=mounts, name=pool.name)
+        return rule.finding(pool.name, cause, endangers=devices.mounted_from(pool.name))
     drives = drive_keys(devices.drive_named(device.name) for device in suspects)
     many_errors = any(device.errors >= _MANY_ERRORS and not device.optional for device in suspects)
     impact = Impact.FAILURE_IMMINENT if rule is ZFS_DEVICE_ERRORS and many_errors else None
-    cause = Cause(evidence=evidence, detail=detail, caused_by=drives)
-    return rule.finding(pool.name, cause, impact=impact, name=pool.name)
+    return rule.finding(pool.name, replace(cause, caused_by=drives), impact=impact)
 
 
 def _rule_for(pool: Pool, suspects: list[Device]) -> Rule | None:
@@ -69,7 +69,7 @@ def _judge_paste(case: Case, output: Output) -> None:
     pools = parse_pools(output)
     if not (pools or output.unparsed_lines or re.search(NO_TROUBLE, output.text, re.MULTILINE)):
         raise Unrecognised
-    case.report(*(sick_pool(pool, output, BlockDevices()) for pool in pools))
+    case.report(*(_sick_pool(pool, output, BlockDevices()) for pool in pools))
 
 
 CHECK = Check("ZFS pools", examine, r"zfs|zpool|pool", emergency=True, rerun=False)
