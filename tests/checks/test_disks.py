@@ -187,17 +187,71 @@ def test_among_500_mounts_the_full_one_is_found_and_none_is_missed():
     assert len(many.reads) <= len(few.reads) + 4
 
 
+STAT = "stat -Lc %A %a %U:%G %h %s %b %Y %n"
+
+
+def steps_for_a_full_root(outputs):
+    host = {
+        "cat /proc/self/mountinfo": "21 1 8:1 / / rw - ext4 /dev/sda1 rw\n",
+        "df -Pk /": f"{DF}/dev/sda1 40000000 40000000 0 100% /\n",
+    }
+    return steps_of(swept(disks.CHECKS, host | outputs).open_findings)
+
+
+def filled_by(folder):
+    return {
+        "du -axk ...": f"40000000\t/\n39000000\t{folder}\n",
+        f"{STAT} / ...": f"drwxr-xr-x 755 root:root 1 100 0 1790000000 {folder}\n",
+    }
+
+
 def test_millions_of_expired_files_are_measured_in_part_and_still_deleted():
     find = "find /srv/cache -xdev -type f"
     outputs = {
-        "cat /proc/self/mountinfo": "21 1 8:1 / / rw - ext4 /dev/sda1 rw\n",
-        "df -Pk /": f"{DF}/dev/sda1 40000000 40000000 0 100% /\n",
-        "du -axk ...": "40000000\t/\n39000000\t/srv/cache\n",
-        "stat -Lc %A %a %U:%G %h %s %b %Y %n / ...": "drwxr-xr-x 755 root:root 1 100 0 1790000000 /srv/cache\n",
         f"{find} | head -n 200": "/srv/cache/a\n",
         f"{find} -mmin +43200 -printf '%k\\n' | head -n 200000": "4\n" * 200_000,
     }
-    assert steps_of(swept(disks.CHECKS, outputs).open_findings) == [f"{find} -mmin +43200 -delete"]
+    assert steps_for_a_full_root(filled_by("/srv/cache") | outputs) == [f"{find} -mmin +43200 -delete"]
+
+
+def test_a_journal_that_fills_the_disk_is_cut_to_a_quarter():
+    steps = steps_for_a_full_root(filled_by("/var/log/journal"))
+    assert steps == ["journalctl --rotate", "journalctl --vacuum-size=9750000K"]
+
+
+def test_small_old_files_that_use_up_the_inodes_of_tmp_are_deleted():
+    find = "find /tmp -xdev -type f"
+    outputs = {
+        "df -Pk /": f"{DF}/dev/sda1 1000 100 900 10% /\n",
+        "df -Pi /": "Filesystem Inodes IUsed IFree IUse% Mounted on\n/dev/sda1 90000 90000 0 100% /\n",
+        "du --inodes ...": "90000\t/\n80000\t/tmp\n",
+        f"{find} | head -n 200": "/tmp/a\n",
+        f"{find} -size -64k -mmin +10080 | wc -l": "70000\n",
+    }
+    assert steps_for_a_full_root(outputs) == [f"{find} -size -64k -mmin +10080 -delete"]
+
+
+EMPTIED = ["readlink /proc/700/fd/9 | grep -xF '/var/log/a.log (deleted)'", "truncate -s 0 /proc/700/fd/9"]
+
+
+@pytest.mark.parametrize(
+    ("path", "unit", "programs", "steps"),
+    [
+        ("/var/log/a.log", "nginx", ["nginx"], ["systemctl kill --kill-who=main --signal=USR1 nginx.service"]),
+        ("/var/log/a.log", "supervisor", ["nginx", "supervisord"], EMPTIED),
+        ("/var/log/a.log", "shop", ["basketd"], EMPTIED),
+        ("/var/tmp/spill", "shop", ["render"], ["systemctl restart shop.service"]),
+        ("/var/tmp/spill", "shop", ["render", "postgres"], []),
+    ],
+)
+def test_a_deleted_file_is_freed_by_the_gentlest_means(path, unit, programs, steps):
+    rows = [f"{pid} 1 S 0 0.0 900 900 root {unit}.service /bin/{name}\n" for pid, name in enumerate(programs, 700)]
+    outputs = {
+        "ps -eww...": "PID PPID STAT NI %CPU RSS ELAPSED USER UNIT COMMAND\n" + "".join(rows),
+        "ls -lq ...": f"/proc/700/fd:\nl-wx------ 1 root root 64 Sep 21 10:00 9 -> {path} (deleted)\n",
+        f"{STAT} /proc/700/fd/9...": "-rw-r--r-- 644 root:root 0 8589934592 16777216 1790000000 /proc/700/fd/9\n",
+    }
+    assert steps_for_a_full_root(outputs) == steps
 
 
 def test_of_very_many_full_filesystems_all_are_reported_and_twenty_are_searched():

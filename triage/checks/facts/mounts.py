@@ -1,7 +1,7 @@
 """The mount table. Reading it touches no filesystem, so it answers even when one hangs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, read
@@ -77,6 +77,15 @@ def parse_mounts(table: Output) -> Fact[Mounts]:
     """From mountinfo, /proc/mounts, mount or findmnt. Of several at one place, the last hides the rest."""
     rows = rows_in(table, lines_of(table.seen), _mount_in)
     return Fact({row.value.target: replace(row.value, evidence=table.quote(*row.lines)) for row in rows}, [table])
+
+
+def one_per_filesystem(mounts: Iterable[Mount]) -> list[Mount]:
+    """Of each that holds data, the writable view of all of it, if there is one."""
+    chosen: dict[str, Mount] = {}
+    for mount in sorted(mounts, key=lambda mount: (mount.read_only, mount.root != "/", len(mount.target))):
+        if mount.holds_data:
+            chosen.setdefault(mount.device, mount)
+    return sorted(chosen.values(), key=lambda mount: mount.target)
 
 
 def holding(path: str, mounts: Mounts) -> Mount | None:

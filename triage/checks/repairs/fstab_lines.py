@@ -8,10 +8,10 @@ from difflib import get_close_matches
 from triage.checks.engine import Cause, command
 from triage.checks.facts.block_ids import Device, Devices, tag_of
 from triage.checks.facts.fstab import COMMON_OPTIONS, FSTAB, OPTIONS, SOURCE, TYPE, Entry
-from triage.checks.facts.mounts import IMAGES, KERNEL_VIEWS
+from triage.checks.facts.mounts import IMAGES, KERNEL_VIEWS, Mount
 from triage.checks.repairs import edits
 from triage.checks.rulebook.disks import FSTAB_BROKEN
-from triage.core.models import Evidence, Finding, Impact, Verification
+from triage.core.models import Finding, Impact, Verification
 
 _SIX_FIELDS = "Give it six fields: device, mount point, type, options, 0, and 0, 1 or 2. Write a space as \\040."
 _ESSENTIAL = ("/", "/usr", "/etc", "/var", "/var/lib", "/boot", "/boot/efi", "/efi")
@@ -40,16 +40,19 @@ def broken(entry: Entry, cause: Cause, *, running: bool = True) -> Finding:
     return FSTAB_BROKEN.finding(entry.subject, cause.citing(*entry.evidence), impact=impact, line=line)
 
 
-def mistake_in(entry: Entry) -> Cause | None:
-    """One that shows in its text alone."""
-    return _malformed(entry) or _misspelt_type(entry) or _bad_option(entry)
+def mistake_in(entry: Entry, real: Device | Mount | None = None) -> Cause | None:
+    """One that shows in its text, or beside the filesystem that it stands for."""
+    return _malformed(entry) or _misspelt_type(entry) or _bad_option(entry) or _wrong_type(entry, real)
 
 
-def wrong_type(entry: Entry, real: str, evidence: Sequence[Evidence]) -> Cause | None:
-    if entry.is_bind or entry.type not in _FAMILIES or real not in _FAMILIES or _is_of_type(entry, real):
+def _wrong_type(entry: Entry, filesystem: Device | Mount | None) -> Cause | None:
+    if not filesystem or entry.is_bind:
         return None
-    cause = Cause(f"it says {entry.type}, but the filesystem there is {real}", evidence, f"It should be `{real}`.")
-    return _corrected(cause, entry, entry.having(TYPE, real))
+    real = filesystem.type
+    if entry.type not in _FAMILIES or real not in _FAMILIES or _is_of_type(entry, real):
+        return None
+    summary = f"it says {entry.type}, but the filesystem there is {real}"
+    return _corrected(Cause(summary, filesystem.evidence, f"It should be `{real}`."), entry, entry.having(TYPE, real))
 
 
 def unclaimed(devices: Devices, entries: Sequence[Entry]) -> list[Device]:

@@ -25,7 +25,8 @@ DISK_FULL = Rule(
 | What fills the disk | Fix |
 |---|---|
 | A log | Compress it to where there is room, then empty it in place |
-| A deleted file that is still open | Have its holder reopen it, or restart the holder; advice if it may be live data |
+| A deleted log that is still open | Have a known server reopen it; otherwise empty it through /proc, with no restart |
+| Another deleted file that is still open | Restart its service; advice if the file or the service may hold live data |
 | The journal, a package cache, dangling images | Their own cleaning command |
 | Old kernels in /boot | Remove their Debian packages, keeping the running one and the newest |
 | Session, cache or temporary files | Delete those older than 30, 7 or 1 days |

@@ -1,10 +1,8 @@
 """What the search for the cause of a full filesystem starts from, and what it finds."""
 
-import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from triage.checks.engine import Case, Cause, Fact, command
 from triage.checks.facts.mounts import Mounts, holding
@@ -26,15 +24,6 @@ class Survey:
     def is_on(self, path: str, usage: Usage) -> bool:
         there = holding(path, self.mounts.whole)
         return there is not None and there.device == self.mounts.whole[usage.target].device
-
-    @cached_property
-    def mounts_on(self) -> dict[str, list[str]]:
-        """For each mount point, those that cover one of its folders."""
-        covers: dict[str, list[str]] = {}
-        for target, mount in self.mounts.seen.items():
-            if mount.holds_data and target != "/" and (above := holding(posixpath.dirname(target), self.mounts.seen)):
-                covers.setdefault(above.target, []).append(target)
-        return covers
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from triage.checks.facts.fstab import FSTAB, parse_pasted_fstab
 from triage.checks.repairs.fstab_lines import broken, mistake_in
 from triage.checks.rulebook.disks import FSTAB_BROKEN
 
-_VERDICT = r"^\d+ parse errors?, \d+ errors?|^Success, no errors or warnings|^ {3}\[[EW]\] "
+_COUNTS = re.compile(r"^(\d+) parse errors?, (\d+) errors?")
+_VERDICT = rf"{_COUNTS.pattern}|^Success, no errors or warnings|^ {{3}}\[[EW]\] "
 _LIKE_FSTAB = (
     r"^(?:PART)?(?:UUID|LABEL)=\S++\s++(?:/|none|swap)"
     r"|^\S++[ \t]++(?:/\S*+|none|swap)[ \t]++[\w.,]++[ \t]++"
@@ -37,9 +38,7 @@ def _judge_verdict(case: Case, output: Output) -> None:
             if not found[1].startswith("unreachable on boot required target"):  # systemd creates it
                 cause = Cause(found[1], output.quote(line), detail=_OUTLOOK)
                 case.report(FSTAB_BROKEN.finding(target, cause, line=f"The fstab entry for {target}"))
-        elif (found := re.match(r"(\d+) parse errors?, (\d+) errors?", line)) and sum(
-            map(int, found.groups())
-        ) > errors:
+        elif (counts := _COUNTS.match(line)) and int(counts[1]) + int(counts[2]) > errors:
             output.mark_unparsed(line)  # it counts errors that the paste does not show
     if not errors and not re.search(_VERDICT, output.stdout, re.MULTILINE):
         raise Unrecognised

@@ -1,5 +1,6 @@
 """Follows a full filesystem to the file or folder that grew."""
 
+import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -8,7 +9,7 @@ from triage.checks.engine import Cause, Fact, Reading, gather, unless_incomplete
 from triage.checks.facts.files import File, stat_files
 from triage.checks.facts.folder_sizes import Size, heaviest, largest
 from triage.checks.facts.open_files import open_files
-from triage.checks.facts.paths import is_under
+from triage.checks.facts.paths import is_under, lineage
 from triage.checks.facts.processes import Process, processes
 from triage.checks.facts.space import Usage
 from triage.checks.rules.disks.culprit import Culprit, Survey
@@ -18,17 +19,16 @@ from triage.checks.rules.disks.logs import is_log, runaway_logs
 from triage.checks.rules.disks.stores import known_stores
 from triage.core.text import plural, size_in_words, some
 
-_USUAL_PLACES = "/var/log /var/lib /var/cache /var/spool /var/tmp /tmp /home /srv /opt /root"
+_USUAL_PLACES = "/var/log /var/lib /var/cache /var/spool /var/tmp /tmp /home /srv /opt /root".split()  # noqa: SIM905
 
 
 def what_fills(survey: Survey, usage: Usage) -> Reading[Cause]:
     left = plural(usage.free, "inode") if usage.inodes else size_in_words(usage.free * 1024)
     detail = f"{usage.source} has {left} left."
     # Walking a share would load its server, and could hang. So could a share that the table does not show.
-    if not survey.mounts.is_whole or survey.mounts.whole[usage.target].remote:
-        return Cause(detail=detail)
+    may_walk = survey.mounts.is_whole and not survey.mounts.whole[usage.target].remote
     search = _many_files if usage.inodes else _much_data
-    if not (culprits := (yield from unless_incomplete(search(survey, usage)))):
+    if not may_walk or not (culprits := (yield from unless_incomplete(search(survey, usage)))):
         return Cause(detail=detail)
     chief, *others = sorted(culprits, key=lambda culprit: -culprit.amount)
     causes = [chief.cause, *(other.cause for other in others if other.amount >= min(usage.used / 20, 2**20))]
@@ -43,15 +43,11 @@ def what_fills(survey: Survey, usage: Usage) -> Reading[Cause]:
 
 def _sizes(survey: Survey, usage: Usage) -> Reading[dict[str, Size]]:
     """Even `du -x` touches each mount point that it meets, so it must not meet one that hangs."""
+    leads_to_a_hang = {folder for target in survey.hung for folder in ("/", *lineage(target))}
     places = [usage.target]
-    if _leads_to_a_hang(survey, usage.target):
-        places = [place for place in _USUAL_PLACES.split() if survey.is_on(place, usage)]
-        places = [place for place in places if not _leads_to_a_hang(survey, place)]
+    if usage.target in leads_to_a_hang:
+        places = [place for place in _USUAL_PLACES if survey.is_on(place, usage) and place not in leads_to_a_hang]
     return (yield from largest(usage, places)).whole if places else {}
-
-
-def _leads_to_a_hang(survey: Survey, folder: str) -> bool:
-    return any(is_under(target, folder) for target in survey.hung)
 
 
 def _many_files(survey: Survey, usage: Usage) -> Reading[list[Culprit]]:
@@ -77,12 +73,11 @@ def _much_data(survey: Survey, usage: Usage) -> Reading[list[Culprit]]:
 def _visible_data(survey: Survey, usage: Usage, listed: Mapping[str, Size]) -> Reading[list[Culprit]]:
     # A name with a newline in it can forge a line of du, so only what stat confirms is acted on.
     found = yield from stat_files(path for path in listed if survey.is_on(path, usage))
-    sizes = {path: size for path, size in listed.items() if path in found or path == usage.target}
-    files = {}
+    files, sizes = {}, {path: size for path, size in listed.items() if path == usage.target}
     for path, file in found.items():
-        if file.is_regular and file.on_disk > listed[path].amount * 2048:  # a link: stat follows it, and du does not
-            del sizes[path]
-        elif file.is_regular:
+        if not file.is_regular:
+            sizes[path] = listed[path]
+        elif file.on_disk <= listed[path].amount * 2048:  # else it is a link: stat follows it, and du does not
             files[path], sizes[path] = file, replace(listed[path], amount=file.on_disk // 1024)
     if not (top := heaviest(sizes, usage.target)):
         return []
@@ -127,7 +122,8 @@ def _hidden_data(survey: Survey, usage: Usage, amount: int) -> Culprit:
     if not survey.case.identity.root:
         place, advice = "files closed to this user", "Run again with --sudo."
     else:
-        covers = survey.mounts_on.get(usage.target)
+        below = [target for target, mount in survey.mounts.whole.items() if mount.holds_data and target != usage.target]
+        covers = [target for target in below if survey.is_on(posixpath.dirname(target), usage)]
         place = f"files beneath the mount on {some(covers)}, or a snapshot" if covers else "a snapshot"
         advice = "Look for snapshots, and look beneath mount points through a bind mount."
     detail = f"{size_in_words(amount * 1024)} is in no file that can be seen: probably {place}."

@@ -11,7 +11,7 @@ from triage.checks.facts.fstab import FSTAB, Entry, fstab
 from triage.checks.facts.mounts import KERNEL_VIEWS, REMOTE, Mount, Mounts, holding, mount_table
 from triage.checks.facts.paths import is_nameable, lineage
 from triage.checks.facts.vitals import vitals
-from triage.checks.repairs.fstab_lines import broken, mistake_in, nearly_named, source_is_gone, unclaimed, wrong_type
+from triage.checks.repairs.fstab_lines import broken, mistake_in, nearly_named, source_is_gone, unclaimed
 from triage.checks.rulebook.disks import FSTAB_BROKEN, MOUNT_MISSING, SWAP_OFF
 from triage.checks.rules.disks.read_only import forced_read_only, left_read_only
 from triage.core.models import Finding, Impact, Verification
@@ -39,10 +39,7 @@ def _swap(case: Case, entries: Sequence[Entry]) -> Reading[None]:
 def _entries(case: Case, entries: Sequence[Entry], table: Fact[Mounts]) -> Reading[None]:
     sound = []
     for entry in entries:
-        cause = mistake_in(entry)
-        if not cause and table.is_whole and (mount := table.whole.get(entry.target)):
-            cause = wrong_type(entry, mount.type, mount.evidence)
-        if cause:
+        if cause := mistake_in(entry, table.whole.get(entry.target) if table.is_whole else None):
             case.report(broken(entry, cause))
         elif not entry.on_demand:
             sound.append(entry)

@@ -2,11 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from triage.checks.engine import Case, Cause, Fact, Format, Output, Reading, Unrecognised, command, separately
 from triage.checks.facts.fstab import FSTAB, Entry
-from triage.checks.facts.mounts import Mount, Mounts, parse_mounts
+from triage.checks.facts.mounts import Mount, Mounts, one_per_filesystem, parse_mounts
 from triage.checks.facts.paths import is_nameable
 from triage.checks.facts.texts import grep_files
 from triage.checks.rulebook.disks import FS_READ_ONLY, MOUNT_READ_ONLY
@@ -22,7 +22,8 @@ _MEANT = re.compile(
 
 def forced_read_only(entries: Sequence[Entry], mounts: Mounts) -> Iterator[Finding]:
     meant = {entry.target for entry in entries if "ro" in entry.options}
-    return _one_per_device(mount for mount in mounts.values() if _is_forced(mount) and mount.target not in meant)
+    forced = [mount for mount in mounts.values() if _is_forced(mount) and mount.target not in meant]
+    return map(_stopped, one_per_filesystem(forced))
 
 
 def left_read_only(case: Case, entries: Sequence[Entry], table: Fact[Mounts]) -> Reading[None]:
@@ -47,14 +48,6 @@ def _is_forced(mount: Mount) -> bool:
     """An error makes the filesystem read-only and leaves its mounts as they were. `mount` changes both."""
     stopped = "ro" in mount.shared_options or not _STOPPED.isdisjoint(mount.shared_options)
     return mount.type in _ON_DISK and stopped and "rw" in mount.options
-
-
-def _one_per_device(mounts: Iterable[Mount]) -> Iterator[Finding]:
-    chosen: dict[str, Mount] = {}
-    for mount in sorted(mounts, key=lambda mount: len(mount.target)):
-        if mount.holds_data:
-            chosen.setdefault(mount.device, mount)
-    return map(_stopped, chosen.values())
 
 
 def _stopped(mount: Mount) -> Finding:
@@ -95,7 +88,8 @@ def _judge_listing(case: Case, output: Output) -> None:
         raise Unrecognised
     # Where the same device is writable elsewhere, only this view of it is read-only.
     writable = {mount.device for mount in mounts if not mount.read_only and _STOPPED.isdisjoint(mount.shared_options)}
-    case.report(*_one_per_device(mount for mount in mounts if mount.device not in writable and _looks_forced(mount)))
+    forced = [mount for mount in mounts if mount.device not in writable and _looks_forced(mount)]
+    case.report(*map(_stopped, one_per_filesystem(forced)))
 
 
 def _looks_forced(mount: Mount) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import chain, repeat
 
 from triage.checks.engine import (
     Case,
@@ -19,7 +18,7 @@ from triage.checks.engine import (
     together,
 )
 from triage.checks.facts.files import in_container
-from triage.checks.facts.mounts import Mount, Mounts, mount_table
+from triage.checks.facts.mounts import Mount, mount_table, one_per_filesystem
 from triage.checks.facts.paths import is_nameable
 from triage.checks.facts.space import DF_INODES, DF_SPACE, Usage, parse_df
 from triage.checks.repairs.full_filesystems import impact_of, too_full
@@ -39,7 +38,9 @@ def examine(case: Case) -> Reading[None]:
     # Each further probe of a mount that hangs would leave one more process that cannot be killed.
     hung = set(MOUNT_HUNG.subjects_in(case.earlier))
     case.report(*(finding for finding in case.earlier if MOUNT_HUNG.subjects_in([finding])))
-    filesystems = [mount for mount in _one_per_filesystem(mounts.seen) if mount.target not in hung]
+    # An overlay repeats the figures of the disk beneath it, which only a container cannot see.
+    own = [mount for mount in mounts.seen.values() if mount.type != "overlay" or mount.target == "/"]
+    filesystems = [mount for mount in one_per_filesystem(own) if mount.target not in hung]
     local = [mount.target for mount in filesystems if not mount.remote and not mount.read_only]
     measurements = [_measure(case, "space", DF_SPACE, local), _measure(case, "inodes", DF_INODES, local)]
     measurements += [_probe(case, mount) for mount in filesystems if mount.remote]
@@ -47,14 +48,6 @@ def examine(case: Case) -> Reading[None]:
     room = {usage.target: usage.free * 1024 for usage in usages if not usage.inodes}
     survey = Survey(case, mounts, room, MOUNT_HUNG.subjects_in(case.findings))
     yield from _report_the_full(survey, usages, container)
-
-
-def _one_per_filesystem(mounts: Mounts) -> list[Mount]:
-    chosen: dict[str, Mount] = {}
-    for mount in sorted(mounts.values(), key=lambda mount: (mount.read_only, mount.root != "/", len(mount.target))):
-        if mount.holds_data and (mount.type != "overlay" or mount.target == "/"):
-            chosen.setdefault(mount.device, mount)
-    return sorted(chosen.values(), key=lambda mount: mount.target)
 
 
 def _measure(case: Case, what: str, df: str, targets: Sequence[str]) -> Reading[list[Usage]]:
@@ -91,9 +84,9 @@ def _report_the_full(survey: Survey, usages: Sequence[Usage], container: bool) -
         # A container's root is the host's disk, and its own problem only when writes are about to fail.
         if impact and not (container and usage.target == "/" and impact is Impact.DEGRADED):
             full[usage] = impact
-    causes = yield from together(what_fills(survey, usage) for usage in list(full)[:_MOST_SEARCHED])
-    for (usage, impact), cause in zip(full.items(), chain(causes, repeat(Cause())), strict=False):
-        survey.case.report(too_full(usage, impact, cause))
+    searched = list(full)[:_MOST_SEARCHED]
+    causes = dict(zip(searched, (yield from together(what_fills(survey, usage) for usage in searched)), strict=True))
+    survey.case.report(*(too_full(usage, impact, causes.get(usage, Cause())) for usage, impact in full.items()))
 
 
 def _judge_df(case: Case, output: Output) -> None:

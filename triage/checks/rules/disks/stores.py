@@ -87,7 +87,7 @@ def _old_kernels(usage: Usage) -> Reading[Culprit | None]:
     )
     owners = yield from read(command("dpkg", "-S", *(kernel.file.path for kernel in old)))
     packages = re.findall(r"(?m)^(linux-image-[\w.+~-]+): /boot/", owners.seen)
-    if len(packages) == len(old):
+    if running and len(packages) == len(old):
         title, step = f"Remove {some(packages)}", command("dpkg", "--purge", *packages)
         why = f"They are neither running nor the newest. Keep {some(kept)}."
         cause = freeing(cause, usage, amount, title, step, why=why, undo="Install the packages again.")

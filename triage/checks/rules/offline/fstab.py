@@ -8,7 +8,7 @@ from triage.checks.facts.block_ids import Device, tag_of
 from triage.checks.facts.files import absent
 from triage.checks.facts.fstab import FSTAB, Entry, fstab
 from triage.checks.facts.mounts import REMOTE
-from triage.checks.repairs import fstab_lines
+from triage.checks.repairs.fstab_lines import broken, fitting, mistake_in, nearly_named, source_is_gone, unclaimed
 from triage.checks.rules.offline.disks import Disks, visible_disks
 from triage.checks.rules.offline.layout import Layout, layout
 
@@ -19,21 +19,31 @@ def examine(case: Case) -> Reading[None]:
         case.unchecked("fstab", f"there is no {FSTAB}. If the system had one, restore it from a backup.")
     sought = []
     for entry in system.entries:
-        cause, device = fstab_lines.mistake_in(entry), disks.devices.named(entry.source)
-        if not cause and device and tag_of(entry.source):
-            cause = fstab_lines.wrong_type(entry, device.type, device.evidence)
-        if cause:
-            case.report(fstab_lines.broken(entry, cause, running=False))
+        device = disks.devices.named(entry.source)
+        if cause := mistake_in(entry, device if tag_of(entry.source) else None):  # a path may name another disk here
+            case.report(broken(entry, cause, running=False))
         elif entry.required and _is_local(entry) and not device and not system.hides(case, _name(entry), entry.source):
             sought.append(entry)
+    yield from _without_source(case, sought, system, disks)
+
+
+def _without_source(case: Case, sought: Sequence[Entry], system: Layout, disks: Disks) -> Reading[None]:
     gone = yield from absent(entry.source for entry in sought if not tag_of(entry.source))
     encrypted = set((yield from read("cut -d '#' -f 1 /etc/crypttab")).stdout.split()) if gone else set()
-    spare = fstab_lines.unclaimed(disks.devices, system.entries)
+    spare = unclaimed(disks.devices, system.entries)
     for entry in sought:
         if tag_of(entry.source):
-            _lost_tag(case, entry, system, disks, spare)
+            # What the operator has mounted in its place was meant, or else the only device with nearly that UUID.
+            meant = disks.devices.under(system.mounts.get(entry.target)) or nearly_named(entry, spare)
+            doubt = disks.blind if meant else disks.doubt(entry.source, entry.target, system)
         elif entry.source in gone:
-            _report(case, entry, _doubt_about_path(entry, system, disks, spare, encrypted), None, spare)
+            meant, doubt = None, _doubt_about_path(entry, system, disks, spare, encrypted)
+        else:
+            continue
+        if doubt:
+            case.unchecked(_name(entry), doubt)
+        else:
+            case.report(broken(entry, source_is_gone(entry, meant, spare), running=False))
 
 
 def _name(entry: Entry) -> str:
@@ -49,12 +59,6 @@ def _is_local(entry: Entry) -> bool:
     return bool(tag_of(entry.source)) or (entry.source.startswith("/") and not made_at_boot)
 
 
-def _lost_tag(case: Case, entry: Entry, system: Layout, disks: Disks, spare: Sequence[Device]) -> None:
-    """What the operator has mounted in its place was meant, or else the only device with nearly that UUID."""
-    meant = disks.devices.under(system.mounts.get(entry.target)) or fstab_lines.nearly_named(entry, spare)
-    _report(case, entry, disks.blind if meant else disks.doubt(entry.source, entry.target, system), meant, spare)
-
-
 def _doubt_about_path(
     entry: Entry, system: Layout, disks: Disks, spare: Sequence[Device], encrypted: Collection[str]
 ) -> str:
@@ -63,17 +67,10 @@ def _doubt_about_path(
     if entry.source.removeprefix("/dev/mapper/") in encrypted:
         return "/etc/crypttab makes it at boot. Unlock it under that name to have it checked."
     root = disks.devices.under(system.mounts.get("/"))
-    others = [device for device in fstab_lines.fitting(entry, spare) if device != root]
+    others = [device for device in fitting(entry, spare) if device != root]
     if others and re.match(r"/dev/(?:[shv]d|xvd|nvme|mmcblk|md)", entry.source):
         return f"a live system may name devices differently, and it could be {others[0].name}. Compare with blkid."
     return disks.doubt(entry.source, entry.target, system)
-
-
-def _report(case: Case, entry: Entry, doubt: str, meant: Device | None, spare: Sequence[Device]) -> None:
-    if doubt:
-        case.unchecked(_name(entry), doubt)
-    else:
-        case.report(fstab_lines.broken(entry, fstab_lines.source_is_gone(entry, meant, spare), running=False))
 
 
 CHECK = Check("fstab", examine, r"mount|fstab|boot|emergency|uuid")

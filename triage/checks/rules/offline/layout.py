@@ -1,7 +1,7 @@
 """Which system this is, so that nobody repairs the wrong one, and which of its filesystems are mounted."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from triage.checks.engine import Case, Check, Reading, gather, read
 from triage.checks.facts.fstab import Entry, fstab
@@ -31,8 +31,11 @@ class Layout:
 def layout(case: Case) -> Reading[Layout]:
     folder = case.identity.mounted_at
     entries, table = yield from gather(fstab(), mount_table())
-    inside = [mount for mount in table.whole.values() if is_under(mount.target, folder)]
-    mounts = {mount.target.removeprefix(folder) or "/": mount for mount in inside}
+    mounts = {}
+    for target, mount in table.whole.items():
+        if is_under(target, folder):
+            place = target.removeprefix(folder) or "/"
+            mounts[place] = replace(mount, target=place)
     stored = [entry for entry in entries.whole if entry.type != "swap" and not entry.is_virtual]
     unmounted = {entry.target: entry for entry in stored if entry.target != "/" and entry.target not in mounts}
     return Layout(folder, entries.whole, mounts, unmounted)

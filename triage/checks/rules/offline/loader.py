@@ -61,11 +61,9 @@ def _missing_file(
 
 
 def _missing_root(entry: MenuEntry, system: Layout, disks: Disks, cause: Cause, impact: Impact) -> Finding:
+    where = ""
     if (real := disks.devices.under(system.mounts.get("/"))) and real.by_uuid:
-        cause = replace(cause, evidence=real.evidence)
-        where = f"The system is on {real.name}, with {real.by_uuid}. "
-    else:
-        where = ""
+        cause, where = cause.citing(*real.evidence), f"The system is on {real.name}, with {real.by_uuid}. "
     cause = cause.citing(*entry.evidence[entry.root])
     return BOOT_ROOT.finding(entry.root, cause, impact=impact, file=entry.file, real_root=where, mend=_to_mend(entry))
 

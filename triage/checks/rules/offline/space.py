@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Check, Reading, command, read, together, unless_incomplete
 from triage.checks.facts.folder_sizes import heaviest, largest
+from triage.checks.facts.mounts import one_per_filesystem
 from triage.checks.facts.space import DF_INODES, DF_SPACE, parse_df
 from triage.checks.repairs.full_filesystems import impact_of, too_full
 from triage.checks.rules.offline.layout import layout
 
+_LENT = re.compile(r"/(?:dev|run)(?:/|$)")  # by the live system, for a chroot
 _OUTLOOK = "A system that cannot write may fail to start its services, to finish an upgrade or to let anyone log in."
 
 
@@ -19,12 +21,10 @@ def examine(case: Case) -> Reading[None]:
     for place in ("/boot", "/usr", "/var", "/var/log"):
         if place in system.unmounted:
             system.hides(case, f"space on {place}", place)
-    places: dict[str, str] = {}
-    for place, mount in sorted(system.mounts.items()):
-        is_lent = re.match(r"/(?:dev|run)(?:/|$)", place)  # by the live system, for a chroot
-        if replace(mount, target=place).holds_data and not is_lent and not mount.remote:
-            places.setdefault(mount.device, place)
-    yield from together(_measure(case, df, place) for place in places.values() for df in (DF_SPACE, DF_INODES))
+    own = [mount for mount in system.mounts.values() if not mount.remote and not _LENT.match(mount.target)]
+    yield from together(
+        _measure(case, df, mount.target) for mount in one_per_filesystem(own) for df in (DF_SPACE, DF_INODES)
+    )
 
 
 def _measure(case: Case, df: str, place: str) -> Reading[None]:
