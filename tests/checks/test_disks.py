@@ -231,6 +231,14 @@ def test_small_old_files_that_use_up_the_inodes_of_tmp_are_deleted():
     assert steps_for_a_full_root(outputs) == [f"{find} -size -64k -mmin +10080 -delete"]
 
 
+def test_no_kernel_is_removed_unless_the_running_one_is_known():
+    outputs = CASES["lab: boot: old kernels fill /boot"]["outputs"]
+    blind = {command: text for command, text in outputs.items() if "osrelease" not in command}
+    state = swept(disks.CHECKS[:1], blind)
+    assert "old kernels" in state.findings["disk.full:/boot"].title
+    assert steps_of(state.open_findings) == []
+
+
 EMPTIED = ["readlink /proc/700/fd/9 | grep -xF '/var/log/a.log (deleted)'", "truncate -s 0 /proc/700/fd/9"]
 
 

@@ -1,11 +1,12 @@
 """A store of images that has filled its filesystem, or holds much that nothing uses."""
 
-from triage.checks.engine import Case, Cause, Format, Output, Reading, Unrecognised, command, read, read_all
+from triage.checks.engine import Case, Cause, Format, Output, Reading, Unrecognised, command, read
 from triage.checks.facts.containers import parse_reclaimable
 from triage.checks.facts.paths import is_plain
 from triage.checks.facts.space import DF_SPACE, parse_df
+from triage.checks.repairs.images import with_pruning
 from triage.checks.rulebook.containers import CONTAINER_STORE_FULL
-from triage.core.models import Impact, Verification
+from triage.core.models import Impact
 
 _FOLDER = {"docker": "{{.DockerRootDir}}", "podman": "{{.Store.GraphRoot}}"}
 _USUAL_PLACES = ("/var/lib/docker", "/var/lib/containers")  # the rules for disk space know these
@@ -19,21 +20,8 @@ def examine_store(case: Case, tool: str) -> Reading[None]:
     usages = parse_df((yield from read(f"{DF_SPACE} {command(folder)}", timeout=5)))
     if not usages or usages[0].percent < case.thresholds.disk_urgent_percent:
         return
-    contents, dangling = yield from read_all(f"{tool} system df", f"{tool} images -q -f dangling=true", timeout=20)
-    evidence = (*usages[0].evidence, *contents.quote(*parse_reclaimable(contents)))
-    cause = Cause(f"{folder} is on a filesystem that is {usages[0].percent}% full", evidence)
-    if dangling.ok and dangling.is_whole and dangling.lines:
-        # The heading is counted too, so that a listing that fails does not pass for an empty one.
-        count = f"{tool} images -f dangling=true --format 'table {{{{.ID}}}}' | grep -c ."
-        cause = cause.mended(
-            "Prune dangling images",
-            f"{tool} image prune -f",
-            verify=Verification(command=count, compare="<=", expect=str(len(dangling.lines))),
-            why="They have no tag and no container uses them. Volumes, containers and tagged images stay.",
-            effect=f"Their layers in {folder} are free again.",
-            undo="They can only be built or pulled again.",
-        )
-    case.report(CONTAINER_STORE_FULL.finding(tool, cause))
+    cause = Cause(f"{folder} is on a filesystem that is {usages[0].percent}% full", usages[0].evidence)
+    case.report(CONTAINER_STORE_FULL.finding(tool, (yield from with_pruning(cause, tool, folder))))
 
 
 def _judge_usage(case: Case, output: Output) -> None:

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Mapping
 
-from triage.checks.engine import Cause, Reading, command, gather, read, read_all, unless_incomplete
+from triage.checks.engine import Cause, Reading, command, gather, read, unless_incomplete
 from triage.checks.facts.files import LANDMARKS, listing_of
 from triage.checks.facts.folder_sizes import Size
 from triage.checks.facts.kernels import kernels_among
-from triage.checks.facts.space import DF_SPACE, Usage
+from triage.checks.facts.space import Usage
 from triage.checks.facts.vitals import vitals
+from triage.checks.repairs.images import with_pruning
 from triage.checks.rules.disks.culprit import Culprit, freeing
-from triage.core.models import Verification
 from triage.core.text import plural, size_in_words, some
 
 _PACKAGE_CACHES = {
@@ -32,7 +32,7 @@ def known_stores(usage: Usage, sizes: Mapping[str, Size]) -> Reading[list[Culpri
             culprits.append(_package_cache(usage, size, clean))
         elif path in _CONTAINER_STORES and is_large:
             logged = sum(log.amount for log in sizes.values() if log.path.endswith("-json.log"))
-            culprits.append(Culprit(size.amount - logged, (yield from _container_store(usage, size)), [path]))
+            culprits.append(Culprit(size.amount - logged, (yield from _container_store(size)), [path]))
     if usage.target == "/boot" and (kernels := (yield from unless_incomplete(_old_kernels(usage)))):
         culprits.append(kernels)
     return culprits
@@ -51,23 +51,10 @@ def _package_cache(usage: Usage, size: Size, clean: str) -> Culprit:
     return Culprit(size.amount, cause, [size.path])
 
 
-def _container_store(usage: Usage, size: Size) -> Reading[Cause]:
+def _container_store(size: Size) -> Reading[Cause]:
     tool = _CONTAINER_STORES[size.path]
-    shares, dangling = yield from read_all(f"{tool} system df", f"{tool} images -q -f dangling=true", timeout=20)
-    evidence = size.evidence + shares.quote_matching(r"^(?:Images|Containers|Local Vol|Build Cache)", 4)
     advice = f"See `{tool} system df -v`, and remove the images you know are unused. Never prune with --volumes."
-    cause = Cause(f"the container store {size}", evidence, advice, f"{size}.")
-    if not dangling.ok or not dangling.seen.strip():
-        return cause
-    df = f"{DF_SPACE} {command(usage.target)}"
-    return cause.mended(
-        "Prune dangling images",
-        f"{tool} image prune -f",
-        why="They have no tag and no container uses them. Volumes, containers and tagged images stay.",
-        effect=f"Their layers on {usage.target} will be free again.",
-        verify=Verification(command=df, compare="<", expect=str(usage.used), column=3),
-        undo="They can only be built or pulled again.",
-    )
+    return with_pruning(Cause(f"the container store {size}", size.evidence, advice, f"{size}."), tool, size.path)
 
 
 def _old_kernels(usage: Usage) -> Reading[Culprit | None]:
