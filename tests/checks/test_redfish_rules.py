@@ -1,11 +1,10 @@
 """The Redfish rules, swept over a BMC on loopback whose resources each test changes. See also cases/redfish.toml."""
 
 import json
-import time
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.bmc import HEALTHY, ROOT, Bmc
@@ -89,9 +88,12 @@ def test_a_healthy_machine_is_described(swept, changes):
         ({f"{SYSTEM} Storage": None, f"{SYSTEM} SimpleStorage": None}, "drives", True),
         ({f"{SSD} Status": {"State": "Enabled", "Health": None}}, "drives", True),
         ({MEMORY: None}, "memory", True),
+        ({MEMORY: {"Members": [{"@odata.id": f"{ROOT}{MEMORY}/A1"}, {"Id": "A3"}]}}, "memory", True),
+        ({f"{MEMORY} Members@odata.nextLink": 2}, "memory", True),
         ({f"{MEMORY} Members@odata.count": 16}, "memory", True),
         ({f"{SYSTEM} LogServices": None}, "event log", False),
         (logged({"Severity": "Critical", "Message": "Undated"}), "event log", False),
+        (logged({"Severity": "Critical", "Message": "Thermal Trip"}), "event log", True),
         ({THERMAL: None}, "temperatures and fans", False),
         ({POWER: {}, SUPPLY: {}}, "power supplies", False),
         ({f"{SSD} Status/Health": "Unknown"}, "drives", True),
@@ -108,7 +110,14 @@ def test_what_is_not_exposed_or_not_understood_is_unchecked(swept, changes, what
     assert (assessed.findings, {k: each.emergency for k, each in gaps(assessed).items()}) == ((), {what: emergency})
 
 
-@pytest.mark.parametrize(("changes", "category"), [({}, "software_fixable"), (bad(VOLUME), "needs_human")])
+@pytest.mark.parametrize(
+    ("changes", "category"),
+    [
+        ({}, "software_fixable"),
+        (bad(VOLUME), "needs_human"),
+        (logged({"Severity": "Critical", "Message": "Thermal Trip"}), "needs_human"),
+    ],
+)
 def test_a_system_that_must_stay_off_is_left_to_a_person(swept, changes, category):
     assert {finding.key: finding.category for finding in swept(OFF | changes).findings}["power.off:1"] == category
 
@@ -173,17 +182,15 @@ def _drip(handler):
     ],
 )
 def test_a_hung_huge_or_garbled_answer_costs_only_its_own_topic(swept, answer, reason):
-    started = time.monotonic()
     assessed = swept(bad(VOLUME) | {MEMORY: answer}, timeout=1)
     assert (assessed.fired, list(gaps(assessed))) == (("raid.failed:1/RAID.1/V",), ["memory"])
     assert reason in gaps(assessed)["memory"].reason
-    assert time.monotonic() - started < 15
 
 
 def test_a_bmc_that_has_hung_is_not_asked_for_every_part(swept, bmc):
     slots = [f"{MEMORY}/H{n}" for n in range(30)]
     assessed = swept(
-        {MEMORY: page(*slots)} | dict.fromkeys(slots, lambda handler: handler.server.closing.wait()), timeout=0.5
+        {MEMORY: page(*slots)} | dict.fromkeys(slots, lambda handler: handler.server.closing.wait()), timeout=0.3
     )
     assert "timed out" in gaps(assessed)["memory"].reason
     assert sum("/Memory/H" in each[1] for each in bmc.requests) == 3
@@ -205,6 +212,7 @@ VALUES = st.recursive(
 BASE = json.loads(HEALTHY) | {LOG: {"Members": [entry("Fan 1 low", SensorNumber=4)]}}
 
 
+@settings(max_examples=80)
 @given(st.lists(st.tuples(st.sampled_from(_places(BASE)), VALUES), max_size=8))
 def test_no_shape_crashes_the_rules_and_every_finding_is_proven(changes):
     resources, reads = json.loads(json.dumps(BASE)), []

@@ -1,6 +1,6 @@
 """Walks a BMC's resources: on that host only, within bounds, and never in a circle."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlsplit
 
@@ -83,6 +83,8 @@ class Walk:
                     given[link or str(len(given))] = Resource(page.source, member, subject_of(link))
                 elif link:
                     links[link] = None
+                else:
+                    self.miss(f"{page.path} lists a member with no link.")
         count, promised = len(given) + len(links), collection.number("Members@odata.count") or 0
         if count < promised:
             self.miss(f"{collection.path} lists only {count} of its {promised} members.")
@@ -90,30 +92,19 @@ class Walk:
 
     def _pages(self, first: Resource) -> Reading[list[Resource]]:
         pages = [first]
-        while link := self._next_link(pages):
-            following = yield from self.get([link])
-            if not following:
+        while link := pages[-1].value("Members@odata.nextLink") or pages[-1].value("@odata.nextLink"):
+            if len(pages) >= MAX_PAGES:
+                self.miss(f"{first.path} has more than {MAX_PAGES} pages, so the rest was left.")
                 break
-            if following[0].value("Members") == pages[-1].value("Members"):
-                self.miss(f"{first.path} gives the same page again, so some may be missing.")
+            if MARKER in str(link):  # a $skiptoken is masked like any token, but $skip asks for the same page
+                link = f"{first.path}?$skip={sum(len(page.objects('Members')) for page in pages)}"
+            if not (following := (yield from self.get([str(link)]))):
+                break
+            if following[0].value("Members") in (page.value("Members") for page in pages):
+                self.miss(f"The pages of {first.path} lead in a circle, so some may be missing.")
                 break
             pages += following
         return pages
-
-    def _next_link(self, pages: Sequence[Resource]) -> str:
-        first, last = pages[0], pages[-1]
-        link = last.value("Members@odata.nextLink") or last.value("@odata.nextLink")
-        if not link or not isinstance(link, str):
-            return ""
-        if MARKER in link:  # a $skiptoken is masked like any token, but $skip asks for the same page
-            link = f"{first.path}?$skip={sum(len(page.objects('Members')) for page in pages)}"
-        if self._bmc.path_of(link) in {page.path for page in pages}:
-            self.miss(f"The pages of {first.path} lead in a circle, so some may be missing.")
-            return ""
-        if len(pages) >= MAX_PAGES:
-            self.miss(f"{first.path} has more than {MAX_PAGES} pages, so the rest was left.")
-            return ""
-        return link
 
     def _followable(self, link: str) -> str:
         if MARKER in link:

@@ -97,7 +97,8 @@ BMC_EVENT = Rule(
     notes="Age is measured by the BMC's own clock, if it tells the time. An entry counts for 7 days, or 30 if it is an "
     "emergency. It does not count once it is marked resolved, nor, short of an emergency, once a later entry withdraws "
     "it. Logins, and audit, journal, dump and console logs, are left out. The gravest 20 entries are shown, and any "
-    "more are listed as not checked.",
+    "more are listed as not checked. So is an entry with no date; if it tells of an emergency, it also keeps the "
+    "outcome from `self_care`, and the machine off.",
 )
 BMC_HEALTH = Rule(
     "bmc.health",

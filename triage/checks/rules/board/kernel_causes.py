@@ -99,11 +99,16 @@ def _finding(trouble: Trouble, suspects: _Suspects, devices: BlockDevices) -> Fi
         return _failing_drive(trouble, suspects, devices)
     if trouble.rule in _GRAVER_FOR_A_FILESYSTEM:
         return _damaged_filesystem(trouble, suspects, devices)
+    caused_by = suspects.likeliest(_EXPLAINED_BY.get(trouble.rule, ()))
     if trouble.rule in (RAID_FAILED, RAID_DEGRADED, RAID_CONTROLLER_FAULT):
         cause = trouble.cause(caused_by=_behind_the_array(trouble, suspects))
+    elif trouble.rule is MEMORY_OOM_KILL:
+        cause = trouble.cause(f"{_whose_memory(trouble)} {_size_of_the_victim(trouble)}".strip(), caused_by)
+    elif trouble.rule is KERNEL_HUNG_TASK:
+        cause = trouble.cause(_what_it_waits_for(trouble), caused_by)
     else:
-        cause = trouble.cause(_particulars(trouble), suspects.likeliest(_EXPLAINED_BY.get(trouble.rule, ())))
-    return trouble.rule.finding(trouble.subject, cause, impact=trouble.impact, name=trouble.subject)
+        cause = trouble.cause(caused_by=caused_by)
+    return trouble.rule.finding(trouble.subject, cause, impact=trouble.impact)
 
 
 def _failing_drive(trouble: Trouble, suspects: _Suspects, devices: BlockDevices) -> Finding:
@@ -146,14 +151,6 @@ def _behind_the_array(trouble: Trouble, suspects: _Suspects) -> list[str]:
 def _dropped_by_arrays(lines: Iterable[Line]) -> dict[str, None]:
     failures = (re.search(r"Disk failure on (\w+)", line.message) for line in lines)
     return dict.fromkeys(drive_of(failure[1]) for failure in failures if failure)
-
-
-def _particulars(trouble: Trouble) -> str:
-    if trouble.rule is MEMORY_OOM_KILL:
-        return f"{_whose_memory(trouble)} {_size_of_the_victim(trouble)}".strip()
-    if trouble.rule is KERNEL_HUNG_TASK:
-        return _what_it_waits_for(trouble)
-    return ""
 
 
 def _whose_memory(kill: Trouble) -> str:

@@ -62,7 +62,7 @@ def _counted_errors(counts: list[ErrorCount]) -> Iterator[Finding]:
             rule = MEMORY_CORRECTED if errors.corrected else MEMORY_UNCORRECTED
             graver = [MEMORY_UNCORRECTED.on(errors.part)] if errors.corrected else []
             cause = Cause(evidence=errors.evidence, detail=f"{errors.count} since boot.", caused_by=graver)
-            yield rule.finding(errors.part, cause, name=errors.part)
+            yield rule.finding(errors.part, cause)
 
 
 def _chip_faults(sensors: list[Sensor]) -> list[Finding]:
@@ -80,7 +80,7 @@ def _slow_fan(fan: Sensor) -> Finding | None:
     if not is_fitted or not speed < minimum <= _HIGHEST_FAN_MINIMUM:
         return None
     detail = f"It turns at {speed:g} RPM, below its minimum of {minimum:g}."
-    return BOARD_FAN.finding(fan.name, Cause(evidence=fan.evidence, detail=detail), name=fan.name)
+    return BOARD_FAN.finding(fan.name, Cause(evidence=fan.evidence, detail=detail))
 
 
 def _too_hot(sensor: Sensor) -> Finding | None:
@@ -90,7 +90,7 @@ def _too_hot(sensor: Sensor) -> Finding | None:
     for role, impact in _TEMPERATURE_LIMITS.items():
         if _LOWEST_LIMIT <= (limit := sensor.values.get(role, 0)) <= degrees:
             detail = f"{sensor.label} is at {degrees:g} C, and its limit is {limit:g} C."
-            return BOARD_HOT.finding(chip, Cause(evidence=sensor.evidence, detail=detail), impact=impact, name=chip)
+            return BOARD_HOT.finding(chip, Cause(evidence=sensor.evidence, detail=detail), impact=impact)
     return None
 
 
@@ -103,7 +103,7 @@ def _bmc_faults(sensors: list[BmcSensor]) -> Iterator[Finding]:
         rule = next((rule for rule, words in _KNOWN_BY.items() if re.search(words, said)), BOARD_SENSOR)
         twin = first_power_fault if rule is BOARD_POWER else []
         cause = Cause(evidence=sensor.evidence, detail=f"It reads: {sensor.reading}.", caused_by=twin)
-        yield rule.finding(sensor.name, cause, impact=_impact(rule, sensor.status), name=sensor.name)
+        yield rule.finding(sensor.name, cause, impact=_impact(rule, sensor.status))
         if rule is BOARD_POWER and not first_power_fault:
             first_power_fault = [rule.on(sensor.name)]
 

@@ -1,9 +1,10 @@
 """Temperatures, fans, supplies and other sensors, under the older schemas and the newer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
-from triage.checks.engine import Cause, Reading, gather, together
+from triage.checks.engine import Reading, Rule, gather, together
 from triage.checks.facts.redfish import READINGS, Health, Resource, by_name, fitted
 from triage.checks.facts.redfish_walk import Bmc, Walk
 from triage.checks.rulebook.board import BOARD_FAN, BOARD_HOT, BOARD_POWER, BOARD_SENSOR
@@ -104,50 +105,37 @@ def _kind_of(sensor: Resource) -> str:
     said = {sensor.text("ReadingType"), sensor.text("ReadingUnits")}
     if said & {"Temperature", "Cel"}:
         return "temperature"
-    return "fan" if said & {"Rotational", "RPM", "{rev}/min"} or sensor.text("PhysicalContext") == "Fan" else "other"
+    if said & {"Rotational", "RPM", "{rev}/min"} or sensor.text("PhysicalContext") == "Fan":
+        return "fan"
+    return "other"
 
 
-def _faults_in(parts: _Parts, powered: bool) -> Iterator[Finding]:
-    def judged(fault: Callable[[Resource, bool], Finding | None], resources: list[Resource]) -> list[Finding]:
-        return [finding for resource in resources if (finding := fault(resource, powered))]
-
-    fans, supplies = judged(_failing_fan, parts.fans), judged(_faulty_supply, parts.supplies)
-    yield from (*judged(_too_hot, parts.temperatures), *fans, *supplies, *judged(_out_of_range, parts.other_sensors))
+def _faults_in(parts: _Parts, powered: bool) -> Iterator[Finding | None]:
+    low = ["Lower"] if powered else []  # while it is off, still fans and dead rails are no fault
+    for sensor in parts.temperatures:
+        if sensor.reading is None or _limits_passed(sensor, low):
+            yield _out_of_range(sensor, ["Upper", *low])
+        else:
+            yield _graded(BOARD_HOT, sensor, ["Upper"], sensor.name, f"it is at {sensor.reading:g} °C")
+    fans = [finding for fan in parts.fans if (finding := _graded(BOARD_FAN, fan, low, fan.label))]
+    supplies = [finding for supply in parts.supplies if (finding := _faulty_supply(supply))]
+    yield from fans + supplies
+    yield from (_out_of_range(sensor, ["Upper", *low]) for sensor in parts.other_sensors)
     yield from _lost_redundancy(parts.chassis, "fans", parts.fan_groups, fans)
     yield from _lost_redundancy(parts.chassis, "supplies", parts.supply_groups, supplies)
 
 
-def _too_hot(sensor: Resource, powered: bool) -> Finding | None:
-    if sensor.reading is None or _limits_passed(sensor, upper=False, lower=powered):
-        return _out_of_range(sensor, powered)
-    health, cause = _graded(sensor, f"it is at {sensor.reading:g} °C", upper=True, lower=False)
-    if health < Health.WARNING:
-        return None
-    impact = Impact.PHYSICAL_DANGER if health is Health.FATAL else impact_of(health)
-    return BOARD_HOT.finding(sensor.subject, cause, impact=impact, name=sensor.name)
-
-
-def _failing_fan(fan: Resource, powered: bool) -> Finding | None:
-    health, cause = _graded(fan, "", upper=False, lower=powered)
-    if health < Health.WARNING:
-        return None
-    return BOARD_FAN.finding(fan.subject, cause, impact=impact_of(health), name=fan.label)
-
-
-def _faulty_supply(supply: Resource, powered: bool) -> Finding | None:
+def _faulty_supply(supply: Resource) -> Finding | None:
     is_unfed = supply.text("LineInputStatus") in ("LossOfInput", "OutOfRange")
-    health, cause = _graded(supply, "it has lost its feed" if is_unfed else "", upper=True, lower=powered)
-    if health < Health.WARNING and not is_unfed:
+    if supply.health < Health.WARNING and not is_unfed:
         return None
+    cause = reported(supply, HEALTH, "LineInputStatus", summary="it has lost its feed" if is_unfed else "")
     return BOARD_POWER.finding(supply.subject, cause, name=supply.label)
 
 
-def _out_of_range(sensor: Resource, powered: bool) -> Finding | None:
+def _out_of_range(sensor: Resource, sides: list[str]) -> Finding | None:
     summary = "" if sensor.reading is None else f"it reads {sensor.reading:g}"
-    health, cause = _graded(sensor, summary, upper=True, lower=powered)
-    if health < Health.WARNING:
-        return None
-    return BOARD_SENSOR.finding(sensor.subject, cause, impact=impact_of(health), name=sensor.name)
+    return _graded(BOARD_SENSOR, sensor, sides, sensor.name, summary)
 
 
 def _lost_redundancy(chassis: Resource, kind: str, groups: list[Resource], dead: list[Finding]) -> Iterator[Finding]:
@@ -157,23 +145,25 @@ def _lost_redundancy(chassis: Resource, kind: str, groups: list[Resource], dead:
             yield BOARD_REDUNDANCY.finding(f"{chassis.subject}/{kind}", cause, name=kind)
 
 
-def _graded(part: Resource, summary: str, *, upper: bool, lower: bool) -> tuple[Health, Cause]:
-    """By the worse of its health and its reading. While it is off, still fans and dead rails are no fault."""
-    passed = _limits_passed(part, upper=upper, lower=lower)
-    cause = reported(part, HEALTH, "LineInputStatus", *READINGS, *passed, summary=summary)
-    return max([part.health, *passed.values()]), cause
+def _graded(rule: Rule, part: Resource, sides: list[str], name: str, summary: str = "") -> Finding | None:
+    """By the worse of its health and its reading."""
+    passed = _limits_passed(part, sides)
+    health = max([part.health, *passed.values()])
+    if health < Health.WARNING:
+        return None
+    impact = Impact.PHYSICAL_DANGER if rule is BOARD_HOT and health is Health.FATAL else impact_of(health)
+    cause = reported(part, HEALTH, *READINGS, *passed, summary=summary)
+    return rule.finding(part.subject, cause, impact=impact, name=name)
 
 
-def _limits_passed(part: Resource, *, upper: bool, lower: bool) -> dict[str, Health]:
+def _limits_passed(part: Resource, sides: list[str]) -> dict[str, Health]:
     """By their properties' names. Many BMCs write 0 for a limit that is not set."""
     reading, passed = part.reading, {}
     if reading is None or part.text("Status/State") not in ("", "Enabled"):
         return {}
-    for older, newer, health in _LIMITS:
-        for name in (f"UpperThreshold{older}", f"Thresholds/Upper{newer}/Reading"):
-            if upper and 0 < (part.number(name) or 0) <= reading:
-                passed[name] = health
-        for name in (f"LowerThreshold{older}", f"Thresholds/Lower{newer}/Reading"):
-            if lower and (limit := part.number(name)) and reading < limit:
+    for side, (older, newer, health) in product(sides, _LIMITS):
+        for name in (f"{side}Threshold{older}", f"Thresholds/{side}{newer}/Reading"):
+            limit = part.number(name)
+            if limit and (0 < limit <= reading if side == "Upper" else reading < limit):
                 passed[name] = health
     return passed

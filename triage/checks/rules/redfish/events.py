@@ -103,6 +103,8 @@ def _newest_first(records: list[Resource], now: datetime, walk: Walk) -> list[En
             entries.append(Entry(record, now - when))
         elif _is_a_complaint(record) and not _is_resolved(record):
             walk.miss(f"The entry `{record.text('Message', 'Id')}` has no date, so it may be old.")
+            if Entry(record, timedelta()).rule is not BMC_EVENT:  # too grave to pass for health, or to power on over
+                record.source.mark_unparsed(f"no date for {record.text('Message', 'Id')}")
     return sorted(entries, key=lambda entry: (-entry.age, entry.record.text("Id").zfill(20)), reverse=True)
 
 

@@ -23,7 +23,7 @@ def examine(case: Case) -> Reading[None]:
         Walk(bmc, "chassis").members(root, "Chassis"),
         Walk(bmc, "the BMC's own health").members(root, "Managers"),
     )
-    systems, enclosures = fitted(systems), fitted(enclosures)
+    systems, enclosures, managers = fitted(systems), fitted(enclosures), fitted(managers)
     _describe(case, systems[:_MOST_DESCRIBED], managers)
     running = all(system.text("PowerState") in ("On", "") for system in systems)
     supplies, stores, _, complaints = yield from gather(
@@ -68,8 +68,6 @@ def _report_subsystems(case: Case, systems: list[Resource], stores: list[Resourc
 
 def _unexplained(whole: Resource, status: str, kind: str, name: str, of_parts: Sequence[Finding]) -> Finding | None:
     """A roll-up is a finding only if no part is as badly off."""
-    if not whole.present:
-        return None
     worst = _worst_rating(whole, status)
     health = whole.rating(worst)
     impact = impact_of(health)

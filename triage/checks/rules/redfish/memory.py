@@ -1,6 +1,6 @@
 """Memory modules and processors."""
 
-from triage.checks.engine import Reading, Rule, gather, together
+from triage.checks.engine import Cause, Reading, gather, together
 from triage.checks.facts.redfish import Health, Resource, fitted
 from triage.checks.facts.redfish_walk import Bmc, Walk
 from triage.checks.rulebook.board import MEMORY_CORRECTED, MEMORY_UNCORRECTED
@@ -37,22 +37,21 @@ def examine(bmc: Bmc, systems: list[Resource]) -> Reading[None]:
 
 
 def _gravest_fault(module: Resource, metrics: list[Resource]) -> Finding | None:
-    return (
-        _counted(MEMORY_UNCORRECTED, _UNCORRECTED, module, metrics)
-        or _rated(MEMORY_FAILED, Health.CRITICAL, module)
-        or _counted(MEMORY_CORRECTED, _CORRECTED, module, metrics)
-        or _rated(MEMORY_WARNING, Health.WARNING, module)
-    )
+    if lost := _counted(_UNCORRECTED, metrics):
+        rule, cause = MEMORY_UNCORRECTED, lost
+    elif module.health is Health.CRITICAL:
+        rule, cause = MEMORY_FAILED, reported(module, HEALTH)
+    elif corrected := _counted(_CORRECTED, metrics):
+        rule, cause = MEMORY_CORRECTED, corrected
+    elif module.health is Health.WARNING:
+        rule, cause = MEMORY_WARNING, reported(module, HEALTH)
+    else:
+        return None
+    return rule.finding(module.subject, cause, name=module.label)
 
 
-def _counted(rule: Rule, names: tuple[str, ...], module: Resource, metrics: list[Resource]) -> Finding | None:
+def _counted(names: tuple[str, ...], metrics: list[Resource]) -> Cause | None:
     for counters in metrics:
         if raised := [name for name in names if counters.value(name) is True or (counters.number(name) or 0) > 0]:
-            return rule.finding(module.subject, reported(counters, *raised), name=module.label)
+            return reported(counters, *raised)
     return None
-
-
-def _rated(rule: Rule, health: Health, module: Resource) -> Finding | None:
-    if module.health is not health:
-        return None
-    return rule.finding(module.subject, reported(module, HEALTH), name=module.label)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine import Cause
 from triage.checks.facts.redfish import Health, Resource
 from triage.checks.facts.redfish_walk import Bmc
 from triage.checks.rulebook.board import BOARD_FAN, BOARD_HOT, BOARD_POWER, BOARD_SENSOR
@@ -26,7 +25,14 @@ def powered_off(bmc: Bmc, systems: Sequence[Resource], supplies: Sequence[Resour
         if system.text("PowerState") == "Off":
             cause = reported(system, "PowerState", advice=objection)
             if not objection:
-                cause = _powered_on(cause, system, bmc)
+                cause = cause.mended(
+                    f"Power on {system.name}",
+                    _power_on_step(system, bmc),
+                    verify=Verification(command=f"GET {system.path}", expect='"PowerState": "On"'),
+                    why="It is off, and the BMC shows no grave fault. Someone may have turned it off for work.",
+                    effect="The machine powers on and boots.",
+                    undo="Shut it down from its operating system, or from the BMC.",
+                )
             rule = POWER_OFF if cause.fix else _LEFT_TO_A_PERSON
             findings.append(rule.finding(system.subject, cause, name=system.label))
     return findings
@@ -43,17 +49,6 @@ def _reason_to_leave_off(bmc: Bmc, supplies: Sequence[Resource]) -> str:
     if not bmc.was_read_in_full:
         return "Not all of the BMC's answers could be read. Look for a fault in its own console before you power on."
     return ""
-
-
-def _powered_on(cause: Cause, system: Resource, bmc: Bmc) -> Cause:
-    return cause.mended(
-        f"Power on {system.name}",
-        _power_on_step(system, bmc),
-        verify=Verification(command=f"GET {system.path}", expect='"PowerState": "On"'),
-        why="It is off, and the BMC shows no grave fault. It cannot tell whether someone turned it off for work.",
-        effect="The machine powers on and boots.",
-        undo="Shut it down from its operating system, or from the BMC.",
-    )
 
 
 def _power_on_step(system: Resource, bmc: Bmc) -> str | None:

@@ -14,7 +14,6 @@ from triage.core.models import Finding, Impact
 from triage.core.text import plural
 
 RULES = (DISK_FAILED, DISK_FAILING, DISK_WORN, DISK_WARNING, RAID_FAILED, RAID_DEGRADED, RAID_CONTROLLER_FAULT)
-_DRIVE_PROOF = (HEALTH, "FailurePredicted", "StatusIndicator")
 _LIFE = "PredictedMediaLifeLeftPercent"
 _KIND = ("RAIDType", "VolumeType")
 _OPERATION = ("Operation", "OperationName")
@@ -40,14 +39,14 @@ def examine(bmc: Bmc, systems: list[Resource], enclosures: list[Resource]) -> Re
         case.describe("Drives", f"{plural(len(drives), 'drive')}, {plural(len(volumes), 'volume')}")
     if silent := [drive.name for drive in drives if not drive.health and drive.value("FailurePredicted") is None]:
         walk.miss(f"The BMC gives no health for {', '.join(silent[:5])}.", _ASK_THE_DRIVES)
-    return [*stores, *simple]
+    return fitted(stores + simple)
 
 
 def _faults_in(drives: list[Resource], volumes: list[Resource], bmc: Bmc) -> Iterator[Finding | None]:
     above = _volumes_by_drive(drives, volumes, bmc)
     lost_drives: dict[str, list[str]] = defaultdict(list)  # the keys, by volume
     for drive in drives:
-        finding = _failed(drive, above[drive.path]) or _failing(drive) or _worn(drive) or _flagged(drive)
+        finding = _gravest_fault(drive, above[drive.path])
         yield finding
         if finding and finding.key != DISK_WORN.on(drive.subject):
             for volume in above[drive.path]:
@@ -69,38 +68,27 @@ def _volumes_by_drive(drives: list[Resource], volumes: list[Resource], bmc: Bmc)
     return above
 
 
-def _failed(drive: Resource, volumes: list[Resource]) -> Finding | None:
-    if drive.health is not Health.CRITICAL and drive.text("StatusIndicator") != "Fail":
-        return None
-    if volumes:
-        loses_no_data = all(
-            _is_redundant(volume) and volume.health in (Health.OK, Health.WARNING) for volume in volumes
-        )
-    else:
-        loses_no_data = drive.text("HotspareType") in ("Global", "Chassis", "Dedicated")
-    impact = Impact.REDUNDANCY_LOST if loses_no_data else Impact.DATA_AT_RISK
-    return DISK_FAILED.finding(drive.subject, reported(drive, *_DRIVE_PROOF), impact=impact, name=drive.label)
+def _gravest_fault(drive: Resource, volumes: list[Resource]) -> Finding | None:
+    light, life = drive.text("StatusIndicator"), drive.number(_LIFE)
+    cause = reported(drive, HEALTH, "FailurePredicted", "StatusIndicator")
+    if drive.health is Health.CRITICAL or light == "Fail":
+        impact = Impact.REDUNDANCY_LOST if _can_be_spared(drive, volumes) else Impact.DATA_AT_RISK
+        return DISK_FAILED.finding(drive.subject, cause, impact=impact, name=drive.label)
+    if drive.value("FailurePredicted") is True or light == "PredictiveFailureAnalysis":
+        return DISK_FAILING.finding(drive.subject, cause, name=drive.label)
+    if life is not None and 0 <= life <= 10 and drive.text("MediaType") != "HDD":
+        cause = reported(drive, _LIFE, summary=f"{life:g}% of its life is left")
+        impact = Impact.DEGRADED if life else Impact.FAILURE_IMMINENT
+        return DISK_WORN.finding(drive.subject, cause, impact=impact, name=drive.label)
+    if drive.health is Health.WARNING:
+        return DISK_WARNING.finding(drive.subject, cause, name=drive.label)
+    return None
 
 
-def _failing(drive: Resource) -> Finding | None:
-    if drive.value("FailurePredicted") is not True and drive.text("StatusIndicator") != "PredictiveFailureAnalysis":
-        return None
-    return DISK_FAILING.finding(drive.subject, reported(drive, *_DRIVE_PROOF), name=drive.label)
-
-
-def _worn(drive: Resource) -> Finding | None:
-    life = drive.number(_LIFE)
-    if life is None or not 0 <= life <= 10 or drive.text("MediaType") == "HDD":
-        return None
-    cause = reported(drive, _LIFE, summary=f"{life:g}% of its life is left")
-    impact = Impact.DEGRADED if life else Impact.FAILURE_IMMINENT
-    return DISK_WORN.finding(drive.subject, cause, impact=impact, name=drive.label)
-
-
-def _flagged(drive: Resource) -> Finding | None:
-    if drive.health is not Health.WARNING:
-        return None
-    return DISK_WARNING.finding(drive.subject, reported(drive, *_DRIVE_PROOF), name=drive.label)
+def _can_be_spared(drive: Resource, volumes: list[Resource]) -> bool:
+    if not volumes:
+        return drive.text("HotspareType") in ("Global", "Chassis", "Dedicated")
+    return all(_is_redundant(volume) and volume.health in (Health.OK, Health.WARNING) for volume in volumes)
 
 
 def _failed_volume(volume: Resource) -> Finding | None:
