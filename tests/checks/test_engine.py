@@ -120,18 +120,26 @@ def test_a_replay_fails_on_a_case_that_does_not_fit_its_check(outputs, unchecked
         replay(Check("test", only_reads), outputs, unchecked=unchecked)
 
 
-@pytest.mark.parametrize(("cut", "cleared"), [(False, ("test.present:alpha",)), (True, ())])
-def test_a_finding_is_not_cleared_by_output_that_is_cut(cut, cleared, home):
+@pytest.mark.parametrize(
+    ("before", "after", "cleared"),
+    [
+        (WHOLE, "beta 2\n", True),
+        (WHOLE + "noise\n", "beta 2\nnoise\n", True),
+        ({"stdout": WHOLE, "cut": True}, {"stdout": "beta 2\n", "cut": True}, False),
+        ("noise\n" + WHOLE, "noise\nalpha-1\n", False),
+        ("noise\n" + WHOLE, "noise\nbreak 1\n", False),
+    ],
+)
+def test_a_finding_is_cleared_only_by_a_check_that_sees_as_much_as_it_did(before, after, cleared, home):
     def look(case):
         rows = (yield from table()).seen
+        assert "break" not in rows
         if "alpha" in rows:
             case.report(PRESENT.finding("alpha", Cause(evidence=rows["alpha"])))
 
     identity = identity_of({})
     session = recorded_session(home, identity)
-    for rows in (WHOLE, "beta 2\n"):
-        machine = RecordedMachine({"cat /table": {"stdout": rows, "cut": cut}})
-        assessed = sweep(
-            Reader(session, machine, gate_for(identity), Redactor(), 30), [Check("test", look)], Thresholds()
-        )
-    assert assessed.cleared == cleared
+    for answer in (before, after):
+        reader = Reader(session, RecordedMachine({"cat /table": answer}), gate_for(identity), Redactor(), 30)
+        assessed = sweep(reader, [Check("the table", look)], Thresholds())
+    assert bool(assessed.cleared) is cleared

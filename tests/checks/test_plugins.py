@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/extending.md").read_text()
 HEADER = "from triage import *\n"
 CHECK = '\nCHECK = Check("ours", examine)\n'
+RULE = "Rule('our.rule', Impact.DEGRADED, title='{path}')"
 BROKEN = {
     "a syntax error": ("def (", "SyntaxError"),
     "a missing library": ("import no_such_library", "no_such_library"),
@@ -30,11 +31,32 @@ BROKEN = {
     "a list for a command": ("def examine(case): yield from read(['uptime'])" + CHECK, "one string"),
     "it raises": ("def examine(case): (yield from read('uptime')).nothing" + CHECK, "AttributeError"),
     "it reports text": ("def examine(case): case.report((yield from read('uptime')).stdout)" + CHECK, "Rule.finding"),
+    "a compiled pattern": ('import re; CHECK = Check("ours", print, re.compile("a"))', "compiled pattern"),
+    "it forgets yield from": (
+        "def examine(case): read('uptime').ok; yield" + CHECK,
+        "missing?, at site_checks.py line 2",
+    ),
+    "it returns its finding": ("def examine(case): return (yield from read('uptime'))" + CHECK, "case.report"),
+    "it prints, and is cancelled": (
+        "import asyncio\ndef examine(case): print((yield from read('uptime'))); raise asyncio.CancelledError" + CHECK,
+        "CancelledError",
+    ),
+    "a word is not given": (f"def examine(case): {RULE}.finding('a', Cause()); yield" + CHECK, "needs path=..."),
+    "bytes that are no text": (
+        f"def examine(case): case.report({RULE}.finding('\\udc80', Cause(), path='')); yield" + CHECK,
+        "Error",
+    ),
+    "a line for evidence": ("def examine(case): Cause('a', 'line'); yield" + CHECK, "output.quote"),
     "it never ends": ("def examine(case):\n while True: yield from read('uptime')" + CHECK, "300 rounds"),
 }
 
 
 def run_with_plugin(folder, source):
+    run = ("run", "--mock", "--scenario", "healthy", "--brain", "rules", "--json")
+    return triage_cli(*run, before=installer(folder, source)).json
+
+
+def installer(folder, source):
     (folder / "site_checks.py").write_text(HEADER + source)
     (metadata := folder / "site_checks-1.dist-info").mkdir()
     (metadata / "METADATA").write_text("Name: site-checks\nVersion: 1\n")
@@ -44,7 +66,7 @@ def run_with_plugin(folder, source):
         sys.path.insert(0, str(folder))
         plugins._load_all.cache_clear()
 
-    return triage_cli("run", "--mock", "--scenario", "healthy", "--brain", "rules", "--json", before=install).json
+    return install
 
 
 @pytest.mark.parametrize("trouble", BROKEN)
@@ -58,6 +80,27 @@ def test_a_broken_plugin_is_a_gap_that_names_it(trouble, tmp_path):
 def test_a_plugins_reads_pass_the_gate(tmp_path):
     report = run_with_plugin(tmp_path, "def examine(case): yield from read('rm /etc/hosts')" + CHECK)
     assert ["was refused" in gap["reason"] for gap in report["not_checked"] if gap["check"] == "ours"] == [True]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "(yield from read('cat /etc/no-such-file')).lines",
+        "case.unchecked('ours', (yield from read('cat /etc/no-such-file')))",
+    ],
+)
+def test_a_read_that_failed_is_a_gap_whether_or_not_the_plugin_noticed(body, tmp_path):
+    report = run_with_plugin(tmp_path, f'def examine(case): {body}\nCHECK = Check("ours", examine, emergency=True)')
+    assert ["No such file" in gap["reason"] for gap in report["not_checked"] if gap["check"] == "ours"] == [True]
+    assert report["outcome"] == "routine"
+
+
+@pytest.mark.parametrize(
+    ("source", "status", "words"), [("examine = None" + CHECK, 0, "adds the check `ours`"), ("def (", 1, "SyntaxError")]
+)
+def test_doctor_lists_each_plugin(source, status, words, tmp_path):
+    examined = triage_cli("doctor", before=installer(tmp_path, source))
+    assert (examined.status, words in " ".join(examined.text.split())) == (status, True)
 
 
 def test_the_manual_describes_all_that_is_exported():

@@ -8,6 +8,7 @@ from typing import Literal
 from triage.agent.credentials import has_credentials
 from triage.app.settings import config_file, load_settings
 from triage.app.wiring import Surroundings, Wiring
+from triage.checks.registry import plugins
 from triage.core.errors import TriageError
 from triage.core.gate import lexer
 from triage.core.models import Identity, SshTarget, Target
@@ -36,7 +37,7 @@ def examine(target: Target | None, surroundings: Surroundings, tell: Tell) -> No
     except TriageError as error:
         return tell("failed", str(error))
     tell("ok", f"Settings are valid ({config_file()}{'' if config_file().exists() else ' does not exist'}).")
-    for check in (_journal, _catalog, _brain):
+    for check in (_journal, _catalog, _plugins, _brain):
         try:
             check(wiring, tell)
         except TriageError as error:
@@ -63,6 +64,14 @@ def _catalog(wiring: Wiring, tell: Tell) -> None:
     tell("ok", f"The catalog allows {len(wiring.catalog.readers)} binaries.")
     if wiring.settings.runbooks:
         tell("ok", f"Claude will be given these runbooks: {', '.join(wiring.runbooks) or 'none'}.")
+
+
+def _plugins(_: Wiring, tell: Tell) -> None:
+    for plugin in plugins():
+        if plugin.trouble:
+            tell("failed", f"The plug-in {plugin.label}: {plugin.trouble}")
+        else:
+            tell("ok", f"The plug-in {plugin.label} adds the check `{plugin.check.name}`.")
 
 
 def _brain(wiring: Wiring, tell: Tell) -> None:

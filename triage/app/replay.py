@@ -9,11 +9,12 @@ from typing import cast
 from triage.agent.prompt import BUILT_IN_CATALOG
 from triage.checks.engine import Check
 from triage.checks.engine.sweep import BROKE, UNPROVEN, sweep
+from triage.checks.plugins import as_plugin
 from triage.checks.thresholds import Thresholds
 from triage.core.events import Connected, SessionCreated
 from triage.core.gate import Catalog, Gate, load_catalog
 from triage.core.journal.store import Journal
-from triage.core.models import Capability, Finding, Identity, MockTarget
+from triage.core.models import Capability, EditStep, Finding, Identity, MockTarget
 from triage.core.reader import Reader
 from triage.core.redaction import MARKER, Redactor
 from triage.core.session import Session
@@ -40,8 +41,8 @@ def replay(
     """
     identity = Identity(host_key="recorded", hostname="recorded", user="root" if root else "ops", root=root)
     machine = RecordedMachine(outputs)
-    reader = sweep_recording([check], machine, identity, symptom, gate_for(identity, catalog))
-    assert_sound(reader, machine, unchecked)
+    reader = sweep_recording([as_plugin(check, check.name)], machine, identity, symptom, gate_for(identity, catalog))
+    assert_sound(reader, machine, [unchecked] if isinstance(unchecked, str) else unchecked)
     return {finding.key: finding for finding in reader.session.state.open_findings}
 
 
@@ -89,12 +90,16 @@ def recorded_session(home: Path, identity: Identity, symptom: str = "") -> Sessi
 
 def _problems(reader: Reader, machine: RecordedMachine, unchecked: Collection[str]) -> Iterator[str]:
     state = reader.session.state
-    verifications = [check for finding in state.open_findings if finding.fix for check in finding.fix.verify]
+    fixes = [finding.fix for finding in state.open_findings if finding.fix]
+    verifications = [check for fix in fixes for check in fix.verify]
     for command in [*(read.command for read in state.reads.values()), *(check.command for check in verifications)]:
         if MARKER in command:
             yield f"Part of this command looks like a secret: {command}"
         elif not (verdict := reader.judge(command)).allowed:
             yield f"The gate refuses `{command}`: {verdict.reason}"
+    for step in (step for fix in fixes for step in fix.steps):
+        if isinstance(step, EditStep) and not step.path.startswith("/"):
+            yield f"An edit needs a full path, which {step.path} is not."
     for command in machine.unanswered:
         yield f"No answer is recorded for: {command}"
     for command in machine.unread:

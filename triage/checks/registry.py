@@ -1,7 +1,7 @@
 """Every check and every format, in the order in which they are reported."""
 
 from triage.checks.engine import Case, Check, Reading
-from triage.checks.plugins import installed_checks
+from triage.checks.plugins import Plugin, installed_plugins
 from triage.checks.rules import board, containers, disks, drives, jobs, network, offline, redfish, services, system, web
 from triage.core.transport import Sweep
 
@@ -28,10 +28,14 @@ FORMATS = (
 )
 
 
+def plugins() -> list[Plugin]:
+    return installed_plugins(taken=[check.name for check in SHELL_CHECKS])
+
+
 def checks_for(sweep: Sweep | None) -> tuple[Check, ...]:
     match sweep:
         case "shell":
-            return (*SHELL_CHECKS, *installed_checks(taken=[check.name for check in SHELL_CHECKS]))
+            return (*SHELL_CHECKS, *(plugin.check for plugin in plugins()))
         case "offline":
             return (*HARDWARE_CHECKS, *offline.CHECKS)
         case "redfish":

@@ -218,12 +218,14 @@ class Verification(Model):
     """A read that must exit 0 and print what is expected."""
 
     command: str
-    expect: str = Field("", description="Text that it must print, or the number to compare with; empty for anything.")
+    expect: str = Field(
+        default="", description="Text that it must print, or the number to compare with; empty for anything."
+    )
     compare: Comparison = Field(
-        "contains",
+        default="contains",
         description="`contains` by default. `line` needs a whole line. The others compare the number on the last line.",
     )
-    column: int = Field(0, ge=0, description="Which word of the last line is that number, counted from 1.")
+    column: int = Field(default=0, ge=0, description="Which word of the last line is that number, counted from 1.")
 
     @property
     def requirement(self) -> str:
@@ -244,15 +246,15 @@ class Rationale(Model):
         description="At least one read that fails now, and exits 0 and prints `expect` once the change has worked."
     )
     rollback_commands: tuple[str, ...] = Field(
-        (), description="Run by an undo, after the files are restored. May be empty."
+        default=(), description="Run by an undo, after the files are restored. May be empty."
     )
     fixes: tuple[str, ...] | None = Field(
-        None, description="Keys of the findings that it resolves. Left out, only your one open finding."
+        default=None, description="Keys of the findings that it resolves. Left out, only your one open finding."
     )
     before_restore_commands: tuple[str, ...] = Field(
-        (), description="Run by an undo first, as to stop a service that has the files."
+        default=(), description="Run by an undo first, as to stop a service that has the files."
     )
-    irreversible: str = Field("", description="What no undo can bring back, if anything.")
+    irreversible: str = Field(default="", description="What no undo can bring back, if anything.")
 
 
 class Proposal(Rationale):

@@ -20,7 +20,8 @@ class RecordedMachine:
     def __init__(self, outputs: Mapping[str, Answer]) -> None:
         self._outputs = outputs
         self._whole = {quote(parse(command)): command for command in outputs if not command.endswith("...")}
-        self._starts = {_unquoted(command[:-3]): command for command in outputs if command.endswith("...")}
+        longest_first = sorted((command for command in outputs if command.endswith("...")), key=len, reverse=True)
+        self._starts = {_unquoted(command.removesuffix("...")): command for command in longest_first}
         self.unread = dict.fromkeys(outputs)
         self.unanswered: list[str] = []
 

@@ -17,6 +17,10 @@ class Cause:
     caused_by: Sequence[str] = ()  # keys of the findings that would explain this one, each from `Rule.on`
     fix: Proposal | None = None
 
+    def __post_init__(self) -> None:
+        if isinstance(self.evidence, str):
+            raise TypeError("evidence is what `output.quote(line)` returns, not the line itself")
+
     def citing(self, *evidence: Evidence) -> "Cause":
         return replace(self, evidence=(*evidence, *self.evidence))
 
@@ -34,6 +38,10 @@ class Cause:
 
         `verify` must fail before the fix and pass after it. A fix that ends up with none is not offered.
         """
+        if isinstance(undo_commands, str) or not isinstance(verify, Verification | None):
+            raise TypeError("`undo_commands` takes a list of command lines, and `verify` a Verification")
+        if not all(isinstance(step, str | EditStep | None) for step in steps):
+            raise TypeError("each step is an argument of its own: a command line or an EditStep")
         known = [step for step in steps if step]
         if len(known) < len(steps):
             return self

@@ -19,6 +19,7 @@ class Case:
     symptom: str = ""
     suspected: bool = False  # the symptom points at this check, so it may look deeper
     earlier: Sequence[Finding] = ()  # what this check found before a fix
+    emergency: bool = False  # the check could find one, so a read that it lacks could hide one
     findings: list[Finding] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     overview: dict[str, str] = field(default_factory=dict)
@@ -27,12 +28,13 @@ class Case:
         for finding in filter(None, findings):
             if not isinstance(finding, Finding):
                 raise TypeError(f"`report` takes what `Rule.finding` returns, and was given {type(finding).__name__}")
+            finding.model_dump_json()  # so that text which the journal cannot hold costs only this check
             self.findings.append(finding)
 
     def unchecked(self, what: str, why: Output | str, *, emergency: bool = False, package: str = "") -> None:
         if isinstance(why, Output):
             why.accounted_for = True
-            emergency = emergency or why.could_hide_anything
+            emergency = emergency or self.emergency or why.could_hide_anything
             why = why.why_unanswered(package)
         self.gaps.append(Gap(check=what, reason=why, emergency=emergency))
 
@@ -44,7 +46,7 @@ class Case:
         self.overview[str(label)] = str(text)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Check:
     name: str
     examine: Callable[[Case], Reading[None]]

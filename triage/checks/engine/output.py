@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from triage.core.events import Read
 from triage.core.models import Evidence
 from triage.core.redaction import MARKER
-from triage.core.text import one_line, size_in_words
+from triage.core.text import one_line, plural, size_in_words
 
 T = TypeVar("T", covariant=True)
 
@@ -33,9 +33,6 @@ class Output:
     def __init__(self, read: Read, *, about: str = "", as_root: bool = False) -> None:
         self.command = read.command
         self.about = about
-        self.exit_code = read.exit_code
-        self.stderr = read.stderr
-        self.ok = read.ok
         self.timed_out = read.timed_out
         self.cut = read.cut
         self.refused = bool(read.refusal)
@@ -43,8 +40,28 @@ class Output:
         self.accounted_for = False  # by a gap or a finding of the check's own
         self._read = read
         self._as_root = as_root
+        self._status_was_asked = False
         self._unanswered = False
         self._package = ""
+
+    @property
+    def exit_code(self) -> int | None:
+        self._status_was_asked = True
+        return self._read.exit_code
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+    @property
+    def stderr(self) -> str:
+        self._status_was_asked = True
+        return self._read.stderr
+
+    @property
+    def failed_unnoticed(self) -> bool:
+        """Whether it failed with a complaint, and the check never asked how it ended."""
+        return not self._status_was_asked and not self._read.ok and bool(self._read.stderr)
 
     @property
     def seen(self) -> str:
@@ -117,7 +134,8 @@ class Output:
             return f"{shown} printed over {size_in_words(SWEEP_CAP)}, and only part was read. Run it yourself."
         if self.unparsed_lines:
             line = one_line(self.unparsed_lines[0].strip(), 160)
-            return f"{shown} printed a line that could not be understood ({line}). Run it yourself."
+            count = plural(len(self.unparsed_lines), "line")
+            return f"{shown} printed {count} that could not be understood ({line}). Run it yourself."
         if self.missing:
             return f"{tool} is not installed. Install {package or self._package or tool} to enable this."
         if self.denied and self._as_root:

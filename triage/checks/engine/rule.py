@@ -54,7 +54,7 @@ class Rule:
 
         `endangers` holds the mount points on a failing device.
         """
-        words = {"subject": subject, "name": subject, **words}
+        words = _Words({"subject": subject, "name": subject, **words})
         symptom = self.title.format_map(words)
         title = f"{symptom}: {cause.summary}" if cause.summary else symptom
         explanation = f"{cause.detail} {self.meaning.format_map(words)}".strip()
@@ -72,6 +72,11 @@ class Rule:
             caused_by=tuple(cause.caused_by),
             endangers=tuple(endangers),
         )
+
+
+class _Words(dict[str, object]):
+    def __missing__(self, word: str) -> object:
+        raise ValueError(f"the rule's wording has {{{word}}}, so `finding` needs {word}=...")
 
 
 def _offered(cause: Cause, key: str, symptom: str) -> Proposal | None:

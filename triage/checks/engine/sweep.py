@@ -1,6 +1,9 @@
 """Runs checks against a machine, and journals what their rules conclude."""
 
-from collections.abc import Generator, Sequence
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from traceback import extract_tb
 
 from triage.checks.engine.check import Case, Check
 from triage.checks.engine.output import Incomplete, Output
@@ -18,6 +21,7 @@ from triage.core.text import one_line
 BROKE = "the check broke"
 UNPROVEN = "a rule fired"
 _MOST_ROUNDS = 300
+_NOT_A_CHECK = re.compile(r"/triage/checks/(?:engine/|plugins\.py)|/pydantic/|/lib/python[\d.]+/(?!\w+-packages/)|^<")
 
 
 def sweep(reader: Reader, checks: Sequence[Check], thresholds: Thresholds, after: str = "") -> Assessed:
@@ -32,6 +36,7 @@ def sweep(reader: Reader, checks: Sequence[Check], thresholds: Thresholds, after
             symptom,
             suspected=check.is_suspected_by(symptom),
             earlier=[finding for finding in state.findings.values() if finding.check == check.name],
+            emergency=check.emergency,
         )
         for check in checks
         if check.rerun or not after
@@ -68,19 +73,28 @@ def _examined(check: Check, case: Case, outputs: list[Output]) -> Reading[None]:
         yield from _supervised(check.examine(case), outputs)
     except Incomplete:
         pass
-    except (Exception, SystemExit) as error:  # it must cost one check, and must never pass for health
+    except (KeyboardInterrupt, GeneratorExit):
+        raise
+    except BaseException as error:  # it must cost one check, and must never pass for health
         remedy = f"Mend or uninstall the plug-in {check.plugin}." if check.plugin else "Please report this."
-        reason = f"{BROKE} ({type(error).__name__}: {one_line(str(error), 200)}). {remedy}"
-        case.unchecked(check.name, reason, emergency=True)
+        case.unchecked(check.name, f"{BROKE} ({describe_error(error)}). {remedy}", emergency=True)
     for output in outputs:
         if not output.is_whole and not output.accounted_for:
-            case.unchecked(output.about or check.name, output, emergency=check.emergency)
+            case.unchecked(output.about or check.name, output)
+
+
+def describe_error(error: BaseException) -> str:
+    """With the last line of a check's own that led to it."""
+    message = one_line(str(error), 200)
+    if "'generator' object" in message:
+        message += "; is a `yield from` missing?"
+    frames = [frame for frame in extract_tb(error.__traceback__) if not _NOT_A_CHECK.search(frame.filename)]
+    place = f", at {Path(frames[-1].filename).name} line {frames[-1].lineno}" if frames else ""
+    return f"{type(error).__name__}: {message}{place}"
 
 
 def _supervised(reading: Reading[None], outputs: list[Output]) -> Reading[None]:
     """Passes a check's reads on, and keeps what comes back."""
-    if not isinstance(reading, Generator):
-        raise TypeError("it must ask for its reads with `yield from read(...)`")
     try:
         probes = next(reading)
         for _ in range(_MOST_ROUNDS):
@@ -128,7 +142,7 @@ def _proven(cases: dict[Check, Case], state: State) -> tuple[list[Finding], list
                 findings.append(quotable.substantiated(_filed(finding, check, state.identity)))
             except Refused as refusal:
                 dropped.append(FindingDropped(title=finding.title, reason=str(refusal)))
-                reason = f"{UNPROVEN} ({finding.title}) but could not prove it. Look at that yourself."
+                reason = f"{UNPROVEN} ({finding.title}) but could not prove it: {refusal}"
                 cases[check].unchecked(check.name, reason, emergency=True)
     return findings, dropped
 
@@ -143,7 +157,10 @@ def _filed(finding: Finding, check: Check, identity: Identity) -> Finding:
 def _could_look(finding: Finding, gaps: Sequence[Gap], state: State, after: str) -> bool:
     """Whether its check sees all that it saw when it found this. A rule that went blind has not been satisfied."""
     when_found = next(assessed for assessed in reversed(state.assessments) if finding.key in assessed.fired)
-    blind_then = {gap.check for gap in when_found.gaps.get(finding.check, ())}
+    gaps_then = when_found.gaps.get(finding.check, ())
+    blind_then = {gap.check for gap in gaps_then}
+    if any(gap.reason.startswith(BROKE) or (gap.emergency and gap not in gaps_then) for gap in gaps):
+        return False
     # Its own fix may leave nothing to look at. Another change that stops a server has not renewed its certificate.
     aimed_at = bool(after) and finding.key in (state.remediations[after].remediation.fixes or ())
     return all(gap.check in blind_then or (aimed_at and not gap.applicable) for gap in gaps)
