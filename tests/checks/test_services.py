@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 from tests.support.cases import explained, swept
 from triage.checks.engine import Output
 from triage.checks.facts.journal import parse_journal
+from triage.checks.facts.texts import Text
 from triage.checks.facts.unit_files import ports_in
 from triage.checks.facts.unit_states import parse_listing, parse_other_managers, parse_status
 from triage.checks.facts.units import parse_units
 from triage.checks.repairs.restarts import listens, override
 from triage.checks.rules.services.attempt import last_run
+from triage.checks.rules.services.nginx_syntax import slip
 from triage.checks.rules.services.units import CHECK
 from triage.core.events import Read
 
@@ -134,3 +136,22 @@ def test_words_logged_just_before_the_start_belong_to_the_run(second, words):
         "60.2 web systemd[1]: app.service: Failed with result 'exit-code'.\n"
     )
     assert [entry.text for entry in last_run(parse_journal(printed(journal))) if entry.by == "app"] == words
+
+
+@pytest.mark.parametrize(
+    ("message", "number", "before", "after"),
+    [
+        ('unknown directive "\ufeffgzip"', 1, "\ufeffgzip on;", "gzip on;"),
+        ('unknown directive "frobnicate"', 1, "frobnicate on;", "# frobnicate on;"),
+        ('unknown directive "auth_jwt"', 1, "auth_jwt on;", None),
+        ('unexpected "}"', 1, "location / { return 200 }", "location / { return 200; }"),
+        ('unexpected "}"', 4, "server {\n  gzip on;\n  }\n}", "server {\n  gzip on;\n#   }\n}"),
+        ('invalid value "yes" in "gzip" directive, it must be "on" or "off"', 1, "gzip yes;", "gzip on;"),
+        ('invalid parameter "default_sever"', 1, "listen 80 default_sever;", "listen 80 default_server;"),
+        ('"root" directive is duplicate', 2, "root /a;\nroot /b;", None),
+    ],
+)
+def test_slips_in_an_nginx_file(message, number, before, after):
+    cause = slip(message, Text("/etc/nginx/a.conf", printed(f"{before}\n")), number)
+    edits = cause.fix.steps if cause and cause.fix else []
+    assert [before.replace(edit.old, edit.new) for edit in edits] == ([after] if after else [])

@@ -25,13 +25,10 @@ class Entry:
         return self.by in ("systemd", "init") or self.by.startswith("(")
 
 
-def parse_journal(journal: Output) -> list[Entry]:
-    return parse_entries(journal.seen, journal)
-
-
-def parse_entries(lines: str, source: Output) -> list[Entry]:
+def parse_journal(source: Output, part: str = "") -> list[Entry]:
+    """Of all the output, or of one part of it."""
     entries, follows_an_entry = [], False
-    for line in lines.splitlines():
+    for line in (part or source.seen).splitlines():
         if found := _ENTRY.match(line):
             text = found["text"][:1000]
             evidence = source.quote(text if len(text) > 16 else line)  # a word alone is too slight to be proof

@@ -82,10 +82,10 @@ def parse_properties(shown: Output) -> list[Unit]:
     """Each block of `systemctl show`, even one that does not name its unit."""
     units = []
     for block in shown.stdout.replace("\r", "").split("\n\n"):
-        properties: dict[str, str] = {}
+        values: dict[str, list[str]] = {}
         for name, _, value in (line.partition("=") for line in block.splitlines()):
-            properties[name] = f"{properties[name]}\n{value}" if name in properties else value
-        units.append(Unit(properties, shown))
+            values.setdefault(name, []).append(value)
+        units.append(Unit({name: "\n".join(lines) for name, lines in values.items()}, shown))
     return units
 
 

@@ -3,8 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import SequenceMatcher
 
 from triage.checks.engine import Cause, Reading, command, read
@@ -17,16 +16,10 @@ _MOST_CHANGED_LINES = 12
 _MOST_COMPARED_LINES = 5000  # comparing takes more than linear time
 
 
-@dataclass(frozen=True)
-class _Difference:
-    """Lines of the file and of its copy, counted from 0."""
-
-    now: range
-    then: range
-
-
 def reverted(cause: Cause, file: Text, number: int) -> Reading[Cause | None]:
     """Takes the lines at `number` from the newest copy that differs, and leaves other changes. 0 is any line."""
+    if not file.output.ok:
+        return None  # one that could not be read must not pass for empty
     folder, name = posixpath.split(file.path)
     newest_first = (yield from read(command("ls", "-1At", folder))).lines
     copies = [f"{folder}/{other}" for other in newest_first if re.fullmatch(re.escape(name) + BACKUP, other)]
@@ -37,8 +30,10 @@ def reverted(cause: Cause, file: Text, number: int) -> Reading[Cause | None]:
         if not file.content.strip():
             cause = replace(cause, detail=f"The file is empty, and {path} is an earlier copy.")
             return cause.mended(f"Put {file.path} back from {path}", command("cp", path, file.path))
-        if differences := _small_differences(file, copy, number):
-            return _taken_from(copy, cause, file, differences)
+        if changes := _changes_back(file, copy, number):
+            cause = replace(cause, detail=f"The earlier copy {path} differs from it there.")
+            edit = edits.rewrite(file, changes)
+            return cause.mended(f"Put the changed lines of {file.path} back from {path}", edit)
     return None
 
 
@@ -52,32 +47,24 @@ def json_error(path: str, content: str) -> json.JSONDecodeError | None:
     return None
 
 
-def _small_differences(file: Text, copy: Text, number: int) -> list[_Difference]:
+def _changes_back(file: Text, copy: Text, number: int) -> dict[int, str]:
+    """By line of the file. There are none if the two differ in more than a few lines."""
     if max(len(file.lines), len(copy.lines)) > _MOST_COMPARED_LINES:
-        return []
-    operations = SequenceMatcher(None, file.lines, copy.lines, autojunk=False).get_opcodes()
-    differences = [
-        _Difference(range(start, end), range(first, last))
-        for tag, start, end, first, last in operations
-        if tag != "equal"
-    ]
-    near = [change for change in differences if number and change.now.start <= number <= change.now.stop + 2]
-    chosen = near or differences
-    return chosen if sum(len(change.now) for change in chosen) <= _MOST_CHANGED_LINES else []
-
-
-def _taken_from(copy: Text, cause: Cause, file: Text, differences: Sequence[_Difference]) -> Cause:
-    changes: dict[int, str] = {}
-    for change in differences:
-        earlier = "\n".join(copy.lines[index] for index in change.then)
-        start = change.now.start
-        if change.now:
-            changes |= {index + 1: "" for index in change.now} | {start + 1: earlier}
+        return {}
+    near: dict[int, str] = {}
+    everywhere: dict[int, str] = {}
+    for tag, start, end, first, last in SequenceMatcher(None, file.lines, copy.lines, autojunk=False).get_opcodes():
+        if tag == "equal":
+            continue
+        earlier = copy.lines[first:last]
+        if tag != "insert":
+            changes = dict.fromkeys(range(start + 1, end + 1), "") | {start + 1: "\n".join(earlier)}
         elif start:
-            changes[start] = f"{changes.get(start, file.line(start))}\n{earlier}"
+            changes = {start: "\n".join([everywhere.get(start, file.line(start)), *earlier])}
         else:
-            changes[1] = f"{earlier}\n{file.line(1)}"
-    first = differences[0]
-    evidence = (*cause.evidence, *file.quote(first.now.start + 1), *copy.quote(first.then.start + 1))
-    cause = replace(cause, detail=f"The earlier copy {copy.path} differs from it there.", evidence=evidence)
-    return cause.mended(f"Put the changed lines of {file.path} back from {copy.path}", edits.rewrite(file, changes))
+            changes = {1: "\n".join([*earlier, file.line(1)])}
+        everywhere |= changes
+        if number and start <= number <= end + 2:
+            near |= changes
+    chosen = near or everywhere
+    return chosen if sum(lines.count("\n") + 1 for lines in chosen.values()) <= _MOST_CHANGED_LINES else {}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from triage.checks.engine import Cause, Step, command
-from triage.checks.facts.texts import Text
+from triage.checks.facts.unit_files import Setting, settings
 from triage.checks.facts.units import Unit
 from triage.checks.repairs import edits
 from triage.core.models import EditStep, Verification
@@ -41,11 +41,13 @@ def override(unit: Unit, name: str, value: object) -> list[Step]:
     return [command("mkdir", "-p", folder), edits.create(f"{folder}/{file_name}", f"[Service]\n{name}={value}\n")]
 
 
-def withdraw(file: Text, name: str) -> EditStep | None:
-    """Comments out a setting, with the empty line that clears its earlier value."""
-    numbers = file.matching(rf"^\s*+{re.escape(name)}\s*+=")
-    continued = any(file.line(number).endswith("\\") for number in numbers)
-    return None if continued else edits.comment_out(file, *numbers)
+def withdrawn(cause: Cause, setting: Setting) -> Cause:
+    """The fix that comments out a line of a drop-in. A command goes with the empty line that clears the earlier one."""
+    lines = settings([setting.file], re.escape(setting.name)) if setting.name.startswith("Exec") else [setting]
+    if any(line.value.endswith("\\") for line in lines):
+        return cause
+    edit = edits.comment_out(setting.file, *(line.number for line in lines))
+    return cause.mended(f"Take that {setting.name} out of the drop-in {setting.path}", edit)
 
 
 def works(unit: Unit) -> Verification:

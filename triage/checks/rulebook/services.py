@@ -27,7 +27,8 @@ path | There is no single candidate |
 left is no release |
 | Not executable; CRLF, a BOM, or a missing or wrong `#!` line | chmod, or edit the script | The interpreter is not \
 installed, or the mount is `noexec` |
-| User or group missing | Correct the name, or create a system account with the orphaned id | |
+| User or group missing | Correct a misspelt name, or create a system account with the orphaned id | Its folders \
+belong to another account |
 | Working, log, run or sandbox folder missing | Create it for the service; `RuntimeDirectory` under /run | It held the \
 code, or its filesystem is not mounted |
 | Owner or mode | The least chown, chgrp or chmod, or join the file's group | The path is private to the system or to \
@@ -38,7 +39,7 @@ another enabled service, holds state, or is unknown |
 | Stale pid file, lock or socket | Remove it | Its owner is alive, or Triage is not root |
 | Descriptor, task, memory, size or time limit | Raise it, to at least double | The memory is not there |
 | Wrong `Type`; invalid unit file; bad drop-in | Correct or comment out the line | The right value is unknown |
-| Dependency failed, masked or misspelt | Mend that unit first | It is not installed |
+| Dependency failed or masked | Mend that unit first | It does not exist |
 | Its filesystem is not mounted | Joined to the finding about fstab or the mount; started once that is back | |
 | It was killed from outside, or restarted by hand too often | Start it | |
 | What it missed is back: a path, a server, a name or a route | Start it | It is a job |
@@ -61,11 +62,13 @@ fstab. systemd's own mounts are left out.
 _CONFIGURATION_FAULTS = """
 | Cause | Fix | Advice only when |
 |---|---|---|
-| nginx: directive, semicolon, brace, link, include, user, folder or second default server | Correct it | A \
-certificate, module or address is missing |
+| nginx: directive, value, semicolon, brace, link, user, folder, spare copy or second default server | Correct it | A \
+certificate, module, address or included file is missing, or a directive is given twice |
 | sshd: option, value or host key mode | Correct it, or comment it out if correcting could lock you out; sshd is not \
 reloaded | It is a `Match` line |
 | Apache: any line that it rejects | Take the line from a copy such as `.bak` | There is no copy |
+
+More than 10 faulty lines at once get advice.
 """
 
 UNIT_FAILED = Rule(
@@ -115,7 +118,8 @@ UNIT_MASKED = Rule(
 UNIT_AILING = Rule(
     "unit.ailing",
     Impact.SERVICE_DOWN,
-    fires_when="A local service runs, but logs a denied path or a limit again and again.",
+    fires_when="A local service runs, but logs a denied path or a limit again and again. It must do so within "
+    "the journal's last 500 lines and 10 minutes.",
     title="{subject} runs, but keeps failing at its work",
     fix=f"{_BY_ITS_CAUSE} A service that holds state gets advice.",
 )

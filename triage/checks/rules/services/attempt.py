@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from triage.checks.engine import Reading, command, read
+from triage.checks.engine import Cause, Reading, command, read
 from triage.checks.facts.journal import Entry
 from triage.checks.facts.paths import is_plain, paths_in
 from triage.checks.facts.unit_files import SYSTEM_PROGRAM, sources_of
 from triage.checks.facts.units import Unit
-from triage.core.models import Evidence
 
 _ENDED = re.compile(r": (?:Failed with result|Deactivated successfully|Succeeded\.|Unit entered failed state)")
 _BEGUN = re.compile(r"^Start(?:ing|ed) |Failed to load env")
@@ -25,26 +24,16 @@ _MOST_OWN_WORDS = 12
 
 
 @dataclass(frozen=True)
-class Said:
-    match: re.Match[str]
-    entry: Entry
-
-    @property
-    def evidence(self) -> tuple[Evidence, ...]:
-        return self.entry.evidence
-
-
-@dataclass(frozen=True)
 class Attempt:
     unit: Unit
     entries: Sequence[Entry]
     root: bool  # whether Triage is
 
-    def said(self, pattern: str, *, by_systemd: bool = False) -> Said | None:
+    def said(self, pattern: str, *, by_systemd: bool = False) -> Entry | None:
         """The latest entry that matches."""
         for entry in reversed(self.entries):
-            if (entry.is_systemds or not by_systemd) and (match := re.search(pattern, entry.text)):
-                return Said(match, entry)
+            if (entry.is_systemds or not by_systemd) and re.search(pattern, entry.text):
+                return entry
         return None
 
     @property
@@ -58,6 +47,10 @@ class Attempt:
         """Whether the run failed by itself, and not because it was being stopped or started too often."""
         failed = self.said(r"Failed with result '(?!start-limit-hit)", by_systemd=True)
         return failed is not None and not self.said(r"^Stopping ", by_systemd=True)
+
+    def worth_a_start(self, cause: Cause) -> Cause:
+        """For a cause that has passed. The fix has no steps but the start with which every fix ends."""
+        return cause.mended(f"Start {self.unit.name}")
 
     def paths_named_in(self, entry: Entry) -> list[str]:
         """The likeliest first. The script or the frame of a traceback that speaks is not among them."""

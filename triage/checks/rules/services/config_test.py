@@ -1,6 +1,7 @@
-"""Whether the servers that run now would start again with the configuration that is on disk."""
+"""What nginx, sshd and Apache say of the configuration that is on disk, whether they still run or have failed."""
 
 import re
+from collections.abc import Sequence
 
 from triage.checks.engine import (
     Case,
@@ -14,15 +15,18 @@ from triage.checks.engine import (
     read,
     read_all,
     separately,
+    together,
     unless_incomplete,
 )
-from triage.checks.facts.config_tests import TESTS, Complaint, parse_complaints
-from triage.checks.facts.texts import text_of
+from triage.checks.facts.config_tests import NGINX_COMPLAINT, TESTS, Complaint, nginx_complaint, parse_complaints
+from triage.checks.facts.texts import Place, text_of
 from triage.checks.repairs.copies import reverted
 from triage.checks.rulebook.services import CONFIG_BROKEN
 from triage.checks.rules.services import nginx_config, sshd_config
+from triage.checks.rules.services.attempt import Attempt
 from triage.core.models import Finding, Verification
 
+_MOST_MENDED = 10
 _UNITS = {"nginx": ("nginx",), "sshd": ("ssh", "sshd"), "apache": ("apache2", "httpd")}
 _REJECTS = {
     "nginx": r"^(?:nginx: |[\d/]{10} [\d:]{8} )\[emerg\] |^nginx: configuration file .* test failed",
@@ -54,25 +58,56 @@ def _test(case: Case, server: str) -> Reading[None]:
         if "privilege separation directory" not in test.text:  # that is made when sshd starts
             test.mark_unanswered()
         return
-    cause = (yield from unless_incomplete(_traced(server, test, complaints[0]))) or _as_said(server, complaints[0])
+    cause = yield from _explained(server, complaints)
     # sshd is not reloaded: what it runs on is known to let people in.
     reload = ["systemctl reload nginx.service"] if server == "nginx" and states.ok else []
     effect = f"`{test.command}` passes, so {server} can be restarted."
     case.report(_broken(server, cause.then(*reload, verify=Verification(command=test.command), effect=effect)))
 
 
-def _traced(server: str, test: Output, complaint: Complaint) -> Reading[Cause | None]:
+def refused(attempt: Attempt) -> Reading[Cause | None]:
+    """Why the unit of nginx or sshd will not start."""
+    if not (server := {"nginx": "nginx", "ssh": "sshd", "sshd": "sshd"}.get(attempt.unit.stem)):
+        return None
+    said = attempt.said(NGINX_COMPLAINT)
+    logged = nginx_complaint(said.text, said.evidence) if said else None
+    if logged and "bind()" in logged.message and "(98:" in logged.message:
+        return None  # its port is taken
+    if not attempt.root:
+        return (yield from _explained(server, [logged])) if logged else None
+    test = yield from read(TESTS[server])
+    if not test.ok and (complaints := parse_complaints(server, test)):
+        return (yield from _explained(server, complaints))
+    if logged and logged.path and test.ok:
+        summary = "its configuration was broken at the last start, and has been mended since"
+        return attempt.worth_a_start(Cause(summary, logged.evidence))
+    return None
+
+
+def _explained(server: str, complaints: Sequence[Complaint]) -> Reading[Cause]:
+    """The test passes only once all are mended, so too many get no fix."""
+    causes = None
+    if len(complaints) <= _MOST_MENDED:
+        causes = yield from unless_incomplete(together(_traced(server, complaint) for complaint in complaints))
+    return causes[0].along_with(*causes[1:]) if causes else _as_said(server, complaints[0])
+
+
+def _traced(server: str, complaint: Complaint) -> Reading[Cause]:
+    place = Place((yield from text_of(complaint.path)), complaint.number) if complaint.path else None
+    cause = _as_said(server, complaint).citing(*(place.evidence if place else ()))
     if server == "sshd":
-        return (yield from sshd_config.traced(test))
-    if server == "nginx":
-        return (yield from nginx_config.traced(complaint))
-    file = yield from text_of(complaint.path)
-    cause = _as_said(server, complaint).citing(*file.quote(complaint.number))
-    return (yield from reverted(cause, file, complaint.number)) or cause
+        return (yield from sshd_config.mended(cause, complaint, place))
+    if server == "nginx" and (proven := (yield from nginx_config.traced(complaint, place))):
+        cause = proven.citing(*cause.evidence)
+    if place and not cause.fix:
+        return (yield from reverted(cause, *place)) or cause
+    return cause
 
 
 def _as_said(server: str, complaint: Complaint) -> Cause:
-    advice = f"Correct {complaint.where}, run `{TESTS[server]}`, and only then reload."
+    advice = f"Correct {complaint.where}, and run `{TESTS[server]}` before you start or reload {server}."
+    if server == "sshd":
+        advice += " Keep this session open until a fresh login works."
     detail = "".join(f'Its test says "{said.quote}".' for said in complaint.evidence[:1])
     return Cause(f"{server} rejects {complaint.where}: {complaint.message}", complaint.evidence, advice, detail)
 

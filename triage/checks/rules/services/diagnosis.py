@@ -2,17 +2,15 @@
 
 from triage.checks.engine import Cause, Reading, first_of
 from triage.checks.rules.services import (
+    config_test,
     definition,
-    dependencies,
     launch,
     limits,
     locks,
-    nginx_config,
     obstacles,
     ports,
     recovery,
     settings,
-    sshd_config,
 )
 from triage.checks.rules.services.attempt import Attempt
 
@@ -20,12 +18,11 @@ _CAUSES = (
     definition.masked,
     definition.outdated,
     definition.rejected,
-    dependencies.unsupported,
-    dependencies.held_back,
+    definition.unsupported,
+    definition.held_back,
     launch.prevented,
     limits.starved,
-    nginx_config.refused,
-    sshd_config.refused,
+    config_test.refused,
     ports.port_taken,
     locks.locked_out,
     limits.mistyped,
@@ -34,12 +31,10 @@ _CAUSES = (
     obstacles.too_open,
     ports.unprivileged,
     obstacles.obstructed,
-    recovery.changed_since,  # or a line that has been corrected would be blamed
-    recovery.reachable_again,
+    recovery.passed,  # or a line that has been corrected would be blamed
     settings.misconfigured,
     settings.overridden,
-    recovery.reappeared,
-    recovery.interrupted,
+    recovery.killed,
 )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from triage.checks.engine import Case, Format, Output, Unrecognised
 from triage.checks.facts import unit_states
-from triage.checks.facts.journal import ERROR, Entry, parse_entries, parse_journal
+from triage.checks.facts.journal import ERROR, Entry, parse_journal
 from triage.checks.facts.unit_states import State
 from triage.checks.facts.units import NAME, parse_properties
 from triage.checks.rulebook.services import UNIT_STOPPED
@@ -29,7 +29,7 @@ def _judge_status(case: Case, output: Output) -> None:
     if not (units := unit_states.parse_status(output)):
         raise Unrecognised
     for state, text in units:
-        case.report(untraced(state, case, parse_entries(text, output), _status_in(text)))
+        case.report(untraced(state, case, parse_journal(output, text), _status_in(text)))
         should_run = "; enabled" in text.partition("\n")[0] and "TriggeredBy" not in text
         was_stopped = state.active == "inactive" and re.search(r"\]: (?:Stopped|Dependency failed for) ", text)
         if should_run and was_stopped and state.load == "loaded":

@@ -7,10 +7,8 @@ from dataclasses import replace
 from triage.checks.engine import Cause, Reading, command, gather
 from triage.checks.facts.processes import Process, Processes, processes
 from triage.checks.facts.sockets import Listener
-from triage.checks.facts.unit_files import files_of, setting
+from triage.checks.facts.unit_files import files_of, settings
 from triage.checks.facts.units import Unit, show
-from triage.checks.repairs import edits
-from triage.checks.repairs.restarts import withdraw
 from triage.checks.repairs.stateful import holds_state, may_stop
 from triage.core.redaction import MARKER
 
@@ -34,8 +32,6 @@ def held(listener: Listener, unit: Unit) -> Reading[Cause]:
         return cause
     if first.service in ("", unit.name):
         return _stray(cause, holders, unit, table.whole)
-    if moved := (yield from _moved_there(cause, unit, port)):
-        return moved
     other = next((other for other in (yield from show(first.service)) if other.name == first.service), None)
     return (yield from _rival(cause, other, unit, table.whole)) if other else cause
 
@@ -84,18 +80,6 @@ def _is_exact_copy(other: Unit, unit: Unit) -> Reading[bool]:
 def _environment_of(unit: Unit) -> Reading[list[str] | None]:
     """The lines that set it, or None if they cannot be compared: a specifier such as %i differs from unit to unit."""
     files = yield from files_of(unit)
-    pattern = r"^\s*+(?:\w*Environment|\w*(?:Directory|Image))\s*+="
-    lines = [file.line(number).strip() for file in files for number in file.matching(pattern)]
+    lines = [place.line.strip() for place in settings(files, r"\w*(?:Environment|Directory|Image)")]
     is_literal = not any("%" in line or line.endswith("\\") for line in lines)
     return lines if files and is_literal and all(file.output.ok for file in files) else None
-
-
-def _moved_there(cause: Cause, unit: Unit, port: int) -> Reading[Cause | None]:
-    dropins = (yield from files_of(unit))[1:]
-    if not (place := setting(dropins, "Environment|ExecStart|ListenStream", str(port))):
-        return None
-    file, number = place
-    name = file.line(number).partition("=")[0].strip()
-    edit = edits.comment_out(file, number) if name == "Environment" else withdraw(file, name)
-    cause = replace(cause, summary=f"{cause.summary}, and the drop-in {file.path} moves it to that port")
-    return cause.citing(*file.quote(number)).mended(f"Take port {port} out of {file.path}", edit)

@@ -2,30 +2,32 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine import Cause, Reading, command, first_of, read
+from triage.checks.engine import Cause, Reading, command, first_of, read, together
 from triage.checks.facts.paths import is_plain, paths_in
 from triage.checks.facts.permissions import EXECUTE, Account, account_names, account_of, way_to
 from triage.checks.facts.texts import Text
-from triage.checks.facts.unit_files import files_of, setting, value_of
+from triage.checks.facts.unit_files import files_of, setting, settings, value_of
 from triage.checks.facts.units import Unit
 from triage.checks.repairs import edits
 from triage.checks.repairs.absence import is_simply_gone, lost, unmade
 from triage.checks.repairs.permissions import shut_out
 from triage.checks.repairs.programs import located, unrunnable
-from triage.checks.repairs.restarts import withdraw
+from triage.checks.repairs.restarts import withdrawn
 from triage.checks.repairs.spelling import meant
 from triage.checks.rules.services.attempt import Attempt
+from triage.core.models import EditStep
 
+_EXITED = r"code=exited,? status=(\d{1,3})"
 _SANDBOX = "ReadWritePaths|ReadOnlyPaths|InaccessiblePaths|ReadWriteDirectories|BindPaths|BindReadOnlyPaths"
 
 
 def prevented(attempt: Attempt) -> Reading[Cause | None]:
     unit = attempt.unit
-    exited = attempt.said(r"code=exited,? status=(\d{1,3})", by_systemd=True)
-    step = _STEPS.get(int(exited.match[1]) if exited else unit.number("ExecMainStatus"))
+    exited = attempt.said(_EXITED, by_systemd=True)
+    step = _STEPS.get(int(re.findall(_EXITED, exited.text)[0]) if exited else unit.number("ExecMainStatus"))
     if not step and not unit["EnvironmentFiles"]:
         return None
     files = yield from files_of(unit)
@@ -45,12 +47,10 @@ def _or_withdrawn(cause: Cause, files: Sequence[Text], name: str, value: str) ->
     """Where a drop-in replaced a value with one that does not exist, the earlier value is the fix."""
     if cause.fix or not (place := setting(files[1:], name, value)):
         return cause
-    dropin, _ = place
     # A package's unit is whole without drop-ins. In a local one, no earlier value could mean running as root.
-    if files[0].path.startswith("/etc/") and not setting(files[: files.index(dropin)], name):
+    if files[0].path.startswith("/etc/") and not setting(files[: files.index(place.file)], name):
         return cause
-    cause = replace(cause, summary=f"{cause.summary}; the drop-in {dropin.path} sets it")
-    return cause.mended(f"Take {name} out of {dropin.path}", withdraw(dropin, name))
+    return withdrawn(replace(cause, summary=f"{cause.summary}; the drop-in {place.path} sets it"), place)
 
 
 def _bad_program(unit: Unit, files: Sequence[Text]) -> Reading[Cause | None]:
@@ -67,22 +67,15 @@ def _bad_program(unit: Unit, files: Sequence[Text]) -> Reading[Cause | None]:
 
 
 def _no_accounts(unit: Unit, files: Sequence[Text]) -> Reading[Cause | None]:
-    wanted = [("User", unit["User"]), ("Group", unit["Group"])]
-    wanted += [("SupplementaryGroups", group) for group in value_of(files, "SupplementaryGroups").split()]
-    causes, created = [], set()
-    for name, value in wanted:
-        # useradd makes the group of the user's name too.
-        if value in created or not re.fullmatch(r"[A-Za-z_][\w.-]*", value) or (yield from _is_known(name, value)):
-            continue
-        cause, orphaned_id = _or_withdrawn(_no_account(unit, files, name, value), files, name, value), ""
-        if not cause.fix:
-            owners = yield from _owners_of_its_folders(unit, name)
-            orphaned_id = owners.pop("UNKNOWN", "")
-            cause = cause if orphaned_id else (yield from _renamed(cause, files, name, value, list(owners)))
-        if not cause.fix:
-            cause = yield from _created(cause, name, value, orphaned_id)
-            created.add(value)
-        causes.append(cause)
+    if unit["DynamicUser"] == "yes":
+        return None  # systemd makes them at each start
+    # useradd makes the group of the user's name too, so a name counts once.
+    missing: dict[str, str] = {}
+    groups = [("SupplementaryGroups", group) for group in value_of(files, "SupplementaryGroups").split()]
+    for name, value in (("User", unit["User"]), ("Group", unit["Group"]), *groups):
+        if re.fullmatch(r"[A-Za-z_][\w.-]*", value) and not (yield from _is_known(name, value)):
+            missing.setdefault(value, name)
+    causes = yield from together(_no_account(unit, files, name, value) for value, name in missing.items())
     return causes[0].along_with(*causes[1:]) if causes else None
 
 
@@ -90,14 +83,30 @@ def _is_known(name: str, value: str) -> Reading[bool]:
     return bool((yield from read(command("getent", "passwd" if name == "User" else "group", value))).stdout)
 
 
-def _no_account(unit: Unit, files: Sequence[Text], name: str, value: str) -> Cause:
-    kind = "user" if name == "User" else "group"
-    summary = f"it runs as the {kind} {value}, which does not exist"
+def _no_account(unit: Unit, files: Sequence[Text], name: str, value: str) -> Reading[Cause]:
+    kind, place = "user" if name == "User" else "group", setting(files, name, value)
     advice = f"Create the {kind} {value}, or correct {name}=. Do not run it as root instead."
-    if not (place := setting(files, name, value)):
-        return Cause(summary, unit.quote(name), advice)
-    file, number = place
-    return Cause(summary, file.quote(number), advice, f"That is set in {file.path}.")
+    cause = Cause(f"it runs as the {kind} {value}, which does not exist", unit.quote(name), advice)
+    if place:
+        cause = replace(cause, evidence=place.evidence, detail=f"That is set in {place.path}.")
+    if (cause := _or_withdrawn(cause, files, name, value)).fix:
+        return cause
+    owners = yield from _owners_of_its_folders(unit, name)
+    if "UNKNOWN" in owners:
+        return (yield from _created(cause, name, value, owners["UNKNOWN"]))
+    right = meant(value, (yield from account_names("passwd" if name == "User" else "group")))
+    if place and right and right != "root":
+        return cause.mended(f"Correct {value} to {right} in {place.path}", _respelt(files, value, right))
+    if owners:
+        return replace(cause, advice=f"Its folders belong to {' and '.join(owners)}. {advice}")
+    return (yield from _created(cause, name, value))
+
+
+def _respelt(files: Sequence[Text], wrong: str, right: str) -> EditStep | None:
+    """In all the settings that name an account, if they are in one file."""
+    places = settings(files, "User|Group|SupplementaryGroups", wrong)
+    changes = {place.number: re.sub(rf"(?<=[=\s]){re.escape(wrong)}(?!\S)", right, place.line) for place in places}
+    return edits.rewrite(places[0].file, changes) if places[0].path == places[-1].path else None
 
 
 def _owners_of_its_folders(unit: Unit, name: str) -> Reading[dict[str, str]]:
@@ -107,22 +116,10 @@ def _owners_of_its_folders(unit: Unit, name: str) -> Reading[dict[str, str]]:
     return {owner: number for number, owner in re.findall(r"^([1-9]\d*) (\S+)$", stats.stdout, re.MULTILINE)}
 
 
-def _renamed(cause: Cause, files: Sequence[Text], name: str, value: str, owners: Sequence[str]) -> Reading[Cause]:
-    right = meant(value, (yield from account_names("passwd" if name == "User" else "group")))
-    if not right and len(owners) == 1:
-        (right,) = owners
-    if not right or right == "root" or not (place := setting(files, name, value)):
-        return cause
-    file, number = place
-    line = re.sub(rf"(?<=[=\s]){re.escape(value)}(?!\S)", right, file.line(number))
-    return cause.mended(f"Correct {value} to {right} in {file.path}", edits.rewrite(file, {number: line}))
-
-
-def _created(cause: Cause, name: str, value: str, orphaned_id: str) -> Reading[Cause]:
+def _created(cause: Cause, name: str, value: str, orphaned_id: str = "") -> Reading[Cause]:
+    number = ["--uid" if name == "User" else "--gid", orphaned_id] if orphaned_id else []
     if name != "User":
-        number = ["--gid", orphaned_id] if orphaned_id else []
         return cause.mended(f"Create the system group {value}", command("groupadd", "--system", *number, value))
-    number = ["--uid", orphaned_id] if orphaned_id else []
     group = ["--gid", value] if (yield from _is_known("Group", value)) else ["--user-group"]
     step = command("useradd", "--system", *number, *group, "--no-create-home", "--shell", "/usr/sbin/nologin", value)
     return cause.mended(f"Create the system user {value}", step)
@@ -147,24 +144,15 @@ def _no_environment(unit: Unit, files: Sequence[Text]) -> Reading[Cause | None]:
     return None
 
 
-def _no_log_folder(unit: Unit, files: Sequence[Text]) -> Reading[Cause | None]:
+def _no_folder(unit: Unit, files: Sequence[Text]) -> Reading[Cause | None]:
+    """That of its log, or one that its sandbox names."""
     logs = paths_in(f"{value_of(files, 'StandardOutput')} {value_of(files, 'StandardError')}")
-    return _first_unmade(map(posixpath.dirname, logs), "its log folder", unit, files)
-
-
-def _no_sandbox_folder(unit: Unit, files: Sequence[Text]) -> Reading[Cause | None]:
-    for line in (file.line(number) for file in files for number in file.matching(rf"^\s*+(?:{_SANDBOX})\s*+=")):
-        name, _, value = line.partition("=")
-        folders = (word.partition(":")[0].rstrip("/") for word in value.split())
-        if cause := (yield from _first_unmade(folders, f"its {name.strip()} folder", unit, files)):
-            return cause
-    return None
-
-
-def _first_unmade(folders: Iterable[str], role: str, unit: Unit, files: Sequence[Text]) -> Reading[Cause | None]:
-    for folder in filter(is_plain, folders):
+    roles = dict.fromkeys(map(posixpath.dirname, logs), "its log folder")
+    for place in settings(files, _SANDBOX):
+        roles |= {word.partition(":")[0].rstrip("/"): f"its {place.name} folder" for word in place.value.split()}
+    for folder in filter(is_plain, roles):
         if (way := (yield from way_to(folder))) and way.missing:
-            return (yield from unmade(way, role, files, (yield from account_of(unit)) or Account()))
+            return (yield from unmade(way, roles[folder], files, (yield from account_of(unit)) or Account()))
     return None
 
 
@@ -174,9 +162,9 @@ _STEPS = {
     127: _bad_program,
     200: _bad_folder,
     203: _bad_program,
-    209: _no_log_folder,
+    209: _no_folder,
     216: _no_accounts,
     217: _no_accounts,
-    222: _no_log_folder,
-    226: _no_sandbox_folder,
+    222: _no_folder,
+    226: _no_folder,
 }

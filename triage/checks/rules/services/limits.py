@@ -10,7 +10,7 @@ from triage.checks.facts.memory import parse_meminfo
 from triage.checks.facts.paths import is_shared, paths_in
 from triage.checks.facts.space import parse_df
 from triage.checks.facts.texts import Text
-from triage.checks.facts.unit_files import files_of, setting, sources_of
+from triage.checks.facts.unit_files import Setting, files_of, setting, sources_of
 from triage.checks.facts.units import Unit
 from triage.checks.repairs import edits
 from triage.checks.repairs.restarts import override
@@ -60,7 +60,7 @@ def exceeded(attempt: Attempt) -> Reading[Cause | None]:
         if not said and not re.search(limit.signs, unit["Result"]):
             continue
         place = setting((yield from files_of(unit)), limit.settings)
-        cause = (yield from _raised(limit, *place)) if place else _default_raised(limit, unit)
+        cause = (yield from _raised(limit, place, unit)) if place else _default_raised(limit, unit)
         if cause:
             return cause.citing(*(said.evidence if said else unit.quote("Result")))
     return None
@@ -74,11 +74,11 @@ def _default_raised(limit: _Limit, unit: Unit) -> Cause | None:
     return cause.mended(f"Raise LimitNOFILE to {limit.floor}", *override(unit, "LimitNOFILE", limit.floor))
 
 
-def _raised(limit: _Limit, file: Text, number: int) -> Reading[Cause | None]:
-    name, _, value = map(str.strip, file.line(number).partition("="))
+def _raised(limit: _Limit, place: Setting, unit: Unit) -> Reading[Cause | None]:
+    name, value = place.name, place.value
     if not (amount := re.fullmatch(r"(\d{1,15})(K|M|G|s|ms|min|)(?::\w+)?", value)):
         return None
-    cause = Cause(f"it ran out of {limit.what} at {name}={value}, set in {file.path}", file.quote(number), _ADVICE)
+    cause = Cause(f"it ran out of {limit.what} at {name}={value}, set in {place.path}", place.evidence, _ADVICE)
     present = int(amount[1]) * _FACTORS[amount[2]]
     new = max(2 * present, limit.floor)
     if name.startswith("Timeout") and present >= limit.floor:
@@ -88,7 +88,10 @@ def _raised(limit: _Limit, file: Text, number: int) -> Reading[Cause | None]:
         if not memory or memory.available < new:
             return cause.citing(*memory.evidence) if memory else cause
     written = f"{new // _MIB}M" if limit.floor >= _MIB else str(new)
-    return cause.mended(f"Raise {name} to {written} in {file.path}", edits.rewrite(file, {number: f"{name}={written}"}))
+    if not place.path.startswith("/etc/"):  # the next upgrade of its package would undo an edit
+        return cause.mended(f"Raise {name} to {written}", *override(unit, name, written))
+    edit = edits.rewrite(place.file, {place.number: f"{name}={written}"})
+    return cause.mended(f"Raise {name} to {written} in {place.path}", edit)
 
 
 def starved(attempt: Attempt) -> Reading[Cause | None]:
@@ -97,7 +100,7 @@ def starved(attempt: Attempt) -> Reading[Cause | None]:
         return None
     sources = yield from sources_of(unit)
     mentioned = [path for file in sources for path in paths_in(file.content) if not is_shared(path)]
-    paths = [*attempt.paths_named_in(said.entry), *mentioned][:_MOST_PLACES] or ["/"]
+    paths = [*attempt.paths_named_in(said), *mentioned][:_MOST_PLACES] or ["/"]
     paths = list(dict.fromkeys([*paths, *map(posixpath.dirname, paths)]))
     blocks, inodes = yield from read_all(command("df", "-P", *paths), command("df", "-Pi", *paths))
     usages = Fact([*parse_df(blocks), *parse_df(inodes)], [blocks, inodes])
@@ -110,7 +113,7 @@ def starved(attempt: Attempt) -> Reading[Cause | None]:
         )
     if not usages.whole:
         return None
-    return Cause("it ran out of disk space, and there is room again", said.evidence).mended(f"Start {unit.name}")
+    return attempt.worth_a_start(Cause("it ran out of disk space, and there is room again", said.evidence))
 
 
 def mistyped(attempt: Attempt) -> Reading[Cause | None]:
@@ -127,11 +130,10 @@ def mistyped(attempt: Attempt) -> Reading[Cause | None]:
         return Cause(summary, said.evidence, "Set PIDFile to the file that the program writes.")
     if (yield from _may_only_be_slow(unit, files)):
         return None
-    file, number = place
     awaited = "go into the background" if unit["Type"] == "forking" else "report that it is ready"
-    evidence = file.quote(number) + (waited.evidence if waited else ())
-    cause = Cause(f"{file.path} has Type={unit['Type']}, but the program does not {awaited}", evidence)
-    return cause.mended(f"Set Type=simple in {file.path}", edits.rewrite(file, {number: "Type=simple"}))
+    evidence = place.evidence + (waited.evidence if waited else ())
+    cause = Cause(f"{place.path} has Type={unit['Type']}, but the program does not {awaited}", evidence)
+    return cause.mended(f"Set Type=simple in {place.path}", edits.rewrite(place.file, {place.number: "Type=simple"}))
 
 
 def _may_only_be_slow(unit: Unit, files: Sequence[Text]) -> Reading[bool]:
@@ -146,8 +148,7 @@ def cut_short(attempt: Attempt) -> Reading[Cause | None]:
     for sign, name in (("reached runtime time limit", "RuntimeMaxSec"), ("Watchdog timeout", "WatchdogSec")):
         said = attempt.said(sign, by_systemd=True)
         if said and (place := setting((yield from files_of(attempt.unit)), name)):
-            file, number = place
-            summary = f"systemd ended it because of {file.line(number).strip()} in {file.path}"
+            summary = f"systemd ended it because of {name}={place.value} in {place.path}"
             advice = "If it hangs, find out why. If it was working, the limit is wrong for it."
-            return Cause(summary, said.evidence + file.quote(number), advice)
+            return Cause(summary, said.evidence + place.evidence, advice)
     return None

@@ -2,67 +2,34 @@
 
 import posixpath
 import re
-from dataclasses import replace
 
 from triage.checks.engine import Cause, Reading, command, first_of, read
-from triage.checks.facts.config_tests import NGINX_COMPLAINT, TESTS, Complaint, nginx_complaint, parse_complaints
+from triage.checks.facts.config_tests import Complaint
 from triage.checks.facts.files import exists
 from triage.checks.facts.nginx import Directive, configuration
 from triage.checks.facts.paths import is_plain
-from triage.checks.facts.permissions import Way, way_to
-from triage.checks.facts.texts import Text, text_of
+from triage.checks.facts.permissions import Way, account_names, way_to
+from triage.checks.facts.texts import Place, text_of
 from triage.checks.repairs import edits
 from triage.checks.repairs.absence import lost, unmounted
-from triage.checks.repairs.copies import reverted
 from triage.checks.repairs.spelling import BACKUP, meant
 from triage.checks.rulebook.web import TLS_KEY_MISMATCH
-from triage.checks.rules.services.attempt import Attempt
 from triage.checks.rules.services.nginx_syntax import slip
 
 _MISSING = re.compile(r'(open\(\)|mkdir\(\)|dlopen\(\)|cannot load [a-z ]+) "([^"]+)".*No such file')
 _NAMES_A_FILE = ("include", "ssl_certificate", "ssl_certificate_key", "load_module", "access_log", "error_log", "pid")
-_MAY_GUARD = re.compile(r"auth|allow|deny|acl|ssl|tls|secur|restrict|block|params|mime")
 
 
-def refused(attempt: Attempt) -> Reading[Cause | None]:
-    if attempt.unit.stem != "nginx":
-        return None
-    said = attempt.said(NGINX_COMPLAINT)
-    logged = nginx_complaint(said.match[1], said.evidence) if said else None
-    if logged and "bind()" in logged.message and "(98:" in logged.message:
-        return None  # its port is taken
-    if not attempt.root:  # for another user, the test fails on permissions alone
-        return (yield from traced(logged)) if logged else None
-    test = yield from read(TESTS["nginx"])
-    if complaints := parse_complaints("nginx", test):
-        return (yield from traced(complaints[0]))
-    if logged and logged.path and test.ok:
-        cause = Cause("its configuration was broken at the last start, and has been mended since", logged.evidence)
-        return cause.mended("Start nginx with the mended configuration")
-    return None
-
-
-def traced(complaint: Complaint) -> Reading[Cause]:
+def traced(complaint: Complaint, place: Place | None) -> Reading[Cause | None]:
     if key := complaint.mismatched_key:
         summary = f"the key {key} does not match its certificate"
-        return Cause(summary, complaint.evidence, TLS_KEY_MISMATCH.advice, caused_by=[TLS_KEY_MISMATCH.on(key)])
-    file = (yield from text_of(complaint.path)) if complaint.path else None
-    suspects = [_missing_file(complaint), _foreign_address(complaint)]
-    if file:
-        suspects += [_two_defaults(complaint), _unknown_account(complaint, file)]
-    cause = yield from first_of(suspects)
-    if file:
-        cause = cause or _spare_copy(complaint) or slip(complaint.message, file, complaint.number)
-    cause = (cause or _rejected(complaint, file)).citing(*complaint.evidence)
-    if file and not cause.fix:
-        return (yield from reverted(cause, file, complaint.number)) or cause
-    return cause
-
-
-def _rejected(complaint: Complaint, file: Text | None) -> Cause:
-    advice = f"Correct {complaint.where}, and run `{TESTS['nginx']}` before you start or reload nginx."
-    evidence = file.quote(complaint.number) if file else ()
-    return Cause(f"nginx rejects {complaint.where}: {complaint.message}", evidence, advice)
+        return Cause(summary, advice=TLS_KEY_MISMATCH.advice, caused_by=[TLS_KEY_MISMATCH.on(key)])
+    cause = yield from first_of([_missing_file(complaint, place), _two_defaults(complaint)])
+    if cause or not place:
+        return cause
+    if "duplicate" in complaint.message:
+        return _set_aside(place.path)
+    return (yield from _unknown_account(complaint, place)) or slip(complaint.message, *place)
 
 
 def _directives(*names: str) -> Reading[list[Directive]]:
@@ -70,57 +37,31 @@ def _directives(*names: str) -> Reading[list[Directive]]:
     return list(config.top.within(*names)) if config else []
 
 
-def _unknown_account(complaint: Complaint, file: Text) -> Reading[Cause | None]:
+def _unknown_account(complaint: Complaint, place: Place) -> Reading[Cause | None]:
     if not (said := re.match(r'get(pw|gr)nam\("(.+)"\) failed', complaint.message)):
         return None
-    name, number = said[2], complaint.number
-    accounts = yield from text_of("/etc/passwd" if said[1] == "pw" else "/etc/group")
-    cause = Cause(f"{complaint.where} names the account {name}, which does not exist", file.quote(number))
-    if right := meant(name, (line.partition(":")[0] for line in accounts.lines)):
-        return cause.mended(f"Correct {name} to {right} in {file.path}", edits.substitute(file, number, name, right))
+    name = said[2]
+    cause = Cause(f"{place.where} names the account {name}, which does not exist")
+    if right := meant(name, (yield from account_names("passwd" if said[1] == "pw" else "group"))):
+        return cause.mended(f"Correct {name} to {right} in {place.path}", edits.substitute(*place, name, right))
     return cause
 
 
-def _foreign_address(complaint: Complaint) -> Reading[Cause | None]:
-    if not (said := re.match(r"bind\(\) to (\S+):\d+ failed \(99:", complaint.message)):
-        return None
-    for listen in (yield from _directives("listen")):
-        if listen.value.startswith(f"{said[1]}:"):
-            summary = f"{listen.where} listens on {said[1]}, which is not an address of this machine"
-            return Cause(summary, listen.evidence, "Bring that address back, or listen on one that the machine has.")
-    return None
-
-
-def _missing_file(complaint: Complaint) -> Reading[Cause | None]:
+def _missing_file(complaint: Complaint, place: Place | None) -> Reading[Cause | None]:
     said = _MISSING.match(complaint.message)
     if not said or not is_plain(said[2]) or not (way := (yield from way_to(said[2]))) or not way.missing:
         return None
     if way.dangling_to:
         return (yield from _dead_link(way))
-    path, number = complaint.path, complaint.number
-    if not path and (namers := [line for line in (yield from _directives(*_NAMES_A_FILE)) if line.value == way.path]):
-        path, number = namers[0].path, namers[0].line.number
-    files = [(yield from text_of(path))] if path else []
-    is_included = any("include" in file.line(number) for file in files)
-    if said[1] in ("open()", "mkdir()") and not is_included:
-        return (yield from _missing_folder(way.path, replace(complaint, path=path, number=number).where))
-    cause = yield from lost(way, "the file", files, search=False)
-    return _without_include(cause, way.path, files[0], number) if is_included and not cause.fix else cause
-
-
-def _missing_folder(path: str, where: str) -> Reading[Cause]:
-    """That of a log, a pid file or a cache."""
-    folder = posixpath.dirname(path)
-    cause = Cause(f"the folder {folder} does not exist, and {where} puts {path} there")
-    return (yield from unmounted(path)) or cause.mended(f"Create {folder}", command("mkdir", "-p", folder))
-
-
-def _without_include(cause: Cause, path: str, file: Text, number: int) -> Cause:
-    stands_alone = re.fullmatch(r"\s*+include [^;*]++;\s*+(?:#.*)?", file.line(number))
-    if cause.caused_by or not stands_alone or _MAY_GUARD.search(posixpath.basename(path)):
-        return cause
-    cause = replace(cause, detail=f"It is named in {file.path} line {number}.")
-    return cause.mended(f"Comment out the include of the missing {path}", edits.comment_out(file, number))
+    if not place and (namers := [line for line in (yield from _directives(*_NAMES_A_FILE)) if line.value == way.path]):
+        place = Place((yield from text_of(namers[0].path)), namers[0].line.number)
+    is_included = place and re.search(r"\binclude\s", place.line)
+    if is_included or said[1] not in ("open()", "mkdir()"):
+        return (yield from lost(way, "the file", [place.file] if place else [], search=False))
+    # So it is a log, a pid file or a cache.
+    folder, where = posixpath.dirname(way.path), (place or complaint).where
+    cause = Cause(f"the folder {folder} does not exist, and {where} puts {way.path} there")
+    return (yield from unmounted(way.path)) or cause.mended(f"Create {folder}", command("mkdir", "-p", folder))
 
 
 def _dead_link(way: Way) -> Reading[Cause]:
@@ -132,10 +73,6 @@ def _dead_link(way: Way) -> Reading[Cause]:
     if available != link and (yield from exists(available)):
         return cause.mended(f"Point {link} at {available}", command("ln", "-sfn", available, link))
     return cause if cause.fix else cause.mended(f"Remove the dead link {link}", command("rm", link))
-
-
-def _spare_copy(complaint: Complaint) -> Cause | None:
-    return _set_aside(complaint.path) if "duplicate" in complaint.message else None
 
 
 def _set_aside(path: str) -> Cause | None:

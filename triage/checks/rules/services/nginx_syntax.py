@@ -50,7 +50,7 @@ _PARAMETERS = ("default_server", "ssl", "http2", "reuseport", "backup", "permane
 
 
 def slip(message: str, file: Text, number: int) -> Cause | None:
-    for recognise in (_unknown_directive, _semicolon, _brace, _bad_flag, _bad_parameter, _repeated):
+    for recognise in (_unknown_directive, _semicolon, _brace, _bad_value):
         if cause := recognise(message, file, number):
             return cause
     return None
@@ -152,30 +152,16 @@ def _follow_braces(opened: list[int], number: int, text: str) -> None:
             opened.pop()
 
 
-def _bad_flag(message: str, file: Text, number: int) -> Cause | None:
-    said = re.match(r'invalid value "(\w+)" in "(\w+)" directive, it must be "on" or "off"', message)
-    if not said or not (right := _FLAGS.get(said[1]) or meant(said[1], ["on", "off"])):
+def _bad_value(message: str, file: Text, number: int) -> Cause | None:
+    if not (said := re.match(r'invalid (?:parameter|value) "(\w+)"', message)):
         return None
-    value, name = said.groups()
-    cause = Cause(f'{file.path} line {number} sets {name} to "{value}"', file.quote(number))
-    line = re.sub(rf"\b{value}(?=\s*;)", right, file.line(number), count=1)
-    return cause.mended(f"Set {name} to {right} in {file.path}", edits.rewrite(file, {number: line}))
-
-
-def _bad_parameter(message: str, file: Text, number: int) -> Cause | None:
-    said = re.match(r'invalid parameter "(\w+)"', message)
-    if not said or not (right := meant(said[1], _PARAMETERS)):
+    word, is_flag = said[1], 'must be "on" or "off"' in message
+    right = (_FLAGS.get(word) or meant(word, ["on", "off"])) if is_flag else meant(word, _PARAMETERS)
+    if not right:
         return None
-    cause = Cause(f'{file.path} line {number} has "{said[1]}" for "{right}"', file.quote(number))
-    return cause.mended(f"Correct {said[1]} to {right} in {file.path}", edits.substitute(file, number, said[1], right))
-
-
-def _repeated(message: str, file: Text, number: int) -> Cause | None:
-    said = re.match(r'"(\w+)" directive is duplicate', message)
-    if not said or not _stands_alone(file.line(number)):
-        return None
-    cause = Cause(f"{file.path} line {number} sets {said[1]} a second time", file.quote(number))
-    return cause.mended(f"Comment out the second {said[1]} in {file.path}", edits.comment_out(file, number))
+    cause = Cause(f'{file.path} line {number} has "{word}" for "{right}"')
+    line = re.sub(rf"(?<=\s){word}(?=[\s;])", right, file.line(number), count=1)
+    return cause.mended(f"Correct {word} to {right} in {file.path}", edits.rewrite(file, {number: line}))
 
 
 def _code_in(file: Text) -> dict[int, str]:

@@ -10,13 +10,12 @@ from triage.checks.facts.journal import Entry
 from triage.checks.facts.mounts import holding, mount_table
 from triage.checks.facts.paths import is_shared, paths_in
 from triage.checks.facts.permissions import READ, WRITE, Account, Way, account_of, way_to
-from triage.checks.facts.texts import Text, mention
+from triage.checks.facts.texts import Text
 from triage.checks.facts.unit_files import setting, sources_of, value_of
 from triage.checks.facts.units import Unit
-from triage.checks.repairs import edits
 from triage.checks.repairs.absence import is_simply_gone, lost, unmade
 from triage.checks.repairs.permissions import shut_out
-from triage.checks.repairs.programs import located, unrunnable
+from triage.checks.repairs.programs import unrunnable
 from triage.checks.repairs.restarts import override
 from triage.checks.rules.services.attempt import Attempt
 
@@ -47,12 +46,11 @@ def obstructed(attempt: Attempt, *, lost_files: bool = True) -> Reading[Cause | 
         for path in attempt.paths_named_in(entry)[:3] or _paths_it_may_mean(entry, sources):
             words = entry.text.replace(path, "")
             complains = any(sign.search(words) for sign in (_DENIED, _ABSENT, _READ_ONLY, _FAILS))
-            way = (yield from way_to(path)) if complains and not re.match(r"/(?:dev|proc|sys)/", path) else None
-            cause = way and (yield from _confined(way, words, attempt.unit, sources))
-            if way and (cause := cause or (yield from _obstacle(way, words, account, sources, lost_files))):
+            if not complains or re.match(r"/(?:dev|proc|sys)/", path) or not (way := (yield from way_to(path))):
+                continue
+            confined = yield from _confined(way, words, attempt.unit, sources)
+            if cause := confined or (yield from _obstacle(way, words, account, sources, lost_files)):
                 return cause.citing(*entry.evidence)
-        if cause := (yield from _no_command(entry, sources)):
-            return cause
     return None
 
 
@@ -83,8 +81,8 @@ def _obstacle(
 
 
 def _unusable(way: Way, words: str, writing: bool, account: Account) -> Reading[Cause | None]:
-    if way.end and way.end.is_folder and "is a directory" in words.lower():
-        return Cause(f"{way.path} is a folder where a file is expected", way.end.evidence, f"Move {way.path} aside.")
+    if "is a directory" in words.lower():
+        return None  # no right would help, and its own words say what is wrong
     denied = "permission denied" in words.lower()
     if not writing and (unreadable := (yield from shut_out(way, account, READ, denied=denied))):
         return unreadable
@@ -109,11 +107,10 @@ def _no_folder(way: Way, words: str, writing: bool, account: Account, sources: S
 def _confined(way: Way, words: str, unit: Unit, sources: Sequence[Text]) -> Reading[Cause | None]:
     """The path is fine on the machine, but not in the unit's sandbox."""
     path = way.path
-    is_hidden = re.match(r"/(?:home|root)/", path) and value_of(sources, "ProtectHome") in ("yes", "true", "tmpfs")
-    if is_hidden and (place := setting(sources, "ProtectHome")):
-        file, number = place
+    place = setting(sources, "ProtectHome")
+    if place and place.value in ("yes", "true", "tmpfs") and path.startswith(("/home/", "/root/")):
         advice = f"Move {path} out of the home folders, or relax ProtectHome."
-        return Cause(f"ProtectHome in {file.path} hides {path} from it", file.quote(number), advice)
+        return Cause(f"ProtectHome in {place.path} hides {path} from it", place.evidence, advice)
     if not way.nearest or not _READ_ONLY.search(words):
         return None
     if (mount := holding(way.nearest.path, (yield from mount_table()).whole)) and mount.read_only:
@@ -121,8 +118,7 @@ def _confined(way: Way, words: str, unit: Unit, sources: Sequence[Text]) -> Read
         return Cause(f"{path} is on {mount.target}, which is mounted read-only", mount.evidence, advice)
     if not (place := setting(sources, "ProtectSystem|ProtectHome|ReadOnlyPaths|DynamicUser")):
         return None
-    file, number = place
-    cause = Cause(f"{file.line(number).strip()} in {file.path} makes {path} read-only to it", file.quote(number))
+    cause = Cause(f"{place.line.strip()} in {place.path} makes {path} read-only to it", place.evidence)
     opened = way.nearest.path
     if not way.nearest.is_folder and not is_shared(posixpath.dirname(opened)):
         opened = posixpath.dirname(opened)
@@ -131,29 +127,11 @@ def _confined(way: Way, words: str, unit: Unit, sources: Sequence[Text]) -> Read
     return cause.mended(f"Let {unit.name} write to {opened}", *override(unit, "ReadWritePaths", opened))
 
 
-def _no_command(entry: Entry, sources: Sequence[Text]) -> Reading[Cause | None]:
-    if not (missing := re.search(r": (?:exec: )?([\w.+-]++): (?:command )?not found$", entry.text)):
-        return None
-    name = missing[1]
-    if not (yield from located(name)):
-        caller = "it"
-        if place := mention(sources, name):
-            file, number = place
-            caller = f"{file.path} line {number}"
-        return Cause(f"{caller} runs {name}, which is not installed", entry.evidence, f"Install {name}.")
-    if not (place := setting(sources, "Environment", "PATH=") or setting(sources, "(?:export )?PATH")):
-        return None
-    file, number = place
-    cause = Cause(f"the PATH set in {file.path} leaves out {name}", entry.evidence + file.quote(number))
-    line = re.sub(r"PATH=[\"']?[^\s\"']*", r"\g<0>:/usr/local/bin:/usr/sbin:/usr/bin:/bin", file.line(number))
-    return cause.mended(f"Add the usual folders to the PATH in {file.path}", edits.rewrite(file, {number: line}))
-
-
 def too_open(attempt: Attempt) -> Reading[Cause | None]:
     """Careful programs refuse a key or a data folder that others can reach."""
     if not (said := attempt.said(_TOO_OPEN)):
         return None
-    for path in attempt.paths_named_in(said.entry):
+    for path in attempt.paths_named_in(said):
         way = yield from way_to(path)
         if way and way.end and way.end.mode & 0o077 and not is_shared(path):
             cause = Cause(f"{way.end} is open to other users", said.evidence + way.end.evidence)

@@ -77,10 +77,10 @@ def _was_skipped(unit: Unit) -> bool:
 
 def judge(case: Case, unit: Unit, row: State | None, expected: Expectations, others: Sequence[Unit]) -> Reading[None]:
     """`others` holds every enabled service that is down."""
-    rule = suspicion(case, unit, expected)
     if unit.mount_point:
         case.report((yield from _failed_mount(unit)))
-    if unit.mount_point or rule is None:
+        return
+    if not (rule := suspicion(case, unit, expected)):
         return
     entries = yield from _log_of(case, unit)
     if unit.name not in expected.earlier and not (yield from _lasts(case, unit, rule, entries)):
@@ -184,9 +184,7 @@ def _failed_mount(unit: Unit) -> Reading[Finding | None]:
         caused_by=[FSTAB_BROKEN.on(point), MOUNT_MISSING.on(point)],
     )
     attempt = Attempt(unit, last_run(parse_journal((yield from journal_of(unit.name)))), root=False)
-    if said := attempt.said(r"^mount\S*: .*"):
-        cause = replace(
-            cause.citing(*said.evidence), summary=f'{cause.summary}, and mount said "{said.match[0][:240]}"'
-        )
+    if said := attempt.said(r"^mount\S*: "):
+        cause = replace(cause.citing(*said.evidence), summary=f'{cause.summary}, and mount said "{said.text[:240]}"')
     # Where the machine needs a line of fstab, that line's own finding raises the level.
     return UNIT_FAILED.finding(unit.name, cause, impact=Impact.DEGRADED if from_fstab else None)

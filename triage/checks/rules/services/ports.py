@@ -7,14 +7,13 @@ from triage.checks.engine import Cause, Reading, command, gather, read
 from triage.checks.facts.files import stat_files
 from triage.checks.facts.paths import paths_in
 from triage.checks.facts.sockets import Listener, listeners
-from triage.checks.facts.unit_files import ports_of, sources_of
+from triage.checks.facts.unit_files import ports_of, sources_of, wording_of
 from triage.checks.facts.units import Unit
 from triage.checks.repairs.restarts import override
 from triage.checks.rules.services.attempt import Attempt
 from triage.checks.rules.services.holders import held
 
 _IN_USE = r"(?i)address (?:already )?in use|EADDRINUSE|port .{0,20}(?:in use|taken|already allocated)"
-_ANY_NUMBER = r"(?<![\w.])([1-9]\d{1,4})\b(?!\.)"
 
 
 def port_taken(attempt: Attempt) -> Reading[Cause | None]:
@@ -22,25 +21,23 @@ def port_taken(attempt: Attempt) -> Reading[Cause | None]:
         return None
     unit = attempt.unit
     sources, sockets = yield from gather(sources_of(unit), listeners())
-    settings = "\n".join([*unit.command_lines, *(line for file in sources for line in file.lines if line[:1] != "#")])
-    ports = yield from _wanted_ports(attempt, said.entry.text, settings)
-    if holder := _holder(sockets.seen, ports, said.entry.text):
+    ports = yield from _wanted_ports(attempt, said.text)
+    if holder := _holder(sockets.seen, ports, said.text):
         return (yield from held(holder, unit)).citing(*said.evidence, *holder.evidence)
-    named = [path for path in paths_in(settings) if path.endswith((".sock", ".socket"))]
-    if stale := (yield from _stale_socket([*attempt.paths_named_in(said.entry), *named])):
+    named = [path for path in paths_in(wording_of(unit, sources)) if path.endswith((".sock", ".socket"))]
+    if stale := (yield from _stale_socket([*attempt.paths_named_in(said), *named])):
         return stale.citing(*said.evidence)
     if not ports or not sockets.is_whole:
         return None
-    return Cause("its port was taken when it last started, and is free now", said.evidence).mended(f"Start {unit.name}")
+    return attempt.worth_a_start(Cause("its port was taken when it last started, and is free now", said.evidence))
 
 
-def _wanted_ports(attempt: Attempt, complaint: str, settings: str) -> Reading[list[int]]:
+def _wanted_ports(attempt: Attempt, complaint: str) -> Reading[list[int]]:
     """The likeliest first. Many programs do not say which port was taken."""
     if named := re.findall(r"(?i)(?::|port )(\d{2,5})\b", re.sub(r"\b\d\d:\d\d:\d\d\b", "", complaint)):
         return list(map(int, named))
     told = re.findall(r"(?i)(?:[\d\]*]:|::|port |', )(\d{2,5})\b", " ".join(entry.text for entry in attempt.own_words))
-    configured = sorted((yield from ports_of(attempt.unit)))
-    return [*configured, *map(int, told if configured else [*told, *re.findall(_ANY_NUMBER, settings)])]
+    return [*sorted((yield from ports_of(attempt.unit))), *map(int, told)]
 
 
 def _holder(sockets: Sequence[Listener], ports: Sequence[int], complaint: str) -> Listener | None:
@@ -91,9 +88,7 @@ def unprivileged(attempt: Attempt) -> Reading[Cause | None]:
     denied = attempt.said(r"(?i)permission denied(?!: ')|EACCES")
     if unit.user == "root" or not denied or not attempt.said(r"(?i)\bbind|listen"):
         return None
-    words = " ".join(
-        [denied.entry.text, *unit.command_lines, *(file.content for file in (yield from sources_of(unit)))]
-    )
+    words = f"{denied.text} {wording_of(unit, (yield from sources_of(unit)))}"
     ports = re.findall(r"(?i)(?:[\d\]*]:|port\W{1,3}|-p |['\"], ?)(\d{2,5})\b(?!\.)", words)
     if not (low := next((port for port in ports if int(port) < 1024), None)):
         return None

@@ -3,12 +3,12 @@
 import posixpath
 import re
 
-from triage.checks.engine import Cause, Reading, command, read
+from triage.checks.engine import Cause, Reading, command, first_of, read
 from triage.checks.facts.files import stat_files
 from triage.checks.facts.paths import is_shared, paths_in
 from triage.checks.facts.routes import default_routes
 from triage.checks.facts.sockets import listeners
-from triage.checks.facts.unit_files import sources_of
+from triage.checks.facts.unit_files import sources_of, wording_of
 from triage.checks.repairs.copies import json_error
 from triage.checks.rules.services.attempt import Attempt
 from triage.checks.rules.services.obstacles import is_its_output
@@ -21,20 +21,22 @@ _UNRESOLVED = re.compile(
 )
 
 
-def _has_stopped_trying(attempt: Attempt) -> bool:
-    """A job is left out: nobody asked for it to run now."""
-    state = attempt.unit["ActiveState"]
-    return (state == "failed" or (state == "inactive" and attempt.crashed)) and not attempt.unit.is_job
+def passed(attempt: Attempt) -> Reading[Cause | None]:
+    """For a service that has stopped trying. A job is left out: nobody asked for it to run now."""
+    unit = attempt.unit
+    has_given_up = unit["ActiveState"] == "failed" or (unit["ActiveState"] == "inactive" and attempt.crashed)
+    if not has_given_up or unit.is_job:
+        return None
+    cause = yield from first_of(find(attempt) for find in (_changed_since, _reachable_again, _reappeared))
+    if not cause and unit["Result"] == "start-limit-hit" and not (unit.number("NRestarts") or attempt.crashed):
+        cause = Cause("it was started too often in a row, and never crashed", unit.quote("Result"))
+    return cause and attempt.worth_a_start(cause)
 
 
-def _worth_a_start(attempt: Attempt, cause: Cause) -> Cause:
-    return cause.mended(f"Start {attempt.unit.name}")
-
-
-def changed_since(attempt: Attempt) -> Reading[Cause | None]:
+def _changed_since(attempt: Attempt) -> Reading[Cause | None]:
     """Somebody has worked on its program, its settings or a path that it was denied."""
     failed_at = max((entry.time for entry in attempt.entries), default=0)
-    if not failed_at or not _has_stopped_trying(attempt):
+    if not failed_at:
         return None
     sources = yield from sources_of(attempt.unit)
     if any(json_error(file.path, file.content) for file in sources):
@@ -42,48 +44,38 @@ def changed_since(attempt: Attempt) -> Reading[Cause | None]:
     given = [*(file.path for file in sources), *paths_in(" ".join(attempt.unit.command_lines))]
     paths = [path for path in given if not is_its_output(path)]
     if denied := attempt.said("(?i)permission denied"):
-        paths += [near for path in attempt.paths_named_in(denied.entry) for near in (path, posixpath.dirname(path))]
+        paths += [near for path in attempt.paths_named_in(denied) for near in (path, posixpath.dirname(path))]
     if not (paths := [path for path in dict.fromkeys(paths) if not is_shared(path)]):
         return None
     changes = yield from read(command("stat", "-Lc", "%Z %n", *paths))
     for change in re.finditer(r"^(\d{1,12}) (/.*)", changes.seen, re.MULTILINE):
         if int(change[1]) > failed_at:
-            return _worth_a_start(attempt, Cause(f"{change[2]} has changed since it failed", changes.quote(change[0])))
+            return Cause(f"{change[2]} has changed since it failed", changes.quote(change[0]))
     return None
 
 
-def reachable_again(attempt: Attempt) -> Reading[Cause | None]:
-    for entry in attempt.own_words[:3] if _has_stopped_trying(attempt) else ():
-        cause = None
-        if unresolved := _UNRESOLVED.search(entry.text):
-            cause = yield from _resolves(unresolved[1])
-        elif "network is unreachable" in entry.text.lower():
-            cause = yield from _is_routed()
-        elif _REFUSED.search(entry.text):
-            cause = yield from _listens(entry.text, attempt)
-        if cause:
-            return _worth_a_start(attempt, cause.citing(*entry.evidence))
+def _reachable_again(attempt: Attempt) -> Reading[Cause | None]:
+    for entry in attempt.own_words[:3]:
+        if cause := (yield from _answers_now(entry.text, attempt)):
+            return cause.citing(*entry.evidence)
     return None
 
 
-def _resolves(name: str) -> Reading[Cause | None]:
-    answer = yield from read(command("getent", "hosts", name), timeout=10)
-    return Cause(f"it could not look up {name}, which resolves now", answer.quote(*answer.lines)) if answer.ok else None
-
-
-def _is_routed() -> Reading[Cause | None]:
-    routes = (yield from default_routes()).seen
-    return (
-        Cause("the network was unreachable, and there is a default route now", routes[0].evidence) if routes else None
-    )
+def _answers_now(complaint: str, attempt: Attempt) -> Reading[Cause | None]:
+    if name := _UNRESOLVED.search(complaint):
+        answer = yield from read(command("getent", "hosts", name[1]), timeout=10)
+        summary = f"it could not look up {name[1]}, which resolves now"
+        return Cause(summary, answer.quote(*answer.lines)) if answer.ok else None
+    if "network is unreachable" in complaint.lower() and (routes := (yield from default_routes()).seen):
+        return Cause("the network was unreachable, and there is a default route now", routes[0].evidence)
+    return (yield from _listens(complaint, attempt)) if _REFUSED.search(complaint) else None
 
 
 def _listens(complaint: str, attempt: Attempt) -> Reading[Cause | None]:
     """If the complaint gives no address, every local server that its settings name must be up."""
     servers = _LOCAL_SERVER.findall(complaint)
     if not servers and not re.search(r"\d\.\d|:\d|port", complaint):
-        settings = [*attempt.unit.command_lines, *(file.content for file in (yield from sources_of(attempt.unit)))]
-        servers = _LOCAL_SERVER.findall("\n".join(settings))
+        servers = _LOCAL_SERVER.findall(wording_of(attempt.unit, (yield from sources_of(attempt.unit))))
     sockets = (yield from listeners()).seen if servers else []
     found = [next((one for one in sockets if one.takes(host.lower(), int(port))), None) for host, port in set(servers)]
     up = sorted(filter(None, found), key=lambda listener: listener.port)
@@ -92,29 +84,21 @@ def _listens(complaint: str, attempt: Attempt) -> Reading[Cause | None]:
     return Cause(f"it could not connect to {up[0].place}, where a server listens now", up[0].evidence)
 
 
-def reappeared(attempt: Attempt) -> Reading[Cause | None]:
+def _reappeared(attempt: Attempt) -> Reading[Cause | None]:
     """What it missed is back, as after a mount or a restore."""
-    for entry in attempt.own_words[:2] if _has_stopped_trying(attempt) else ():
+    for entry in attempt.own_words[:2]:
         paths = attempt.paths_named_in(entry)[:1] if re.search("(?i)no such file|ENOENT", entry.text) else []
         # A service may have a /tmp of its own, and a program that exists gives this error for want of its loader.
         for path, file in (yield from stat_files(paths)).items():
             if not re.match("(?:/var)?/tmp/", path) and (file.is_folder or file.is_socket or not file.executable):
-                cause = Cause(f"it did not find {path}, which is there now", entry.evidence + file.evidence)
-                return _worth_a_start(attempt, cause)
+                return Cause(f"it did not find {path}, which is there now", entry.evidence + file.evidence)
     return None
 
 
-def interrupted(attempt: Attempt) -> Reading[Cause | None]:
-    """It did not fail by itself."""
+def killed(attempt: Attempt) -> Reading[Cause | None]:
     yield from ()
-    unit = attempt.unit
-    if killed := attempt.said(r"Main process exited, code=killed, status=9/KILL", by_systemd=True):
-        advice = "Look in the kernel log for an OOM kill. Restart=on-failure would bring it back by itself."
-        cause = Cause("its process was killed from outside, with SIGKILL", killed.evidence, advice)
-        return _worth_a_start(attempt, cause) if unit["Result"] == "signal" else cause
-    crashed = unit.number("NRestarts") or attempt.crashed
-    if unit["Result"] == "start-limit-hit" and not crashed and _has_stopped_trying(attempt):
-        return _worth_a_start(
-            attempt, Cause("it was started too often in a row, and never crashed", unit.quote("Result"))
-        )
-    return None
+    if not (said := attempt.said(r"Main process exited, code=killed, status=9/KILL", by_systemd=True)):
+        return None
+    advice = "Look in the kernel log for an OOM kill. Restart=on-failure would bring it back by itself."
+    cause = Cause("its process was killed from outside, with SIGKILL", said.evidence, advice)
+    return attempt.worth_a_start(cause) if attempt.unit["Result"] == "signal" else cause

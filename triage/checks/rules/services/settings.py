@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine import Cause, Reading, command, read
+from triage.checks.engine import Cause, Reading, command, read, together
+from triage.checks.facts.files import stat_files
 from triage.checks.facts.journal import ERROR, Entry
-from triage.checks.facts.paths import is_plain
-from triage.checks.facts.texts import Text
-from triage.checks.facts.unit_files import files_of, setting, sources_of
+from triage.checks.facts.texts import Place, Text, last_match, text_of
+from triage.checks.facts.unit_files import Setting, files_of, readable, setting, sources_of
 from triage.checks.repairs import edits
 from triage.checks.repairs.copies import json_error, reverted
-from triage.checks.repairs.restarts import withdraw
+from triage.checks.repairs.restarts import withdrawn
 from triage.checks.repairs.spelling import meant
 from triage.checks.rules.services.attempt import Attempt
 from triage.core.gate.secret_paths import is_secret
@@ -23,8 +23,6 @@ _REJECTS = re.compile(
 _VALUE = re.compile(r"""['"\u2018]([^'"\s\u2019]{2,80})['"\u2019]|[:=] ?([\w.-]{2,80})$|(?<!\S)(--[\w-]++)""")
 _UNSET = re.compile(r"KeyError: '(\w++)'|(\w++):? (?:parameter (?:null or )?|is )?(?:not set|unbound)")
 
-Place = tuple[Text, int]  # line 0 is the file as a whole
-
 
 def misconfigured(attempt: Attempt) -> Reading[Cause | None]:
     unit, entries = attempt.unit, attempt.own_words
@@ -33,25 +31,22 @@ def misconfigured(attempt: Attempt) -> Reading[Cause | None]:
     complaints = [entry for entry in entries if _REJECTS.search(entry.text) or ERROR.search(entry.text)] or entries[:1]
     sources = yield from sources_of(unit)
     places = yield from _suspect_lines(attempt, complaints, sources)
-    wholes = [(file, 0) for file in sorted(sources, key=_is_code) if file.path not in unit.file_paths]
-    for file, number in [*places, *wholes]:
-        cause = _blamed(file, number, complaints[0], attempt)
-        if file.path in unit.file_paths[1:] and file.path.startswith("/etc/"):
-            name = file.line(number).partition("=")[0].strip()
-            edit = withdraw(file, name) if name.startswith("Exec") else edits.comment_out(file, number)
-            return cause.mended(f"Take that {name} out of the drop-in {file.path}", edit)
-        if mended := _slip(cause, file, complaints[0]) or (yield from reverted(cause, file, number)):
+    wholes = [Place(file, 0) for file in sorted(sources, key=_is_code) if file.path not in unit.file_paths]
+    for place in [*places, *wholes]:
+        cause = _blamed(place, complaints[0], attempt)
+        if place.path in unit.file_paths[1:] and place.path.startswith("/etc/"):
+            return withdrawn(cause, Setting(*place))
+        if mended := _slip(cause, place.file, complaints[0]) or (yield from reverted(cause, *place)):
             return mended
     if places and any(_REJECTS.search(entry.text) for entry in complaints):
-        return _blamed(*places[0], complaints[0], attempt)
+        return _blamed(places[0], complaints[0], attempt)
     return None
 
 
-def _blamed(file: Text, number: int, complaint: Entry, attempt: Attempt) -> Cause:
-    where = f"{file.path} line {number}" if number else file.path
-    summary = f'{where} is at fault: it says "{complaint.text.strip()[:200]}"'
-    advice = f"Correct {file.path}, then restart {attempt.unit.name}."
-    return Cause(summary, complaint.evidence + file.quote(number), advice)
+def _blamed(place: Place, complaint: Entry, attempt: Attempt) -> Cause:
+    summary = f'{place.where} is at fault: it says "{complaint.text.strip()[:200]}"'
+    advice = f"Correct {place.path}, then restart {attempt.unit.name}."
+    return Cause(summary, complaint.evidence + place.evidence, advice)
 
 
 def _suspect_lines(attempt: Attempt, complaints: Sequence[Entry], sources: Sequence[Text]) -> Reading[list[Place]]:
@@ -59,15 +54,16 @@ def _suspect_lines(attempt: Attempt, complaints: Sequence[Entry], sources: Seque
     places: list[Place] = []
     for entry in complaints:
         places += yield from _pointed_at(entry, attempt)
+    values = {"".join(groups) for groups in _VALUE.findall(complaints[0].text.strip())} - {attempt.unit.stem}
     for file in sources:
         if not _is_code(file):
-            places += [(file, number) for number in _lines_setting(file, complaints[0], attempt)]
-    places += [(file, error.lineno) for file in sources if (error := json_error(file.path, file.content))]
-    return sorted(places, key=lambda place: _unlikeliness(*place))
+            places += filter(None, (_last_setting(file, value) for value in sorted(values) if value[0] != "/"))
+    places += [Place(file, error.lineno) for file in sources if (error := json_error(file.path, file.content))]
+    return sorted(places, key=lambda place: (_is_code(place.file), not place.number))
 
 
-def _unlikeliness(file: Text, number: int) -> tuple[bool, bool]:
-    return _is_code(file), not number
+def _last_setting(file: Text, value: str) -> Place | None:
+    return last_match([file], rf"^(?!\s*+(?:[#;]|Description)).*(?<![\w/.-]){re.escape(value)}(?![\w/.-])")
 
 
 def _is_code(file: Text) -> bool:
@@ -75,32 +71,21 @@ def _is_code(file: Text) -> bool:
 
 
 def _pointed_at(entry: Entry, attempt: Attempt) -> Reading[list[Place]]:
-    nearby = attempt.entries[attempt.entries.index(entry) :][:2]
-    any_line = re.search(
-        r"(?i)\bline:? ++(\d{1,9})\b", " ".join(near.text for near in nearby if "File " not in near.text)
-    )
+    """The files that a complaint names. The number of the line may follow in the next entry."""
+    nearby = [near.text for near in attempt.entries[attempt.entries.index(entry) :][:2] if "File " not in near.text]
+    any_line = re.search(r"(?i)\bline:? ++(\d{1,9})\b", " ".join(nearby))
     numbers = {}
     for path in attempt.paths_named_in(entry):
-        if not re.match(r"/(?:usr/)?(?:lib|s?bin)/", path) and not is_secret(path):
+        if not re.match(r"/(?:usr/)?(?:lib|s?bin)/", path):
             line = re.search(rf"{re.escape(path)}['\"]?(?::|, | )\s?(?:line )?(\d{{1,9}})\b", entry.text) or any_line
             numbers[path] = int(line[1]) if line else 0
-    if (shell := re.match(r"(/\S+): (?:line )?(\d{1,9}): (?!/)", entry.text)) and is_plain(shell[1]):
+    if shell := re.match(r"(/\S+): (?:line )?(\d{1,9}): (?!/)", entry.text):
         numbers[shell[1]] = int(shell[2])
-    places = []
-    for path, number in list(numbers.items())[:3]:
-        content = yield from read(command("grep", "-I", "-D", "skip", "-m", 2000, "", path))
-        is_empty = content.exit_code == 1 and (yield from read(command("test", "-s", path))).exit_code == 1
-        if content.ok or is_empty:
-            places.append((Text(path, content), number))
-    return places
-
-
-def _lines_setting(file: Text, entry: Entry, attempt: Attempt) -> list[int]:
-    """The lines that set a value of which the program complains."""
-    words = {"".join(groups) for groups in _VALUE.findall(entry.text.strip())} - {attempt.unit.stem}
-    values = sorted(re.escape(word) for word in words if not word.startswith("/"))
-    patterns = (rf"^(?!\s*+(?:[#;]|Description)).*(?<![\w/.-]){value}(?![\w/.-])" for value in values)
-    return [number for pattern in patterns for number in file.matching(pattern)[-1:]]
+    files = yield from readable(numbers)
+    if numbers and not files:  # to grep, an empty file is like a binary
+        emptied = [path for path, file in (yield from stat_files(numbers)).items() if file.is_regular and not file.size]
+        files = yield from together(text_of(path) for path in emptied if not is_secret(path))
+    return [Place(file, numbers[file.path]) for file in files]
 
 
 def _slip(cause: Cause, file: Text, complaint: Entry) -> Cause | None:
@@ -143,16 +128,14 @@ def overridden(attempt: Attempt) -> Reading[Cause | None]:
         failed = re.search(r"argv\[\]=(\S++).* ; code=exited ; status=[1-9]", unit[name])
         if not failed or not (place := setting(dropins, name, failed[1])):
             continue
-        file, number = place
-        advice = f"Find out what that command needs, or take it out of {file.path}."
-        cause = Cause(f"`{file.line(number).strip()}` from the drop-in {file.path} fails", file.quote(number), advice)
+        advice = f"Find out what that command needs, or take it out of {place.path}."
+        cause = Cause(f"`{place.line.strip()}` from the drop-in {place.path} fails", place.evidence, advice)
         for last in attempt.own_words[:1]:
-            cause = replace(
-                cause.citing(*last.evidence), summary=f'{cause.summary}, saying "{last.text.strip()[:200]}"'
-            )
+            summary = f'{cause.summary}, saying "{last.text.strip()[:200]}"'
+            cause = replace(cause.citing(*last.evidence), summary=summary)
         # A check that has something to say may be right to stop the start.
         may_be_right = name == "ExecStartPre" and attempt.own_words
-        if may_be_right or not (yield from read(command("find", file.path, "-mmin", "-1440"))).seen:
+        if may_be_right or not (yield from read(command("find", place.path, "-mmin", "-1440"))).seen:
             return cause
-        return cause.mended(f"Take {name} out of {file.path}, changed today", withdraw(file, name))
+        return withdrawn(replace(cause, detail="That drop-in was changed today."), place)
     return None
