@@ -77,11 +77,12 @@ def _visible_data(survey: Survey, usage: Usage, listed: Mapping[str, Size]) -> R
     for path, file in found.items():
         if not file.is_regular:
             sizes[path] = listed[path]
-        elif file.on_disk <= listed[path].amount * 2048:  # else it is a link: stat follows it, and du does not
+        elif file.on_disk <= 2 * listed[path].amount * 1024:  # else it is a link: stat follows it, and du does not
             files[path], sizes[path] = file, replace(listed[path], amount=file.on_disk // 1024)
     if not (top := heaviest(sizes, usage.target)):
         return []
-    logs = [file for file in files.values() if is_log(file.path) and file.on_disk >= min(usage.used * 5, 2**27)]
+    large = min(usage.used * 1024 / 200, 128 * 2**20)  # bytes
+    logs = [file for file in files.values() if is_log(file.path) and file.on_disk >= large]
     writers = yield from _writers([*(log.path for log in logs), top.path])
     culprits = yield from known_stores(usage, sizes)
     if logs:

@@ -52,8 +52,8 @@ def _set_aside(cause: Cause, survey: Survey, usage: Usage, logs: Sequence[File],
         by_name.setdefault(posixpath.basename(log.path), log)
     logs = list(by_name.values())
     size, home = sum(log.on_disk for log in logs), posixpath.dirname(logs[0].path)
-    place = on_disk = _place_with_room(survey, usage, size, in_memory=False)
-    if not on_disk:  # only compression can help, and what is compressed already would not shrink
+    place = other_disk = _place_with_room(survey, usage, size, in_memory=False)
+    if not other_disk:  # only compression can help, and what is compressed already would not shrink
         logs, closed = [log for log in logs if not log.path.endswith((".gz", ".xz", ".zst", ".bz2"))], []
         place = home if usage.free * 1024 > size / 4 else _place_with_room(survey, usage, size / 4, in_memory=True)
     if not logs or not place:
@@ -61,13 +61,13 @@ def _set_aside(cause: Cause, survey: Survey, usage: Usage, logs: Sequence[File],
     name = f"{posixpath.basename(logs[0].path)}-saved-{datetime.fromtimestamp(logs[0].modified, UTC):%Y%m%d}"
     folder, paths = posixpath.join(place, name), [log.path for log in logs]
     steps = _saving_steps(paths, closed, folder)
-    if not on_disk and place != home:
+    if not other_disk and place != home:
         steps.append(command("mv", folder, home))
         folder = posixpath.join(home, name)
     return freeing(
         cause,
         usage,
-        sum(log.on_disk for log in logs) / 1024 * (1 if on_disk else 0.75),
+        sum(log.on_disk for log in logs) / 1024 * (1 if other_disk else 0.75),
         f"Save {some(paths, 1)} in {folder}, then free the space",
         *steps,
         why="A log that is emptied in place stays open for its writer. Only lines written during the copy are lost.",

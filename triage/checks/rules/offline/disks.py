@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from triage.checks.engine import Case, Reading, read_all
-from triage.checks.facts.block_ids import Devices, parse_blkid, tag_of
-from triage.checks.rules.offline.layout import Layout
+from triage.checks.engine import Case, Reading, gather, read_all
+from triage.checks.facts.block_ids import Device, Devices, parse_blkid, tag_of
+from triage.checks.rules.offline.layout import Layout, layout
 
 _TO_OPEN = {
     "crypto_LUKS": "Unlock it with `cryptsetup open`",
@@ -15,23 +15,28 @@ _TO_OPEN = {
 
 @dataclass(frozen=True)
 class Disks:
+    system: Layout
     devices: Devices
     blind: str  # why they cannot all be listed
     closed: str  # what may hold more of them
 
-    def doubt(self, source: str, target: str, system: Layout) -> str:
+    def mounted_at(self, target: str) -> Device | None:
+        return self.devices.under(self.system.mounts.get(target))
+
+    def doubt(self, source: str, target: str) -> str:
         """Why a source that is not to be found may be there all the same when the system boots."""
         if self.blind:
             return self.blind
-        if known := self.devices.under(system.mounts.get(target)):
+        if known := self.mounted_at(target):
             return "" if tag_of(source) else f"it is {known.name} here, and a live system may name devices differently."
         if target == "/":
-            return f"{system.folder} is not mounted straight from a disk that blkid shows. Mount the disk itself."
+            return f"{self.system.folder} is not mounted straight from a disk that blkid shows. Mount the disk itself."
         return self.closed
 
 
 def visible_disks(case: Case) -> Reading[Disks]:
-    listing, tree = yield from read_all("blkid -c /dev/null -d", "lsblk -rpno PKNAME", about="devices", timeout=20)
+    listings = read_all("blkid -c /dev/null -d", "lsblk -rpno PKNAME", about="devices", timeout=20)
+    system, (listing, tree) = yield from gather(layout(case), listings)
     devices, opened = parse_blkid(listing), set(tree.seen.split())
     blind = ""
     if listing.exit_code not in (0, 2) or not listing.is_whole:  # 2: there are none
@@ -39,4 +44,4 @@ def visible_disks(case: Case) -> Reading[Disks]:
     elif not case.identity.root:
         blind = "only root can read the disks' labels. Run Triage with sudo."
     shut = next((device for device in devices.all if device.type in _TO_OPEN and device.name not in opened), None)
-    return Disks(devices, blind, f"it may be inside {shut.name}. {_TO_OPEN[shut.type]}." if shut else "")
+    return Disks(system, devices, blind, f"it may be inside {shut.name}. {_TO_OPEN[shut.type]}." if shut else "")

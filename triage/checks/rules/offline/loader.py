@@ -10,37 +10,36 @@ from triage.checks.facts.boot_menu import MenuEntry, boot_menu
 from triage.checks.facts.files import absent
 from triage.checks.rulebook.boot import BOOT_ENTRY, BOOT_INITRAMFS, BOOT_ROOT
 from triage.checks.rules.offline.disks import Disks, visible_disks
-from triage.checks.rules.offline.layout import Layout, layout
 from triage.core.models import Evidence, Finding, Impact
 
 _NAME = "boot loader"
 
 
 def examine(case: Case) -> Reading[None]:
-    system, disks, menu = yield from gather(layout(case), visible_disks(case), boot_menu())
-    if system.hides(case, _NAME, "/boot") or (not menu and system.hides(case, _NAME, "/boot/efi", "/efi")):
+    disks, menu = yield from gather(visible_disks(case), boot_menu())
+    if disks.system.hides(case, _NAME, "/boot") or (not menu and disks.system.hides(case, _NAME, "/boot/efi", "/efi")):
         return
     if not menu:
         case.unchecked(_NAME, "no GRUB or BLS entry can be read in /boot. Mount it, or look at the menu yourself.")
     places = [place for entry in menu for path in (entry.kernel, *entry.initrds) for place in entry.places(path)]
     gone = yield from absent(places)
-    lost = {root for root in dict.fromkeys(entry.root for entry in menu) if _is_lost(case, root, system, disks)}
+    lost = {root for root in dict.fromkeys(entry.root for entry in menu) if _is_lost(case, root, disks)}
     for entry in menu:  # findings with one key are joined later
         impact = Impact.SERVICE_DOWN if entry is menu[0] else Impact.DEGRADED
         rank = "the first, and so the usual default" if entry is menu[0] else "not the first"
         cause = Cause(detail=f"That entry cannot boot. It is {rank}.")
         case.report(_missing_file(entry, gone, cause, impact))
         if entry.root in lost:
-            case.report(_missing_root(entry, system, disks, cause, impact))
+            case.report(_missing_root(entry, disks, cause, impact))
 
 
-def _is_lost(case: Case, root: str, system: Layout, disks: Disks) -> bool:
+def _is_lost(case: Case, root: str, disks: Disks) -> bool:
     if not root or disks.devices.named(root):
         return False
-    doubt = disks.doubt(root, "/", system)
+    doubt = disks.doubt(root, "/")
     if not tag_of(root) or "$" in root or "/PARTNROFF=" in root:
         doubt = "it can be resolved only at boot. Compare it with blkid."
-    elif any(entry.target == "/" and disks.devices.named(entry.source) for entry in system.entries):
+    elif any(entry.target == "/" and disks.devices.named(entry.source) for entry in disks.system.entries):
         doubt = disks.blind  # the system's disk is here, even if it is not what is mounted
     if doubt:
         case.unchecked(f"the boot menu's root={root}", doubt)
@@ -60,9 +59,9 @@ def _missing_file(
     return None
 
 
-def _missing_root(entry: MenuEntry, system: Layout, disks: Disks, cause: Cause, impact: Impact) -> Finding:
+def _missing_root(entry: MenuEntry, disks: Disks, cause: Cause, impact: Impact) -> Finding:
     where = ""
-    if (real := disks.devices.under(system.mounts.get("/"))) and real.by_uuid:
+    if (real := disks.mounted_at("/")) and real.by_uuid:
         cause, where = cause.citing(*real.evidence), f"The system is on {real.name}, with {real.by_uuid}. "
     cause = cause.citing(*entry.evidence[entry.root])
     return BOOT_ROOT.finding(entry.root, cause, impact=impact, file=entry.file, real_root=where, mend=_to_mend(entry))
