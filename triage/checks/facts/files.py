@@ -51,10 +51,6 @@ class File:
         return bool(self.mode & 0o111)
 
     @property
-    def writable_by_others(self) -> bool:
-        return bool(self.mode & 0o022)
-
-    @property
     def is_socket(self) -> bool:
         return self.kind == "s"
 

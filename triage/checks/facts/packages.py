@@ -15,7 +15,9 @@ _PROSE = r"(?:it|in|hi) [a-z]++(?! ++\d)"
 _ROW = re.compile(rf"(?!{_PROSE})[uihrp](?P<state>[HUFWticn][ R]) *+(?P<name>[a-z0-9][\w.+:-]*).*")
 # Two or three flags and a gap, or the version and architecture at the start of a row's wrapped half.
 _LIKE_A_ROW = re.compile(r"[uihrp][A-Za-z](?:R|  |\s*+$)|\s*+\d\S*+ ++(?:all|amd64|arm\w+|i386)\b")
-_UPDATERS = re.compile(r"dpkg|apt|apt-get|aptitude|unattended-upgrades?|dnf.*|yum|rpm|zypper|pacman|apk|dracut")
+_UPDATERS = re.compile(
+    r"dpkg|apt|apt-get|aptitude|unattended-upgrades?|dnf(?:5|-3|-automatic)?|yum|rpm|zypper|pacman|apk|dracut"
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,4 @@ def pending_updates(files: Mapping[str, File]) -> list[File]:
 
 def updater(table: Processes) -> Process | None:
     """None shows that there is none only if the table is whole."""
-    for process in table.values():
-        if _UPDATERS.fullmatch(process.name) and process.state != "Z":
-            return process
-    return None
+    return next((task for task in table.values() if _UPDATERS.fullmatch(task.name) and task.state != "Z"), None)

@@ -136,14 +136,12 @@ def _only_release(link: str, target: str) -> Reading[str | None]:
 
 
 def _moved(path: str) -> Reading[str | None]:
-    """The one file of that name elsewhere. A name as common as `config.json` must also keep its folder's name."""
+    """The one file of that name elsewhere: in a folder named as its own was or, for a program, in another `bin`."""
     folder, name = posixpath.split(path)
+    home = posixpath.basename(next((part for part in lineage(folder) if not is_shared(part)), folder))
+    if is_shared(folder) and home not in ("bin", "sbin"):
+        return None
     search = command("find", *_PLACES, "-xdev", "-maxdepth", 4, "-name", name, "-xtype", "f")
-    found = [other for other in (yield from read(search, timeout=10)).lines if is_plain(other)]
-    if own_folders := [part for part in lineage(folder) if not is_shared(part)]:
-        found = [other for other in found if posixpath.basename(own_folders[0]) in other]
-    elif folder.endswith("bin"):
-        found = [other for other in found if not other.startswith("/etc/")]
-    else:
-        found = [other for other in found if "/init.d/" not in other and "." in name]
+    paths = (yield from read(search, timeout=10)).lines
+    found = [other for other in paths if is_plain(other) and home in other.split("/")[:-1]]
     return found[0] if len(found) == 1 else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from triage.checks.engine import command
+from triage.checks.engine import Cause, command
 from triage.checks.facts.texts import Text
 from triage.core.models import EditStep, Verification
 from triage.core.redaction import MARKER
@@ -49,6 +49,13 @@ def to_unix(path: str) -> str:
     return command("sed", "-i", "--follow-symlinks", r"s/\r$//", path)
 
 
+def with_unix_endings(cause: Cause, file: Text) -> Cause:
+    """Its check counts the lines that end in no blank, as a carriage return is one."""
+    clean = sum(line == line.rstrip() for line in file.lines)
+    check = Verification(command=command("grep", "-cv", "[[:space:]]$", file.path), compare=">=", expect=str(clean))
+    return cause.mended(f"Give {file.path} Unix line endings", to_unix(file.path), verify=check)
+
+
 def is_made(edit: EditStep | None) -> Verification | None:
     """The check that the file has a line which the edit brings in."""
     if edit is None:
@@ -59,9 +66,3 @@ def is_made(edit: EditStep | None) -> Verification | None:
         return None
     exactly = "-F" if line.endswith("\r") else "-xF"  # a command cannot spell the carriage return
     return Verification(command=command("grep", "-c", exactly, "-e", line.removesuffix("\r"), edit.path))
-
-
-def is_unix(file: Text) -> Verification:
-    """The check for `to_unix`. It counts the lines that end in no blank, as a carriage return is one."""
-    clean = sum(line == line.rstrip() for line in file.lines)
-    return Verification(command=command("grep", "-cv", "[[:space:]]$", file.path), compare=">=", expect=str(clean))

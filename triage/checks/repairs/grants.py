@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from triage.checks.engine import Reading, Step, command, read
+from triage.checks.engine import Cause, Reading, Step, command, read
 from triage.checks.facts.files import File
 from triage.checks.facts.paths import is_plain, is_shared
 from triage.checks.facts.permissions import EXECUTE, READ, SHIFTS, WRITE, Barrier, letters
@@ -29,6 +29,9 @@ class Grant:
     steps: Sequence[Step]
     verify: Verification
 
+    def mends(self, cause: Cause, title: str) -> Cause:
+        return cause.mended(title, *self.steps, verify=self.verify)
+
 
 def for_service(barrier: Barrier, goal: str) -> Reading[Grant | None]:
     """For what a service keeps or is configured with. `goal` is the path that it was after."""
@@ -36,7 +39,7 @@ def for_service(barrier: Barrier, goal: str) -> Reading[Grant | None]:
     need = barrier.need | READ if file.is_folder else barrier.need
     if need & WRITE and posixpath.dirname(goal) == file.path == "/var/log":
         owner = f"{account.user}:{account.groups[0]}"
-        return Grant([command("touch", goal), command("chown", owner, goal)], shows(goal, "%U", account.user))
+        return Grant([command("touch", goal), command("chown", owner, goal)], _shows(goal, "%U", account.user))
     if _leaves_no_choice(barrier):
         return _only_choice(barrier, need)
     if _has_a_group_of_users(file) and _group_has(file, need):
@@ -65,21 +68,28 @@ def for_visitor(barrier: Barrier, *, public: bool) -> Grant | None:
     return _through_own_group(barrier, need)
 
 
+def restoring(file: File, right: File) -> Grant:
+    """`right` is the file with the owner and the mode that it should have."""
+    steps = [command("chown", right.owner, file.path)] if right.owner != file.owner else []
+    if right.mode != file.mode or right.mode & 0o4000:  # chown clears the setuid bit
+        steps.append(command("chmod", f"{right.mode:o}", file.path))
+    return Grant(steps, _shows(file.path, "%a %U", f"{right.mode:o} {right.owner}"))
+
+
 def made_executable(file: File) -> Grant:
     """For its owner, and for whoever may read it."""
-    mode = f"{file.mode | 0o100 | (file.mode & 0o444) >> 2:o}"
-    return Grant([command("chmod", mode, file.path)], shows(file.path, "%a", mode))
-
-
-def shows(path: str, field: str, value: str) -> Verification:
-    """The check that `stat` prints this value for a field, such as %U."""
-    return Verification(command=command("stat", "-Lc", field, path), compare="line", expect=value)
+    return restoring(file, replace(file, mode=file.mode | 0o100 | (file.mode & 0o444) >> 2))
 
 
 def is_private(path: str, user: str) -> bool:
     """Whether it is closed on purpose, so that no repair may open it to this user."""
     is_anothers_home = posixpath.dirname(path) == "/home" and path != f"/home/{user}"
     return is_anothers_home or _PRIVATE.fullmatch(path) is not None
+
+
+def _shows(path: str, field: str, value: str) -> Verification:
+    """The check that `stat` prints this value for a field, such as %U."""
+    return Verification(command=command("stat", "-Lc", field, path), compare="line", expect=value)
 
 
 def _leaves_no_choice(barrier: Barrier) -> bool:
@@ -95,11 +105,10 @@ def _only_choice(barrier: Barrier, need: int) -> Grant | None:
     if _is_refused(barrier):
         return None
     if file.path in _OPEN_TO_ALL and not barrier.acl:
-        return Grant([command("chmod", "1777", file.path)], shows(file.path, "%a", "1777"))
+        return restoring(file, replace(file, mode=0o1777))
     if file.is_folder and is_shared(file.path):
-        if need & WRITE or barrier.acl:
-            return None
-        return _chmod(file, account.class_in(file), EXECUTE) if barrier.lacking & EXECUTE else None
+        lacks_only_entry = barrier.lacking & EXECUTE and not need & WRITE and not barrier.acl
+        return _chmod(file, account.class_in(file), EXECUTE) if lacks_only_entry else None
     if _lost_its_execute_bits(barrier):
         return made_executable(file)
     if barrier.acl and file.owner != account.user:
@@ -129,13 +138,13 @@ def _group_has(file: File, rights: int) -> bool:
 
 def _chmod(file: File, whom: str, rights: int) -> Grant:
     mode = file.mode | rights << SHIFTS[whom]
-    return Grant([command("chmod", f"{whom}+{letters(rights)}", file.path)], shows(file.path, "%a", f"{mode:o}"))
+    return Grant([command("chmod", f"{whom}+{letters(rights)}", file.path)], _shows(file.path, "%a", f"{mode:o}"))
 
 
 def _through_own_group(barrier: Barrier, need: int) -> Grant:
     file, group = barrier.file, barrier.account.groups[0]
     widened = [] if _group_has(file, need) else _chmod(file, "g", need).steps
-    return Grant([command("chgrp", group, file.path), *widened], shows(file.path, "%G", group))
+    return Grant([command("chgrp", group, file.path), *widened], _shows(file.path, "%G", group))
 
 
 def _acl_entry(barrier: Barrier, need: int) -> Grant:
@@ -157,23 +166,22 @@ def _handed_over(barrier: Barrier, need: int) -> Reading[Grant | None]:
     file, account = barrier.file, barrier.account
     if re.match(r"/(?:usr|s?bin|lib)/", file.path):
         return None
-    if file.owner not in _NO_SERVICE and (yield from read(command("pgrep", "-u", file.owner))).stdout:
-        return None  # it may be another service's data
+    if file.owner not in _NO_SERVICE and (yield from read(command("pgrep", "-u", file.owner))).exit_code != 1:
+        return None  # unless its owner surely runs nothing, it may be another service's data
     inside = (yield from _changed_hands_with(file)) if file.is_folder else []
     data = [path for path in inside if is_plain(path) and not _CODE.fullmatch(path)]
     owner = f"{account.user}:{account.groups[0]}"
     if len(data) < _MOST_NAMED_FILES:
         step = command("chown", owner, file.path, *data)
-    elif data == inside:
+    elif data == (yield from read(command("find", file.path, "-mindepth", 1))).lines:  # nothing else is in it
         step = command("chown", "-hR", owner, file.path)
     else:
         return None
     widened = _chmod(file, "u", need).steps if need & ~(file.mode >> SHIFTS["u"]) else []
-    return Grant([step, *widened], shows(file.path, "%U", account.user))
+    return Grant([step, *widened], _shows(file.path, "%U", account.user))
 
 
 def _changed_hands_with(folder: File) -> Reading[list[str]]:
-    tests = ["-user", folder.owner, "(", "-type", "f", "-o", "-type", "d", ")", "!", "-perm", "-002"]
-    if folder.owner == "UNKNOWN":
-        tests = ["-nouser"]
+    owned = ["-nouser"] if folder.owner == "UNKNOWN" else ["-user", folder.owner]
+    tests = [*owned, "(", "-type", "f", "-o", "-type", "d", ")", "!", "-perm", "-002"]  # chown would follow a link
     return (yield from read(command("find", folder.path, "-xdev", "-mindepth", 1, *tests))).lines

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from triage.checks.engine import Cause, Reading, command, read
-from triage.checks.facts.files import File, exists
+from triage.checks.facts.files import exists
 from triage.checks.facts.mounts import holding, mount_table
 from triage.checks.facts.paths import is_plain
 from triage.checks.facts.permissions import EXECUTE, READ, Account, way_to
@@ -13,7 +13,6 @@ from triage.checks.facts.texts import Text
 from triage.checks.repairs import edits
 from triage.checks.repairs.absence import lost
 from triage.checks.repairs.permissions import shut_out
-from triage.checks.repairs.spelling import respelt, set_aside_copy
 from triage.core.models import Verification
 
 _SHEBANG = re.compile(r"#! *+(?:/usr/bin/env ++(?:-S ++)?)?(\S++)")
@@ -37,7 +36,8 @@ def unrunnable(
     if not way.end:
         return (yield from lost(way, "its program", sources))
     if not way.end.is_regular or not way.end.size:
-        return (yield from _not_a_program(path, way.end))
+        what = _KINDS.get(way.end.kind, "a device")
+        return Cause(f"its program {path} is {what}", way.end.evidence, f"Put {path} back from a backup.")
     # grep -I prints nothing of a binary.
     script = Text(path, (yield from read(command("grep", "-I", "-m", 2000, "", path))))
     closed = yield from shut_out(way, account, EXECUTE | READ if script.content else EXECUTE)
@@ -47,21 +47,11 @@ def unrunnable(
     return flawed or (yield from _on_noexec_mount(way.end.path))
 
 
-def _not_a_program(path: str, file: File) -> Reading[Cause]:
-    what = _KINDS.get(file.kind, "a device")
-    cause = Cause(f"its program {path} is {what}", file.evidence, f"Put {path} back from a backup.")
-    if file.is_regular and (copy := (yield from set_aside_copy(path))):
-        is_filled = Verification(command=command("test", "-s", path))
-        return cause.mended(f"Put {path} back from {copy}", command("cp", copy, path), verify=is_filled)
-    return cause
-
-
 def _bad_first_line(script: Text, by_shell: bool) -> Reading[Cause | None]:
     path, first = script.path, script.content.partition("\n")[0]
     if first.startswith("#!") and first.endswith("\r"):
         summary = f"{path} has Windows (CRLF) line endings, so its interpreter's name ends in a carriage return"
-        cause = Cause(summary, script.quote(1))
-        return cause.mended(f"Give {path} Unix line endings", edits.to_unix(path), verify=edits.is_unix(script))
+        return edits.with_unix_endings(Cause(summary, script.quote(1)), script)
     if first.startswith("\ufeff#!"):
         cause = Cause(f"{path} has a byte-order mark before its #! line", script.quote(1))
         return _begun_with(script.line(1)[1:], cause, f"Remove the byte-order mark from {path}", script)
@@ -88,9 +78,12 @@ def _no_interpreter(script: Text, wanted: str) -> Reading[Cause | None]:
         return None
     summary = f"{script.path} names the interpreter {wanted}, which does not exist"
     cause = Cause(summary, script.quote(1), f"Install {wanted}.")
-    if right := (yield from _interpreter_for(wanted)):
-        return _begun_with(script.line(1).replace(wanted, right, 1), cause, f"Have {script.path} use {right}", script)
-    return cause
+    name = posixpath.basename(wanted)
+    # Python 2 is another language; any other version number is likely to be a leftover of an upgrade.
+    successor = re.sub(r"^python(?:3\.\d+)?$", "python3", name)
+    if not (right := (yield from located(name)) or (yield from located(successor))):
+        return cause
+    return _begun_with(script.line(1).replace(wanted, right, 1), cause, f"Have {script.path} use {right}", script)
 
 
 def _begun_with(lines: str, cause: Cause, title: str, script: Text) -> Cause:
@@ -98,15 +91,6 @@ def _begun_with(lines: str, cause: Cause, title: str, script: Text) -> Cause:
     first = lines.partition("\n")[0].strip()
     begins = Verification(command=command("head", "-n", 1, script.path), compare="line", expect=first)
     return cause.mended(title, edits.rewrite(script, {1: lines}), verify=begins)
-
-
-def _interpreter_for(wanted: str) -> Reading[str | None]:
-    name = posixpath.basename(wanted)
-    # Python 2 is another language; any other version number is likely to be a leftover of an upgrade.
-    for candidate in dict.fromkeys([name, re.sub(r"^python(?:3\.\d+)?$", "python3", name)]):
-        if found := (yield from located(candidate)):
-            return found
-    return (yield from respelt(wanted)) if is_plain(wanted) and not re.search(r"\d|sh$", name) else None
 
 
 def _on_noexec_mount(path: str) -> Reading[Cause | None]:

@@ -34,14 +34,9 @@ def set_aside_copy(path: str) -> Reading[str | None]:
 
 
 def intended_sibling(path: str) -> Reading[str | None]:
-    """The path beside it of which it is a misspelling, or from which it differs by having or lacking an extension."""
+    """The path beside it of which it is a misspelling."""
     folder, name = posixpath.split(path)
-    others = [other for other in (yield from names_in(folder)) if other != name and not _is_copy(other, name)]
-    stem = posixpath.splitext(name)[0]
-    namesakes = [other for other in others if posixpath.splitext(other)[0] == stem]
-    right = meant(name, others)
-    if not right and len(namesakes) == 1 and stem in (name, namesakes[0]):
-        right = namesakes[0]
+    right = meant(name, (other for other in (yield from names_in(folder)) if not _is_copy(other, name)))
     return posixpath.join(folder, right) if right else None
 
 

@@ -33,13 +33,12 @@ TIMER_IDLE = Rule(
     "`--symptom` is about scheduled jobs.",
     title="{subject} will never fire",
     advice="If it is off on purpose, disable {subject} or accept this finding.",
-    fix="Correct and start it. A disabled one is enabled only if `--symptom` has a word of its name, or if no other "
-    "timer is idle.",
+    fix="Correct and start it. A disabled one is enabled only if `--symptom` has a word of its name.",
 )
 LOGROTATE_BROKEN = Rule(
     "logrotate.broken",
     Impact.DEGRADED,
     fires_when="`logrotate -d` rejects or ignores a file, or skips a folder.",
     title="logs are not rotated as configured",
-    fix="Correct the line, owner or mode, or set a stray copy aside.",
+    fix="Correct the line, owner or mode, or set a stray copy aside. A folder that is too open gets advice.",
 )

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Reading, Rule, command, separately
 from triage.checks.facts.crontabs import Job, owner_of, parse_jobs
@@ -10,7 +11,7 @@ from triage.checks.facts.files import File, stat_globs
 from triage.checks.facts.paths import is_plain
 from triage.checks.facts.texts import Text, text_of
 from triage.checks.repairs import edits
-from triage.checks.repairs.grants import made_executable, shows
+from triage.checks.repairs.grants import made_executable, restoring
 from triage.checks.repairs.spelling import BACKUP
 from triage.checks.rulebook.jobs import CRON_BROKEN, CRON_SKIPPED
 from triage.checks.rules.jobs.cron_jobs import broken_jobs
@@ -37,20 +38,22 @@ def examine(case: Case) -> Reading[None]:
     for path, file in files.items():
         if not file.is_regular or path.startswith("/usr/") or not is_plain(path) or _SET_ASIDE.search(path):
             continue
+        is_picky = "/periodic/" in path or (debian and path.startswith("/etc/cron."))
+        misnamed = _misnamed(file, files) if is_picky else None
         if re.match(r"/etc/(?:cron\.\w+ly|periodic)/", path):
-            _report(case, CRON_SKIPPED, path, _skipped_script(file, strict=debian or "/periodic/" in path))
+            _report(case, CRON_SKIPPED, path, _not_executable(file) or misnamed)
         else:
-            tables.append(file)
-    yield from separately(_examine_table(case, file, debian) for file in tables)
+            tables.append(_examine_table(case, file, misnamed, debian))
+    yield from separately(tables)
 
 
-def _examine_table(case: Case, file: File, debian: bool) -> Reading[None]:
+def _examine_table(case: Case, file: File, misnamed: Cause | None, debian: bool) -> Reading[None]:
     table = yield from text_of(file.path)
     if not table.output.ok:
         table.output.mark_unanswered()
     if not (jobs := parse_jobs(table)):
         return
-    if cause := _untrusted(file, debian) or _unreadable(table, jobs, debian) or _misnamed_table(file, debian):
+    if cause := _untrusted(file, debian) or _unreadable(table, jobs, debian) or misnamed:
         _report(case, CRON_SKIPPED, file.path, cause)
         return
     if len(jobs) > _MOST_JOBS:
@@ -65,52 +68,46 @@ def _report(case: Case, rule: Rule, subject: str, cause: Cause | None) -> None:
         case.report(rule.finding(subject, cause, impact=Impact.SERVICE_DOWN if case.suspected else None))
 
 
-def _skipped_script(file: File, *, strict: bool) -> Cause | None:
+def _not_executable(file: File) -> Cause | None:
     if file.executable:
-        return _misnamed(file) if strict else None
+        return None
     advice = f"If it is off on purpose, move it out of {posixpath.dirname(file.path)}."
-    cause, change = Cause(f"{file} is not executable", file.evidence, advice), made_executable(file)
-    return cause.mended(f"Make {file.path} executable", *change.steps, verify=change.verify)
+    cause = Cause(f"{file} is not executable", file.evidence, advice)
+    return made_executable(file).mends(cause, f"Make {file.path} executable")
 
 
-def _misnamed_table(file: File, debian: bool) -> Cause | None:
-    return _misnamed(file) if debian and file.path.startswith("/etc/cron.d/") else None
-
-
-def _misnamed(file: File) -> Cause | None:
+def _misnamed(file: File, others: Container[str]) -> Cause | None:
     folder, name = posixpath.split(file.path)
     if re.fullmatch(r"[\w-]+", name):
         return None
     right = posixpath.join(folder, re.sub(r"[^\w-]", "-", re.sub(r"\.(?:sh|py|cron|conf|job|crontab)$", "", name)))
     cause = Cause(f"{file.path} has a dot or another odd character in its name, so it is ignored", file.evidence)
+    if right in others or posixpath.join(folder, name.partition(".")[0]) in others:
+        return replace(cause, advice="If it is a copy of the file beside it, move it away. If not, rename it.")
     gone = Verification(command=command("test", "!", "-e", file.path))
     return cause.mended(f"Rename {file.path} to {right}", command("mv", "-n", file.path, right), verify=gone)
 
 
 def _untrusted(file: File, debian: bool) -> Cause | None:
-    path, personal = file.path, owner_of(file.path)
-    if personal and not debian:
+    personal = owner_of(file.path)
+    right = replace(file, mode=0o600) if personal else file
+    if not personal and file.mode & (0o022 if debian else 0o133):
+        right = replace(file, mode=file.mode & 0o644)
+    if file.owner not in (personal, "root"):
+        right = replace(right, owner=personal or "root")
+    if right == file or (personal and not debian):
         return None
-    # Whoever could write to the file could have put any command there.
-    advice = f"Read {path} before you let cron trust it again, since others could write to it."
-    owner = personal or "root"
-    if file.owner not in (owner, "root"):
-        cause = Cause(f"{file} is not owned by {owner}", file.evidence, advice)
-        return cause.mended(f"Give {path} to {owner}", command("chown", owner, path), verify=shows(path, "%U", owner))
-    forbidden = 0o022 if debian else 0o133
-    is_insecure = file.mode != 0o600 if personal else file.mode & forbidden
-    if not is_insecure:
-        return None
-    mode = f"{0o600 if personal else file.mode & 0o644:o}"
-    cause = Cause(f"{file} has a mode that cron calls insecure", file.evidence, advice)
-    return cause.mended(f"Set {path} to mode {mode}", command("chmod", mode, path), verify=shows(path, "%a", mode))
+    wrong = "has a mode that cron calls insecure" if right.owner == file.owner else f"is not owned by {right.owner}"
+    advice = f"Read {file.path} before you let cron trust it again, since others could write to it."
+    cause = Cause(f"{file} {wrong}", file.evidence, advice)
+    return restoring(file, right).mends(cause, f"Restore the permissions of {file.path}")
 
 
 def _unreadable(table: Text, jobs: Sequence[Job], debian: bool) -> Cause | None:
     path, last = table.path, len(table.lines)
     if "\r\n" in table.content:
         cause = Cause(f"{path} has Windows (CRLF) line endings, which spoil each command", table.quote(jobs[0].number))
-        return cause.mended(f"Give {path} Unix line endings", edits.to_unix(path), verify=edits.is_unix(table))
+        return edits.with_unix_endings(cause, table)
     if debian and jobs[-1].number == last and not table.content.endswith("\n"):
         cause = Cause(f"{path} has no newline at its end, so it is ignored", table.quote(last))
         counted = Verification(command=command("wc", "-l", path), compare="=", expect=str(last), column=1)

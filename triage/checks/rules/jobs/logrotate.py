@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Output, Reading, command, first_of, read, separately, unless_incomplete
 from triage.checks.facts.files import exists, stat_files
@@ -10,6 +11,7 @@ from triage.checks.facts.permissions import account_names
 from triage.checks.facts.texts import Text, text_of
 from triage.checks.repairs import edits
 from triage.checks.repairs.copies import reverted
+from triage.checks.repairs.grants import restoring
 from triage.checks.repairs.spelling import BACKUP, meant
 from triage.checks.rulebook.jobs import LOGROTATE_BROKEN
 from triage.core.models import Verification
@@ -53,7 +55,7 @@ def _judge(case: Case, test: Output, path: str, found: re.Match[str]) -> Reading
     if found["file"]:
         traced = _rejected_line(path, int(found["line"] or 0), found["message"])
     else:
-        traced = _open_folder(path) if found["log"] else _ignored_file(path)
+        traced = _too_open(path)
     cause = (yield from unless_incomplete(traced)) or Cause(f"logrotate objects to {path}")
     effect = "logrotate accepts it, and rotates those logs at its next run."
     cause = cause.citing(*test.quote(found[0])).then(verify=_no_longer_says(found[0]), effect=effect)
@@ -67,47 +69,25 @@ def _no_longer_says(complaint: str) -> Verification:
     return Verification(command=f"{ran} && {counted}", compare="=", expect="1")
 
 
-def _ignored_file(path: str) -> Reading[Cause | None]:
+def _too_open(path: str) -> Reading[Cause | None]:
+    """A file of settings, or a folder of logs."""
     if not (file := (yield from stat_files([path])).get(path)):
         return None
-    steps = [] if file.owner == "root" else [command("chown", "root", path)]
-    if file.mode != 0o644:
-        steps.append(command("chmod", "644", path))
+    if file.is_folder:
+        advice = f"Add `su {file.owner} {file.group}` to the logrotate settings of these logs, or close the folder."
+        return Cause(f"logrotate skips the logs in {file}, which others may write to", file.evidence, advice)
     cause = Cause(f"logrotate ignores {file}, which others may write to", file.evidence)
-    return cause.mended(f"Let only root write to {path}", *steps)
-
-
-def _open_folder(path: str) -> Reading[Cause | None]:
-    if not (folder := (yield from stat_files([path])).get(path)):
-        return None
-    su = f"su {folder.owner} {folder.group}"
-    advice = f"Add `{su}` to the logrotate settings of these logs, or close the folder."
-    cause = Cause(f"logrotate skips the logs in {folder}, which others may write to", folder.evidence, advice)
-    if len(holders := (yield from _settings_for(path))) != 1:
-        return cause
-    file = yield from text_of(holders[0])
-    first = min(file.matching(re.escape(path)), default=0)
-    opening = next((number for number in file.matching(r"^[^#]*\{\s*$") if number >= first), 0)
-    edit = edits.rewrite(file, {opening: f"{file.line(opening)}\n    {su}"})
-    return cause.mended(f"Have {file.path} rotate them as {folder.owner}", edit)
-
-
-def _settings_for(folder: str) -> Reading[list[str]]:
-    return list(filter(is_plain, (yield from read(command("grep", "-rlF", "-e", f"{folder}/", _FOLDER))).lines))
+    return restoring(file, replace(file, mode=0o644, owner="root")).mends(cause, f"Let only root write to {path}")
 
 
 def _rejected_line(path: str, number: int, message: str) -> Reading[Cause | None]:
     file = yield from text_of(path)
     if "\r\n" in file.content:
-        cause = Cause(f"{path} has Windows (CRLF) line endings, which logrotate rejects")
-        return cause.mended(f"Give {path} Unix line endings", edits.to_unix(path))
+        return edits.with_unix_endings(Cause(f"{path} has Windows (CRLF) line endings, which logrotate rejects"), file)
     if twice := re.match(r"duplicate log entry for (/\S+)", message):
         return (yield from _duplicate(path, twice[1])).citing(*file.quote(number))
     where = f"{path} line {number}" if number else path
     cause = Cause(f"logrotate rejects {where}: {message}", file.quote(number), f"Correct it, and run `{_TEST}`.")
-    if "without endscript" in message and len(ends := file.matching(r"^\s*\}\s*$")) == 1:
-        edit = edits.rewrite(file, {ends[0]: f"    endscript\n{file.line(ends[0])}"})
-        return cause.mended(f"Add the missing endscript to {path}", edit)
     return (yield from first_of([_misspelt(cause, file, number, message), reverted(cause, file, number)])) or cause
 
 
@@ -123,7 +103,8 @@ def _misspelt(cause: Cause, file: Text, number: int, message: str) -> Reading[Ca
 
 
 def _duplicate(path: str, log: str) -> Reading[Cause]:
-    holders = (yield from _settings_for(posixpath.dirname(log))) or [path]
+    search = yield from read(command("grep", "-rlF", "-e", f"{posixpath.dirname(log)}/", _FOLDER))
+    holders = list(filter(is_plain, search.lines)) or [path]
     cause = Cause(f"{log} has a duplicate entry, in {' and '.join(holders)}", advice="Keep one of them.")
     copies = [holder for holder in holders if re.search(rf"{BACKUP}$", holder)]
     if len(copies) != 1:

@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from triage.checks.engine import Case, Cause, Reading, command, first_of, read, separately
-from triage.checks.facts.unit_files import files_of, setting
+from triage.checks.facts.unit_files import files_of, value_of
 from triage.checks.facts.units import Unit, show
 from triage.checks.repairs.restarts import DAEMON_RELOAD, is_active
 from triage.checks.repairs.unit_syntax import invalid
@@ -17,8 +17,8 @@ def examine(case: Case) -> Reading[None]:
     enabled = {posixpath.basename(path) for path in paths if ".wants/" in path}
     # One that is disabled is off on purpose, until somebody misses its work.
     names = {posixpath.basename(path) for path in paths} if case.suspected else enabled
-    idle = list(filter(_is_idle, (yield from show(*sorted(name for name in names if "@." not in name)))))
-    yield from separately(_judge(case, timer, timer.name in enabled, len(idle) == 1) for timer in idle)
+    timers = yield from show(*sorted(name for name in names if "@." not in name))
+    yield from separately(_judge(case, timer, timer.name in enabled) for timer in timers if _is_idle(timer))
 
 
 def _is_idle(timer: Unit) -> bool:
@@ -26,22 +26,18 @@ def _is_idle(timer: Unit) -> bool:
     return timer["ActiveState"] == "inactive" and timer["LoadState"] not in ("masked", "not-found") and not skipped
 
 
-def _judge(case: Case, timer: Unit, enabled: bool, alone: bool) -> Reading[None]:
+def _judge(case: Case, timer: Unit, enabled: bool) -> Reading[None]:
     cause = (yield from first_of([invalid(timer), _starts_nothing(timer)])) or _not_started(timer, enabled)
-    is_missed = alone or any(word in case.symptom.lower() for word in re.findall(r"[a-z]{4,}", timer.stem.lower()))
+    is_missed = any(word in case.symptom.lower() for word in re.findall(r"[a-z]{4,}", timer.stem.lower()))
     if enabled or is_missed:
         cause = _then_start(cause, timer, enabled)
     cause = cause.citing(*timer.quote("Id", "ActiveState", "UnitFileState"))
-    case.report(
-        TIMER_IDLE.finding(timer.name, cause, impact=Impact.SERVICE_DOWN if case.suspected and enabled else None)
-    )
+    impact = Impact.SERVICE_DOWN if case.suspected and enabled else None
+    case.report(TIMER_IDLE.finding(timer.name, cause, impact=impact))
 
 
 def _starts_nothing(timer: Unit) -> Reading[Cause | None]:
-    name = timer.name.removesuffix(".timer") + ".service"
-    if place := setting((yield from files_of(timer)), "Unit"):
-        file, number = place
-        name = file.line(number).partition("=")[2].strip()
+    name = value_of((yield from files_of(timer)), "Unit") or timer.name.removesuffix(".timer") + ".service"
     for unit in (yield from show(name)):
         if unit["LoadState"] != "loaded":
             return Cause(f"it starts {name}, which is {unit['LoadState']}", advice=f"Put {name} right.")

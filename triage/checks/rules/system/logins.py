@@ -84,10 +84,11 @@ def _find_broken_sudoers(case: Case) -> Reading[None]:
     check = yield from read("visudo -c", timeout=5)
     if check.ok:
         return
-    for pattern in _SUDOERS_ERRORS:
-        for said in re.finditer(pattern, check.text, re.MULTILINE):
-            cause = Cause(said["error"], check.quote(said[0]))
-            case.report(SUDO_SYNTAX.finding(said["file"], cause, line=said["line"]))
+    errors = [said for pattern in _SUDOERS_ERRORS for said in re.finditer(pattern, check.text, re.MULTILINE)]
+    for said in errors:
+        case.report(SUDO_SYNTAX.finding(said["file"], Cause(said["error"], check.quote(said[0])), line=said["line"]))
+    if not errors and not re.search(r"bad permissions|wrong owner|writable|is owned by", check.text):  # as in modes.py
+        check.mark_unanswered("sudo")
 
 
 CHECK = Check("logins", examine, r"log ?in|\bssh|sudo|publickey")

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from triage.checks.engine import Case, Cause, Check, Reading, command, gather
+from triage.checks.engine import Case, Cause, Check, Reading, gather
 from triage.checks.facts.files import File, landmarks, stat_globs
 from triage.checks.facts.paths import is_nameable
+from triage.checks.repairs.grants import restoring
 from triage.checks.rulebook.system import MODE_NOT_A_DEVICE, MODE_WRONG
 from triage.core.models import Finding, Impact, Verification
 
@@ -40,15 +41,8 @@ _NORMS = (
     _Norm("/etc /usr /usr/bin /etc/passwd /etc/group", "Any user can become root.", Impact.DEGRADED, forbids=0o002),
     _Norm("/etc/shadow /etc/gshadow", "Any user can get at the password hashes.", Impact.DEGRADED, forbids=0o006),
     _Norm("/etc/sudoers /etc/sudoers.d /etc/sudoers.d/*", "sudo refuses to use it.", forbids=0o002, rooted=True),
-    _Norm(
-        "/usr/bin/sudo", "sudo needs its setuid bit and root as owner, so nobody can use it.", needs=0o4000, rooted=True
-    ),
-    _Norm(
-        "/etc/ssh/ssh_host_*_key",
-        "sshd refuses a host key that others can read.",
-        Impact.FAILURE_IMMINENT,
-        forbids=0o007,
-    ),
+    _Norm("/usr/bin/sudo", "Nobody can use sudo unless it is setuid root.", needs=0o4000, rooted=True),
+    _Norm("/etc/ssh/ssh_host_*_key", "sshd refuses a key that others can read.", Impact.FAILURE_IMMINENT, forbids=0o7),
 )
 
 
@@ -65,27 +59,23 @@ def examine(case: Case) -> Reading[None]:
 
 def wrong_mode(file: File, right: File, harm: str, impact: Impact | None = None, *, mend: bool = True) -> Finding:
     """`right` is the file as it should be."""
-    wrong, steps = [], []
+    wrong = []
     if right.owner != file.owner:
         wrong.append(f"belongs to {file.owner}, not {right.owner}")
-        steps.append(command("chown", right.owner, file.path))
     if right.mode != file.mode:
         wrong.append(f"has mode {file.mode:o}, not {right.mode:o}")
-    if right.mode != file.mode or right.mode >= 0o4000:  # chown clears the setuid bit
-        steps.append(command("chmod", f"{right.mode:o}", file.path))
-    cause = Cause(evidence=file.evidence, detail=harm)
+    cause, change = Cause(evidence=file.evidence, detail=harm), restoring(file, right)
     if mend:
-        shown = command("stat", "-Lc", "%a %U", file.path)
+        has_no_backup = file.path in _DEVICES
         cause = cause.mended(
             f"Restore the permissions of {file.path}",
-            *steps,
+            *change.steps,
             effect=f"It will belong to {right.owner} and have mode {right.mode:o}. Nothing else changes.",
-            verify=Verification(command=shown, compare="line", expect=f"{right.mode:o} {right.owner}"),
-            undo_commands=[f"chmod {file.mode:o} {file.path}"]
-            if file.path in _DEVICES
-            else [],  # no backup covers /dev
+            verify=change.verify,
+            undo_commands=[f"chmod {file.mode:o} {file.path}"] if has_no_backup else [],
         )
-    return MODE_WRONG.finding(file.path, cause, impact=impact, wrong=" and ".join(wrong), steps=" && ".join(steps))
+    steps = " && ".join(map(str, change.steps))
+    return MODE_WRONG.finding(file.path, cause, impact=impact, wrong=" and ".join(wrong), steps=steps)
 
 
 def _is_in_force(file: File) -> bool:

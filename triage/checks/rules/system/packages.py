@@ -46,7 +46,7 @@ def _dpkg_trouble(case: Case, pending: list[File], table: Fact[Processes]) -> Re
     if not (unfinished.seen or pending):
         return None
     cause = interrupted_dpkg(unfinished.seen, pending)
-    nothing_is_hidden = table.is_whole and unfinished.is_whole  # neither an updater, nor a torn package
+    nothing_is_hidden = all(source.is_whole for source in (table, unfinished, locks, check))
     return PACKAGES_INTERRUPTED.finding("dpkg", cause if nothing_is_hidden else replace(cause, fix=None))
 
 
