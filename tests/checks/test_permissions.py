@@ -164,6 +164,45 @@ def test_a_misspelt_folder_is_corrected_and_a_lost_one_is_made(top):
     assert may("rwx", top / "cache")
 
 
+def test_a_lost_target_of_a_link_is_put_back_from_its_copy(top):
+    made(top / "app.ini.bak", 0o644, "x")
+    (top / "live").symlink_to("app.ini")
+    apply(traced(lost, top / "live", "its settings", []))
+    assert (top / "live").read_text() == "x"
+
+
+def test_a_namesake_with_another_extension_is_not_what_was_meant(top):
+    made(top / "queue.tar", 0o644, "x")
+    settings = made(top / "app.ini", 0o644, f"queue={top}/queue\n")
+    assert traced(lost, top / "queue", "its folder", [answer(text_of(str(settings)))], search=False).fix is None
+
+
+@pytest.mark.parametrize("content", [None, ""])
+def test_a_folder_or_an_empty_file_is_no_program(top, content):
+    cause = answer(unrunnable(str(made(top / "run", 0o755, content)), DAEMON, []))
+    assert cause.summary.endswith("is a directory" if content is None else "is empty")
+
+
+@pytest.mark.parametrize(("stranger", "mends"), [("root", True), ("bin", False)])
+def test_a_large_folder_is_handed_over_whole_only_if_all_of_it_changed_hands(top, stranger, mends):
+    data = made(top / "data", 0o755)
+    for number in range(25):
+        made(data / str(number), 0o644, "x", owner="root" if number else stranger)
+    cause = traced(shut_out, data, DAEMON, WRITE)
+    assert bool(cause.fix) == mends
+    if mends:
+        apply(cause)
+        assert may("w", data / "7")
+
+
+def test_a_link_among_ownerless_files_does_not_hand_over_its_target(top):
+    data, secret = made(top / "data", 0o755, owner=54321), made(top / "secret", 0o600, "x")
+    (data / "link").symlink_to(secret)
+    os.lchown(data / "link", 54321, 0)
+    apply(traced(shut_out, data, DAEMON, WRITE))
+    assert (data.owner(), secret.owner()) == ("daemon", "root")
+
+
 def folder_at(path, mode=0o700, group="root"):
     return File(path, "d", mode, "root", group, 2, 0, 0, 0, ())
 
@@ -182,6 +221,18 @@ def test_what_is_private_or_shared_is_opened_for_nobody(folder, need):
     barrier = Barrier(folder, DAEMON, need)
     assert grants.for_visitor(barrier, public=True) is None
     assert answer(grants.for_service(barrier, f"{folder.path}/a")) is None
+
+
+@pytest.mark.parametrize(
+    ("folder", "need", "steps"),
+    [
+        (folder_at("/tmp"), WRITE, ["chmod 1777 /tmp"]),
+        (folder_at("/srv"), EXECUTE, ["chmod o+x /srv"]),
+        (folder_at("/var/log", 0o755), WRITE, ["touch /var/log/a", "chown daemon:daemon /var/log/a"]),
+    ],
+)
+def test_a_shared_folder_keeps_its_owner(folder, need, steps):
+    assert answer(grants.for_service(Barrier(folder, DAEMON, need), f"{folder.path}/a")).steps == steps
 
 
 def printed(text):

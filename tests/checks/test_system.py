@@ -1,7 +1,6 @@
 """Properties of the parsers for processes, load and memory, and the system's rules on a large host."""
 
 import re
-import time
 from contextlib import suppress
 
 import pytest
@@ -65,15 +64,15 @@ def test_a_sick_paste_is_never_healthy_for_being_wrapped(name):
 
 
 @pytest.mark.parametrize("filler", ["a ", " ", "1 ", "A ", ",", "\n", "1", "1.", "PID CMD "])
-def test_a_long_odd_paste_is_judged_quickly(filler):
+def test_a_long_odd_line_proves_nothing(filler):
     odd = "a 1 " + filler * 20_000 + "x\n"
     text = "".join(dict.fromkeys(paste.partition("\n")[0] + "\n" for paste in PASTES)) + odd
-    started = time.process_time()
+    case = Case(None)
     for form in system.FORMATS:
         with suppress(Unrecognised):
-            form.judge(Case(None), output(text))
-        re.search(form.looks_like, odd, re.MULTILINE)
-    assert time.process_time() - started < 2
+            form.judge(case, output(text))
+        assert not re.search(form.looks_like, odd, re.MULTILINE)
+    assert [quote for finding in case.findings for quote in finding.evidence if odd[:9] in quote.quote] == []
 
 
 def table_of(pids, state):

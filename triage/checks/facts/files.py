@@ -92,9 +92,8 @@ def listing_of(words: str) -> Reading[Fact[dict[str, File]]]:
 
 def absent(paths: Iterable[str]) -> Reading[dict[str, tuple[Evidence, ...]]]:
     """Those that surely do not exist, each with the proof."""
-    wanted = [path for path in dict.fromkeys(paths) if is_nameable(path)]
     proofs = {}
-    for listing in (yield from read_batched(_STAT, wanted, timeout=5)):
+    for listing in (yield from read_batched(_STAT, filter(is_nameable, dict.fromkeys(paths)), timeout=5)):
         for line in lines_of(listing.stderr):
             if named := _NO_SUCH_FILE.fullmatch(line):
                 proofs[named[1]] = listing.quote(line)

@@ -1,4 +1,4 @@
-"""How busy the processors and the disks are, from /proc/loadavg, uptime, top, vmstat and iostat."""
+"""How busy the processors and the disks are, from /proc/loadavg, /proc/pressure, uptime, top, vmstat and iostat."""
 
 import re
 from dataclasses import dataclass
@@ -7,11 +7,14 @@ from triage.checks.engine import Output
 from triage.checks.facts.amounts import amount_in
 from triage.core.models import Evidence
 
-LOOKS_LIKE = r"[Ll]oad averages?: |^(?:/proc/loadavg:)?(?=\d++\.\d\d \S++ \S++ \d++/)"
+LOAD_MARK = r"[Ll]oad averages?: |^(?:/proc/loadavg:)?(?=\d++\.\d\d \S++ \S++ \d++/)"
+STALL_MARK = r"(?:some|full) avg10="
 VMSTAT_HEADER = r"^ *+r ++b ++swpd"
 IOSTAT_HEADER = r"^Device.*await"
 _NUMBER = r"\d{1,18}(?:[.,]\d++)?"
-_LOAD = re.compile(rf"(?:{LOOKS_LIKE})({_NUMBER}),? {_NUMBER},? (\d{{1,18}}[.,]\d\d)")
+_LOAD = re.compile(rf"(?:{LOAD_MARK})({_NUMBER}),? {_NUMBER},? (\d{{1,18}}[.,]\d\d)")
+_STALL = re.compile(r"(\S*?)(some|full) avg10=\S+ avg60=(\d+\.\d+).*")
+_NOTABLE_PERCENT = 10  # a smaller stall is harmless, whichever resource it is about
 _IOSTAT_OTHER = re.compile(r"avg-cpu|Linux |Time: |\d++[/-]\d++[/-]\d")
 
 
@@ -19,6 +22,16 @@ _IOSTAT_OTHER = re.compile(r"avg-cpu|Linux |Time: |\d++[/-]\d++[/-]\d")
 class Load:
     now: float
     lasting: float  # over 15 minutes
+    evidence: tuple[Evidence, ...]
+
+
+@dataclass(frozen=True)
+class Stall:
+    """How much of the last minute tasks spent waiting."""
+
+    resource: str  # cpu, memory or io; empty if the output does not say
+    of_all_tasks: bool
+    percent: float
     evidence: tuple[Evidence, ...]
 
 
@@ -39,9 +52,24 @@ def parse_load(output: Output) -> Load | None:
     for line in output.lines:
         if found := _LOAD.search(line):
             load = Load(amount_in(found[1]), amount_in(found[2]), output.quote(line))
-        elif re.search(LOOKS_LIKE, line):
+        elif re.search(LOAD_MARK, line):
             output.mark_unparsed(line)
     return load
+
+
+def parse_stalls(output: Output) -> list[Stall]:
+    """From the files in /proc/pressure, with or without their names in front."""
+    stalls = []
+    for line in output.lines:
+        if row := _STALL.fullmatch(line.strip()):
+            named = re.findall(r"pressure/(cpu|memory|io)", row[1] or output.command)
+            resource, percent = named[0] if len(named) == 1 else "", float(row[3])
+            stalls.append(Stall(resource, row[2] == "full", percent, output.quote(line)))
+            if not resource and percent >= _NOTABLE_PERCENT:
+                output.mark_unparsed(line)
+        elif re.search(STALL_MARK, line):
+            output.mark_unparsed(line)
+    return stalls
 
 
 def parse_top_times(output: Output) -> Sample | None:

@@ -62,4 +62,7 @@ def pending_updates(files: Mapping[str, File]) -> list[File]:
 
 def updater(table: Processes) -> Process | None:
     """None shows that there is none only if the table is whole."""
-    return next((task for task in table.values() if _UPDATERS.fullmatch(task.name) and task.state != "Z"), None)
+    for process in table.values():
+        if _UPDATERS.fullmatch(process.name) and process.state != "Z":
+            return process
+    return None

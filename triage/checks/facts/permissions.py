@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from triage.checks.engine import Output, Reading, command, gather, read, read_all
@@ -170,8 +170,7 @@ def barriers(way: Way, account: Account, need: int, *, denied: bool = False) -> 
     suspects = list(needs) if denied and account.user != "root" else by_mode
     if not suspects:
         return []
-    extended = yield from _having_acls(file.path for file in suspects)
-    listings = dict(zip(extended, (yield from _acl_listings(extended)), strict=True))
+    listings = yield from _acl_listings(file.path for file in suspects)
     found = [_barrier_at(file, account, needs[file], listings.get(file.path)) for file in suspects]
     return [barrier for barrier in found if barrier and barrier.lacking]
 
@@ -187,13 +186,12 @@ def parse_acl(listing: Output) -> Acl:
     return acl
 
 
-def _having_acls(paths: Iterable[str]) -> Reading[list[str]]:
+def _acl_listings(paths: Iterable[str]) -> Reading[dict[str, Output]]:
+    """Of those that `ls` marks as having an ACL."""
     listing = yield from read(command("ls", "-ld", *paths))
-    return [line[line.find(" /") + 1 :] for line in listing.lines if line[10:11] == "+"]
-
-
-def _acl_listings(paths: Sequence[str]) -> Reading[list[Output]]:
-    return read_all(*(command("getfacl", "-p", path) for path in paths), about="ACLs")
+    extended = [line[line.find(" /") + 1 :] for line in listing.lines if line[10:11] == "+"]
+    listings = yield from read_all(*(command("getfacl", "-p", path) for path in extended), about="ACLs")
+    return dict(zip(extended, listings, strict=True))
 
 
 def _barrier_at(file: File, account: Account, need: int, listing: Output | None) -> Barrier | None:

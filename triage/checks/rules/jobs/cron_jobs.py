@@ -46,7 +46,9 @@ def _fault_of(job: Job, sets_path: bool) -> Reading[Cause | None]:
     if not (account := (yield from account_named(job.user))):
         return (yield from _unknown_user(job))
     program = _bad_program(job, account) if sets_path or "/" in job.program else _off_the_path(job)
-    return (yield from first_of([program, _bad_log(job, account)]))
+    if not (cause := (yield from first_of([program, _bad_log(job, account)]))):
+        return None
+    return replace(cause, summary=f"in {job.where}, {cause.summary}")
 
 
 def _edited(cause: Cause, title: str, job: Job, line: str) -> Cause:
@@ -86,7 +88,7 @@ def _off_the_path(job: Job) -> Reading[Cause | None]:
     present, missing = yield from gather(stat_files([full, *searched]), absent([full, *searched]))
     if full not in present or missing.keys() != set(searched):
         return None
-    cause = Cause(f"{job.where} runs {job.program}, but {full} is not on cron's PATH")
+    cause = Cause(f"the program {full} is not on cron's PATH")
     before, _, after = job.line.rpartition(job.command)
     return _edited(cause, f"Give the full path in {job.where}", job, f"{before}/usr/local/bin/{job.command}{after}")
 
@@ -99,7 +101,7 @@ def _bad_program(job: Job, account: Account) -> Reading[Cause | None]:
     looks_usual = way and way.end and _USUAL_FIRST_LINE.fullmatch(head.stdout.removesuffix("\n"))
     if way and looks_usual and not (yield from barriers(way, account, EXECUTE | READ)):
         return None  # a script that seems well is not read any further
-    return _placed(job, (yield from unrunnable(job.program, account, [job.table], by_shell=True)))
+    return (yield from unrunnable(job.program, account, [job.table], by_shell=True))
 
 
 def _bad_log(job: Job, account: Account) -> Reading[Cause | None]:
@@ -108,9 +110,5 @@ def _bad_log(job: Job, account: Account) -> Reading[Cause | None]:
         return None
     to_folder, to_log = yield from gather(way_to(folder), way_to(job.log))
     if to_folder and to_folder.missing:
-        return _placed(job, (yield from unmade(to_folder, "its log folder", [job.table], account)))
-    return _placed(job, (yield from shut_out(to_log, account, WRITE))) if to_log else None
-
-
-def _placed(job: Job, cause: Cause | None) -> Cause | None:
-    return replace(cause, summary=f"in {job.where}, {cause.summary}") if cause else None
+        return (yield from unmade(to_folder, "its log folder", [job.table], account))
+    return (yield from shut_out(to_log, account, WRITE)) if to_log else None

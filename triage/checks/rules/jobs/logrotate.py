@@ -52,10 +52,7 @@ def examine(case: Case) -> Reading[None]:
 
 
 def _judge(case: Case, test: Output, path: str, found: re.Match[str]) -> Reading[None]:
-    if found["file"]:
-        traced = _rejected_line(path, int(found["line"] or 0), found["message"])
-    else:
-        traced = _too_open(path)
+    traced = _rejected_line(path, int(found["line"] or 0), found["message"]) if found["file"] else _too_open(path)
     cause = (yield from unless_incomplete(traced)) or Cause(f"logrotate objects to {path}")
     effect = "logrotate accepts it, and rotates those logs at its next run."
     cause = cause.citing(*test.quote(found[0])).then(verify=_no_longer_says(found[0]), effect=effect)

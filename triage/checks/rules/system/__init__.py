@@ -1,6 +1,6 @@
 """The running system: memory, processor, processes, limits, packages, permissions and logins."""
 
-from triage.checks.rules.system import descriptors, load, logins, memory, modes, overview, packages, tasks, top
+from triage.checks.rules.system import descriptors, load, logins, memory, modes, overview, packages, tasks
 
 CHECKS = (
     overview.CHECK,
@@ -12,11 +12,4 @@ CHECKS = (
     modes.CHECK,
     logins.CHECK,
 )
-FORMATS = (
-    top.FORMAT,
-    *memory.FORMATS,
-    *load.FORMATS,
-    tasks.FORMAT,
-    descriptors.FORMAT,
-    packages.FORMAT,
-)
+FORMATS = (*memory.FORMATS, *load.FORMATS, tasks.FORMAT, descriptors.FORMAT, packages.FORMAT)

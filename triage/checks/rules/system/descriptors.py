@@ -31,6 +31,7 @@ from triage.checks.repairs import restarts, stateful
 from triage.checks.rulebook.processes import LIMIT_FILES
 from triage.checks.rulebook.services import UNIT_FAILED
 from triage.checks.rules.system.inotify import find_spent_watches
+from triage.checks.rules.system.tasks import restarting
 from triage.core.models import Evidence, Finding, Impact, Verification
 
 _COUNTS = "find /proc/[0-9]*/fd -mindepth 1 -maxdepth 1 2>/dev/null | cut -d/ -f3 | uniq -c | sort -rn"
@@ -106,7 +107,9 @@ def _exhausted(holder: _Holder, limit: int, *, may_restart: bool) -> Reading[Fin
     advice = "Restart it, and have the leak mended." if leaks else "Raise the limit for this program alone."
     cause = Cause("", holder.evidence, advice, detail, [UNIT_FAILED.on(process.service)])
     if may_restart and leaks and limit >= 1024:
-        cause = _closing_leaked(cause, process)
+        cause = restarting(
+            cause, process, "That closes what it has leaked. A higher limit would only put the failure off."
+        )
     elif may_restart and limit < _AMPLE:
         cause = (yield from unless_incomplete(_raising(cause, process.service, limit))) or cause
     impact = Impact.SERVICE_DOWN if holder.count >= limit else Impact.FAILURE_IMMINENT
@@ -116,17 +119,6 @@ def _exhausted(holder: _Holder, limit: int, *, may_restart: bool) -> Reading[Fin
 
 def _majority(words: list[str]) -> str:
     return next((word for word, count in Counter(words).items() if count > len(words) / 2), "")
-
-
-def _closing_leaked(cause: Cause, process: Process) -> Cause:
-    return cause.mended(
-        f"Restart {process.service} to close the files it has leaked",
-        command("systemctl", "restart", process.service),
-        why="A higher limit would only put the failure off.",
-        effect="It will work until the leak has built up again.",
-        verify=restarts.have_ended([process.pid]),
-        undo="A restart cannot be undone.",
-    )
 
 
 def _raising(cause: Cause, service: str, limit: int) -> Reading[Cause]:

@@ -16,28 +16,33 @@ from triage.checks.engine import (
     read,
     unless_incomplete,
 )
-from triage.checks.facts import pressure
 from triage.checks.facts.files import in_container
 from triage.checks.facts.load import (
     IOSTAT_HEADER,
-    LOOKS_LIKE,
+    LOAD_MARK,
+    STALL_MARK,
     VMSTAT_HEADER,
     Load,
     Sample,
+    Stall,
     parse_iostat,
     parse_load,
+    parse_stalls,
+    parse_top_times,
     parse_vmstat,
 )
-from triage.checks.facts.processes import Process, Processes, processes
+from triage.checks.facts.memory import parse_top_memory
+from triage.checks.facts.processes import TOP_SUMMARY, Process, Processes, processes
 from triage.checks.facts.vitals import cores, vitals
 from triage.checks.rulebook.memory import MEMORY_THRASHING
 from triage.checks.rulebook.processes import CPU_LOAD, CPU_STEAL, IO_SATURATED, PROCESS_BLOCKED
-from triage.checks.rules.system.memory import swapping, thrashing
+from triage.checks.rules.system.memory import shortage, swapping, thrashing
 from triage.checks.rules.system.runaway import report_runaways
+from triage.checks.rules.system.tasks import unreaped
 from triage.core.models import Evidence, Finding
 from triage.core.text import plural, some
 
-MANY_CORES = 12  # assumed when a paste does not say, so that a large machine raises no false alarm
+_MANY_CORES = 12  # assumed when a paste does not say, so that a large machine raises no false alarm
 _WAITING_PERCENT = 30
 
 
@@ -54,12 +59,12 @@ def examine(case: Case) -> Reading[None]:
     if load and is_high:
         case.report(_high_load(load, cores(counters), _culprits(case, table.seen, waiting)))
     if source:
-        case.report(_stalled_on_storage(pressure.parse_stalls(source), waiting))
+        case.report(_stalled_on_storage(parse_stalls(source), waiting))
     if (is_high or case.suspected) and (sample := parse_vmstat((yield from read("vmstat 1 2")))):
-        case.report(stolen(sample))
+        case.report(_stolen(sample))
 
 
-def pasted_load(case: Case, output: Output, assumed_cores: int) -> Finding | None:
+def _pasted_load(case: Case, output: Output, assumed_cores: int) -> Finding | None:
     said = re.search(r"^(?:CPU\(s\): +)?(\d{1,4})$", output.stdout, re.MULTILINE)  # by nproc or lscpu
     count = int(said[1]) if said else len(set(re.findall(r"^%?Cpu\d+", output.stdout, re.MULTILINE)))
     load = parse_load(output)
@@ -68,13 +73,13 @@ def pasted_load(case: Case, output: Output, assumed_cores: int) -> Finding | Non
     return _high_load(load, count, Cause(detail="" if count else "Compare it with the number of cores (`nproc`)."))
 
 
-def stolen(sample: Sample) -> Finding | None:
+def _stolen(sample: Sample) -> Finding | None:
     if sample["st"] <= 10:
         return None
     return CPU_STEAL.finding("system", Cause(evidence=sample.evidence), percent=sample["st"])
 
 
-def waiting_for_storage(sample: Sample) -> Finding | None:
+def _waiting_for_storage(sample: Sample) -> Finding | None:
     if sample["wa"] < _WAITING_PERCENT:
         return None
     return _saturated("system", f"the processors wait for it {sample['wa']:.0f}% of the time", sample.evidence)
@@ -97,17 +102,16 @@ def _overloaded(measure: str, cause: Cause) -> Finding:
 def _culprits(case: Case, table: Processes, waiting: list[Process]) -> Cause:
     running = [process for process in table.values() if process.state == "R" or process.cpu >= 50]
     if len(waiting) > len(running):
-        return _naming("Waiting on I/O", waiting, [PROCESS_BLOCKED.on("system")])
-    runaways = [finding.key for finding in case.findings]
-    return _naming("Busiest", sorted(running, key=lambda process: -process.cpu), runaways) if running else Cause()
-
-
-def _naming(label: str, culprits: list[Process], caused_by: list[str]) -> Cause:
+        label, culprits, causes = "Waiting on I/O", waiting, [PROCESS_BLOCKED.on("system")]
+    else:
+        label, culprits = "Busiest", sorted(running, key=lambda process: -process.cpu)
+        causes = [runaway.key for runaway in case.findings]
     evidence = [quote for process in culprits[:3] for quote in process.evidence]
-    return Cause(evidence=evidence, detail=f"{label}: {some(list(map(str, culprits)), 3)}.", caused_by=caused_by)
+    detail = f"{label}: {some(list(map(str, culprits)), 3)}." if culprits else ""
+    return Cause(evidence=evidence, detail=detail, caused_by=causes)
 
 
-def _stalled_on_storage(stalls: Iterable[pressure.Stall], waiting: Sequence[Process] = ()) -> Finding | None:
+def _stalled_on_storage(stalls: Iterable[Stall], waiting: Sequence[Process] = ()) -> Finding | None:
     for stall in stalls:
         if stall.resource == "io" and stall.of_all_tasks and stall.percent >= _WAITING_PERCENT:
             who = f", among them {some(list(map(str, waiting)), 2)}" if waiting else ""
@@ -121,15 +125,33 @@ def _saturated(subject: str, measure: str, evidence: Sequence[Evidence]) -> Find
 
 
 def _judge_uptime(case: Case, output: Output) -> None:
-    if not re.search(LOOKS_LIKE, output.stdout, re.MULTILINE):
+    if not re.search(LOAD_MARK, output.stdout, re.MULTILINE):
         raise Unrecognised
-    case.report(pasted_load(case, output, MANY_CORES))
+    case.report(_pasted_load(case, output, _MANY_CORES))
+
+
+def _judge_top(case: Case, output: Output) -> None:
+    """Only its summary. The table beneath that is judged as `ps` is."""
+    times, memory = parse_top_times(output), parse_top_memory(output)
+    if not (parse_load(output) or times or memory) and output.is_whole:
+        raise Unrecognised
+    none_is_idle = times is not None and "id" in times.figures and times["id"] + times["ni"] < 5
+    case.report(_pasted_load(case, output, 2 if none_is_idle else _MANY_CORES))
+    if times:
+        case.report(_stolen(times), _waiting_for_storage(times))
+    if memory:
+        case.report(shortage(case, memory))
+    for line in re.findall(r"^(?:Tasks|Threads):.*", output.stdout, re.MULTILINE)[-1:]:
+        if zombies := re.search(r" (\d{1,9}) zombie", line):
+            case.report(unreaped("unknown", "Some parent", int(zombies[1]), Cause(evidence=output.quote(line))))
+        else:
+            output.mark_unparsed(line)
 
 
 def _judge_vmstat(case: Case, output: Output) -> None:
     if sample := parse_vmstat(output):
-        case.report(swapping(sample), waiting_for_storage(sample), stolen(sample))
-        if sample["id"] < 3 and sample["r"] > 2 * MANY_CORES:
+        case.report(swapping(sample), _waiting_for_storage(sample), _stolen(sample))
+        if sample["id"] < 3 and sample["r"] > 2 * _MANY_CORES:
             measure = f"{sample['r']:.0f} tasks want a processor, and none is idle"
             case.report(_overloaded(measure, Cause(evidence=sample.evidence)))
     elif output.is_whole:
@@ -146,7 +168,7 @@ def _judge_iostat(case: Case, output: Output) -> None:
 
 
 def _judge_pressure(case: Case, output: Output) -> None:
-    if not (stalls := pressure.parse_stalls(output)) and output.is_whole:
+    if not (stalls := parse_stalls(output)) and output.is_whole:
         raise Unrecognised
     case.report(thrashing(stalls), _stalled_on_storage(stalls))
     for stall in stalls:
@@ -157,8 +179,9 @@ def _judge_pressure(case: Case, output: Output) -> None:
 
 CHECK = Check("processor", examine, r"cpu|\bload\b|slow|sluggish|\blag|spin|busy|\bfans?\b")
 FORMATS = (
-    Format("uptime", r"^(?:uptime|w)\b|/proc/loadavg", rf"(?:{LOOKS_LIKE})\d", _judge_uptime),
+    Format("top", r"^top\b", TOP_SUMMARY, _judge_top),
+    Format("uptime", r"^(?:uptime|w)\b|/proc/loadavg", rf"(?:{LOAD_MARK})\d", _judge_uptime),
     Format("vmstat", r"^vmstat\b", VMSTAT_HEADER, _judge_vmstat),
     Format("iostat", r"^iostat\b", IOSTAT_HEADER, _judge_iostat),
-    Format("/proc/pressure", r"/proc/pressure", pressure.LOOKS_LIKE, _judge_pressure),
+    Format("/proc/pressure", r"/proc/pressure", STALL_MARK, _judge_pressure),
 )

@@ -82,12 +82,14 @@ def _find_broken_sudoers(case: Case) -> Reading[None]:
     if not case.identity.root or "/etc/sudoers" not in (yield from landmarks()):
         return
     check = yield from read("visudo -c", timeout=5)
-    if check.ok:
+    if check.ok or check.missing:
         return
     errors = [said for pattern in _SUDOERS_ERRORS for said in re.finditer(pattern, check.text, re.MULTILINE)]
     for said in errors:
         case.report(SUDO_SYNTAX.finding(said["file"], Cause(said["error"], check.quote(said[0])), line=said["line"]))
-    if not errors and not re.search(r"bad permissions|wrong owner|writable|is owned by", check.text):  # as in modes.py
+    if not errors and not re.search(
+        r"bad permissions|wrong owner|writable|is owned by", check.text
+    ):  # modes.py has these
         check.mark_unanswered("sudo")
 
 

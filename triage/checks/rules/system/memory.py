@@ -6,9 +6,8 @@ from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Check, Format, Output, Reading, Unrecognised, gather
 from triage.checks.facts.files import in_container
-from triage.checks.facts.load import Sample
+from triage.checks.facts.load import Sample, Stall, parse_stalls
 from triage.checks.facts.memory import FREE_ROWS, Memory, parse_free, parse_meminfo, zfs_cache
-from triage.checks.facts.pressure import Stall, parse_stalls
 from triage.checks.facts.processes import Processes, processes
 from triage.checks.facts.vitals import vitals
 from triage.checks.rulebook.memory import MEMORY_LOW, MEMORY_SWAP_FULL, MEMORY_THRASHING

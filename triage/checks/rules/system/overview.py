@@ -4,8 +4,8 @@ import re
 
 from triage.checks.engine import Case, Check, Output, Reading, gather, read_all
 from triage.checks.facts.files import in_container
+from triage.checks.facts.load import parse_stalls
 from triage.checks.facts.memory import parse_meminfo
-from triage.checks.facts.pressure import parse_stalls
 from triage.checks.facts.processes import Processes, processes
 from triage.checks.facts.texts import Excerpts
 from triage.checks.facts.vitals import cores, vitals

@@ -32,9 +32,8 @@ def _runaway(group: list[Process], whole_unit: list[Process]) -> Reading[Finding
     first = group[0]
     detail = f"`{first.command}` has used {first.cpu:.0f}% of a core for {duration(first.age)}."
     cause = Cause(evidence=[quote for process in group[:3] for quote in process.evidence], detail=detail)
-    if not any(
-        process.pid == 1 or stateful.holds_state(process.program, process.name, process.unit) for process in group
-    ):
+    names = [name for process in group for name in (process.program, process.name, process.unit)]
+    if all(process.pid != 1 for process in group) and not stateful.holds_state(*names):
         cause = (yield from unless_incomplete(_stopping(cause, group, whole_unit))) or _renicing(cause, group)
     in_how_many = f", in {len(group)} processes" if len(group) > 1 else ""
     return CPU_RUNAWAY.finding(first.subject, cause, who=first, name=first.name, in_how_many=in_how_many)
@@ -45,9 +44,9 @@ def _stopping(cause: Cause, group: list[Process], whole_unit: list[Process]) -> 
     service = group[0].service
     loop = {pid for process in group for pid in (process.pid, process.parent)}
     is_a_bare_loop = all(member.pid in loop and (member.is_shell or stateful.may_stop(member)) for member in whole_unit)
-    if not (service and whole_unit and is_a_bare_loop) or not all(
-        (yield from together(map(_is_empty_handed, whole_unit)))
-    ):
+    if not (service and whole_unit and is_a_bare_loop):
+        return None
+    if not all((yield from together(map(_is_empty_handed, whole_unit)))):
         return None
     shown = yield from read(command("systemctl", "show", "-p", "Type,TriggeredBy,UnitFileState", service))
     if "TriggeredBy=" not in shown.lines or "Type=oneshot" in shown.lines:

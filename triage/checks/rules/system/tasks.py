@@ -26,6 +26,18 @@ def unreaped(subject: str, parent: object, count: int, cause: Cause) -> Finding 
     return PROCESS_ZOMBIES.finding(subject, cause, parent=parent, count=count) if count >= _MANY_ZOMBIES else None
 
 
+def restarting(cause: Cause, process: Process, why: str) -> Cause:
+    """The fix for a process that leaks."""
+    return cause.mended(
+        f"Restart {process.service}",
+        command("systemctl", "restart", process.service),
+        why=why,
+        effect="The service is briefly down, and then works until the leak has built up again.",
+        verify=restarts.have_ended([process.pid]),
+        undo="A restart cannot be undone.",
+    )
+
+
 def _zombies_by_parent(table: Processes) -> dict[int, list[Process]]:
     return grouped((process for process in table.values() if process.state == "Z"), lambda process: process.parent)
 
@@ -38,14 +50,7 @@ def _find_zombies(case: Case) -> Reading[None]:
             continue
         cause = Cause(evidence=parent.evidence + zombies[0].evidence)
         if parent.unit in restartable:
-            cause = cause.mended(
-                f"Restart {parent.service}",
-                command("systemctl", "restart", parent.service),
-                why="Zombies vanish when their parent ends.",
-                effect="Their PIDs will be free again. The service is briefly down.",
-                verify=restarts.have_ended([pid]),
-                undo="A restart cannot be undone.",
-            )
+            cause = restarting(cause, parent, "Zombies vanish when their parent ends.")
         case.report(unreaped(parent.subject, parent, len(zombies), cause))
 
 
