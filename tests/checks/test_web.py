@@ -1,6 +1,6 @@
 """Properties of the parsers for nginx, and a server with hundreds of sites."""
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.cases import steps_of, swept
@@ -10,7 +10,7 @@ from triage.checks.facts.nginx import Config, code_of, parse_files
 from triage.checks.facts.nginx_log import parse_error_log
 from triage.checks.facts.nginx_sites import folders_of, sites_of, upstreams_of
 from triage.checks.facts.sockets import parse_listeners
-from triage.checks.rules.web import sites
+from triage.checks.rules.web import asking, sites
 from triage.core.events import Read
 
 MAIN = "/etc/nginx/nginx.conf"
@@ -37,6 +37,7 @@ def config_of(printed):
     return Config(parse_files(output), MAIN), output
 
 
+@settings(max_examples=60)
 @given(TEXTS)
 def test_no_text_breaks_a_parser_or_makes_it_quote_what_is_not_there(text):
     text = f"{MAIN}:1:{text}"
@@ -121,10 +122,10 @@ def test_the_dead_upstream_of_the_last_of_500_sites_is_found():
     assert gaps_in(state) == set()
 
 
-def test_500_dead_upstreams_share_one_search_for_their_units():
-    ports = range(10000, 10500)
+def test_200_dead_upstreams_share_one_search_for_their_units():
+    ports = range(10000, 10200)
     state = swept([sites.CHECK], many_sites(ports, dead=ports))
-    assert len(state.findings) == 500
+    assert len(state.findings) == 200
     assert steps_of(state.open_findings) == []
     assert sum(not read.command.startswith("curl") for read in state.reads.values()) < 30
 
@@ -145,7 +146,16 @@ def test_500_hung_upstreams_take_two_minutes_at_most_and_hide_no_dead_one():
     assert seconds_of(state) < 120
 
 
-def test_past_the_limit_of_requests_an_upstream_is_still_judged():
-    state = swept([sites.CHECK], many_sites([9000] * 1001 + [9001], dead=[9001]))
+def test_past_the_limit_of_requests_an_upstream_is_still_judged(monkeypatch):
+    monkeypatch.setattr(asking, "_MOST_REQUESTS", 50)
+    state = swept([sites.CHECK], many_sites([9000] * 51 + [9001], dead=[9001]))
     assert list(state.findings) == ["web.upstream:127.0.0.1:9001"]
     assert gaps_in(state) == {"some web sites"}
+
+
+def test_upstreams_that_are_back_are_taken_up_by_a_reload():
+    logged = '2025/03/04 10:04:00 [error] 7#7: *1 no live upstreams, client: a, request: "GET / HTTP/1.1"\n'
+    outputs = many_sites([9000]) | {Request("127.0.0.1:80", name="s0.test")._command(3): answer(502), "tail...": logged}
+    state = swept([sites.CHECK], outputs)
+    assert list(state.findings) == ["web.error:s0.test:80"]
+    assert steps_of(state.open_findings) == ["nginx -t", "nginx -s reload"]

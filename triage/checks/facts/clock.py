@@ -16,7 +16,7 @@ _SOURCE_ROW = re.compile(r".{0,200}(?:\+/- *+\d++\w++|(?: ++[-+]?[\d.]++\w{0,2})
 class Clock:
     synchronised: bool
     evidence: tuple[Evidence, ...]
-    service: str = "n/a"  # the state of the NTP client, if systemd knows of one
+    service: str = "active"  # the state of the NTP client; n/a if systemd knows of none
     seconds_fast: float = 0
 
 
@@ -25,7 +25,7 @@ def parse_timedatectl(output: Output) -> Clock | None:
         return None
     if service := re.search(_SERVICE, output.seen, re.MULTILINE):
         return Clock(state[1] == "yes", output.quote(state[0], service[0]), service[1])
-    return Clock(state[1] == "yes", output.quote(state[0]))
+    return Clock(state[1] == "yes", output.quote(state[0]), "n/a")
 
 
 def parse_tracking(output: Output) -> Clock | None:

@@ -1,7 +1,6 @@
 """nginx's error log."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -86,11 +85,9 @@ def recent_errors(config: Config) -> Reading[list[Logged]]:
     except ValueError:
         clock.mark_unanswered()
         return []
-    return sorted((entry for entry in _entries(tails) if entry.time >= since), key=lambda entry: entry.time)[::-1]
-
-
-def _entries(tails: Iterable[Output]) -> Iterable[Logged]:
+    entries = []
     for tail in tails:
         if "Permission denied" in tail.stderr:
             tail.mark_unanswered()
-        yield from parse_error_log(tail)
+        entries += [entry for entry in parse_error_log(tail) if entry.time >= since]
+    return sorted(entries, key=lambda entry: entry.time)[::-1]

@@ -31,10 +31,6 @@ class Site:
     def request(self) -> Request:
         return Request(f"{dialled(self.host)}:{self.port}", "ssl" in self.listen.words, self.name)
 
-    @property
-    def label(self) -> str:
-        return f"{self.name or '*'}:{self.port}"
-
     @cached_property
     def front(self) -> Directive:
         """The block that answers for /."""
@@ -57,10 +53,11 @@ class Upstream:
     host: str  # or the path of a unix socket
     port: int
     alone: bool  # no other server shares the work
+    name: str = ""  # as it is written, once `host` holds what that stands for
 
     @property
     def place(self) -> str:
-        return f"{bracketed(self.host)}:{self.port}" if self.port else self.host
+        return f"{self.name or bracketed(self.host)}:{self.port}" if self.port else self.host
 
     @property
     def at_front(self) -> bool:
@@ -73,7 +70,7 @@ class Upstream:
 
     @property
     def request(self) -> Request:
-        return Request(self.place, self.passed.value.startswith("https:"))
+        return Request(f"{bracketed(self.host)}:{self.port}", self.passed.value.startswith("https:"))
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from triage.core.models import Evidence
 # What is not a web application: never sent a request, never proxied to, and often fenced off on purpose.
 _INFRASTRUCTURE_PORTS = re.compile(r"22|23|25|53|111|139|445|631|1433|2049|237[569]|3306|5355|5432|5672|6379|9[12]00")
 _INFRASTRUCTURE_PROGRAMS = re.compile(
-    r"sshd|dropbear|systemd-|rpc|master$|exim|dnsmasq|named|unbound|postgres|pgbouncer|mysqld|mariadbd|redis|memcached"
-    r"|mongod|beam|epmd|etcd|dbus|containerd|dockerd|kube|cupsd|smbd|chronyd|node_exporter|prometheus|zabbix|nrpe"
+    r"sshd|dropbear|systemd-|rpc|master$|exim|dnsmasq|named|unbound|epmd|dbus|kube|cupsd|smbd|chronyd|node_exporter"
+    r"|zabbix|nrpe"
 )
 _ROW = re.compile(
     r"(?P<kind>tcp|udp|u_str)6? ++(?:(?:LISTEN|UNCONN) ++)?\d++ ++\d++ ++"

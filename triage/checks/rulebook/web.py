@@ -7,7 +7,10 @@ the machine's own addresses. They send no DNS query and never read a private key
 Every site's folders and upstreams are judged. Up to 1,000 sites and 1,000 upstreams are asked for a page, beginning
 with a site that `--symptom` names. Requests run one after another, so asking stops once slow answers have cost 30
 seconds, and once a site times out, the others behind the same upstream are skipped. What was not asked is listed as
-unchecked. Up to 200 files that the log shows as denied are followed.
+unchecked. A request waits for 3 seconds. Up to 5 that time out get a second try of 7, and without that no backend is
+restarted as hung. The last 40 lines of each error log are read, and up to 200 files that they show as denied are
+followed. Blocks and includes may be nested 24 deep. Up to 1,000 certificates are read, and the 30 nearest files are
+tried as a successor of each.
 
 `triage explain` reads nginx's error log, `curl -i`, `openssl x509` and `openssl s_client`. From a log it
 reports the 100 gravest findings.
@@ -33,17 +36,19 @@ WEB_UPSTREAM = Rule(
 | Cause | Fix or advice |
 |---|---|
 | The unit whose files name the address is stopped | Start it. If it is disabled and the only one, enable it |
+| That unit runs, and does not listen there | Advice |
 | The port, address, scheme or socket path is wrong | Point nginx at the one application that fits; else advice |
 | /etc/hosts sends the upstream's name astray | Correct the line, if this machine serves that port |
 | The workers may not use the socket | Grant their group, and keep that in the unit where possible |
 | The socket's file was deleted | Restart the unit that listens on it |
 | The backend is suspended or hung | Continue it, or restart it |
 | `proxy_read_timeout` is too short | Restore nginx's default |
-| The backend fails by itself | Quote its log, and mend the file that this names |
+| The backend fails by itself | Quote its log. If it is denied a file that bears its name, grant that |
 
-A running program that holds state, such as a database or a search index, is never restarted. A disabled unit is never
-started because of its name alone. An upstream on another host is sent nothing: the log and the routes must tell.
-The address is looked for in every unit file, and in the scripts and settings of up to 100 local units.
+A running program that holds state, such as a database or a search index, is never restarted. A unit is never
+started because of its name alone, except PHP-FPM. An upstream on another host is sent nothing: the log and the routes
+must tell. The address is looked for in every unit file, and in the scripts and settings of up to 100 local units.
+With more than 20 upstreams down, none is pointed at another port or socket, and no unit is suggested for its name.
 """,
     title="{site} {trouble}",
     advice="Find out why the upstream does not answer.",
@@ -120,7 +125,7 @@ TLS_KEY_MISMATCH = Rule(
     "tls.key_mismatch",
     Impact.SERVICE_DOWN,
     fires_when="`nginx -t` says that a key does not fit its certificate.",
-    fix="Use the one other key or certificate that is likely.",
+    fix="Use the key that is named after the certificate, or else the only unused one beside it.",
     notes="The subject is the key file, and nginx's own failure joins this finding.",
     title="nginx {trouble}",
     meaning="nginx refuses such a pair.",

@@ -1,7 +1,10 @@
 """Whether the clock is kept right."""
 
+from collections.abc import Callable
+from functools import partial
+
 from triage.checks.engine import Case, Cause, Check, Format, Output, Reading, Unrecognised, gather, read_all
-from triage.checks.facts.clock import SOURCES, SYNCHRONISED, parse_sources, parse_timedatectl, parse_tracking
+from triage.checks.facts.clock import SOURCES, SYNCHRONISED, Clock, parse_sources, parse_timedatectl, parse_tracking
 from triage.checks.facts.files import in_container
 from triage.checks.facts.vitals import vitals
 from triage.checks.rulebook.network import CLOCK_UNSYNCHRONISED
@@ -19,22 +22,19 @@ def examine(case: Case) -> Reading[None]:
         return
     status, tracking = yield from read_all("timedatectl", "chronyc -n tracking", timeout=5)
     uptime = counters.numbers("/proc/uptime")
-    if not parse_tracking(tracking) and not parse_timedatectl(status):
+    if not (clock := parse_tracking(tracking) or parse_timedatectl(status)):
         case.unchecked("clock", tracking if status.missing else status, package="chrony")
-    elif uptime and uptime[0] < _SETTLING_SECONDS:
-        return
-    elif parse_tracking(tracking):
-        _judge_tracking(case, tracking)
-    else:
-        _judge_timedatectl(case, status)
+    elif not uptime or uptime[0] >= _SETTLING_SECONDS:
+        _report(case, clock)
 
 
-def _judge_timedatectl(case: Case, output: Output) -> None:
-    if not (clock := parse_timedatectl(output)):
-        raise Unrecognised
-    if clock.synchronised:  # whatever the service line says: the client may be one that systemd does not manage
+def _report(case: Case, clock: Clock) -> None:
+    if abs(clock.seconds_fast) > _TOLERATED_SECONDS and clock.synchronised:
+        summary = f"it is {abs(clock.seconds_fast):.2f} s {'fast' if clock.seconds_fast > 0 else 'slow'}"
+        cause = Cause(summary, clock.evidence)
+    elif clock.synchronised:  # whatever the service line says: the client may be one that systemd does not manage
         return
-    if clock.service in ("active", "yes"):
+    elif clock.service in ("active", "yes"):
         cause = Cause("the NTP client runs, but has no usable server", clock.evidence)
     elif clock.service in ("inactive", "no"):
         cause = Cause("the NTP client is off", clock.evidence).mended(
@@ -51,26 +51,15 @@ def _judge_timedatectl(case: Case, output: Output) -> None:
     case.report(CLOCK_UNSYNCHRONISED.finding("system", cause))
 
 
-def _judge_tracking(case: Case, output: Output) -> None:
-    if not (clock := parse_tracking(output)):
+def _judge(parse: Callable[[Output], Clock | None], case: Case, output: Output) -> None:
+    if not (clock := parse(output)):
         raise Unrecognised
-    if not clock.synchronised:
-        case.report(CLOCK_UNSYNCHRONISED.finding("system", Cause("chrony has no usable server", clock.evidence)))
-    elif abs(clock.seconds_fast) > _TOLERATED_SECONDS:
-        summary = f"it is {abs(clock.seconds_fast):.2f} s {'fast' if clock.seconds_fast > 0 else 'slow'}"
-        case.report(CLOCK_UNSYNCHRONISED.finding("system", Cause(summary, clock.evidence)))
-
-
-def _judge_sources(case: Case, output: Output) -> None:
-    if not (clock := parse_sources(output)):
-        raise Unrecognised
-    if not clock.synchronised:
-        case.report(CLOCK_UNSYNCHRONISED.finding("system", Cause("none of its time sources is in use", clock.evidence)))
+    _report(case, clock)
 
 
 CHECK = Check("clock", examine, r"clock|\btime\b|ntp|chrony|skew|drift")
 FORMATS = (
-    Format("timedatectl", r"^timedatectl\b", SYNCHRONISED, _judge_timedatectl),
-    Format("chronyc tracking", r"^chronyc\b", r"^Leap status *+:", _judge_tracking),
-    Format("time sources", r"^(?:chronyc|ntpq)\b", SOURCES, _judge_sources),
+    Format("timedatectl", r"^timedatectl\b", SYNCHRONISED, partial(_judge, parse_timedatectl)),
+    Format("chronyc tracking", r"^chronyc\b", r"^Leap status *+:", partial(_judge, parse_tracking)),
+    Format("time sources", r"^(?:chronyc|ntpq)\b", SOURCES, partial(_judge, parse_sources)),
 )

@@ -13,14 +13,10 @@ from triage.checks.facts.addresses import ANY, is_loopback
 from triage.checks.facts.processes import Processes, processes
 from triage.checks.facts.rulesets import IPTABLES, Chains, Filter, parse_rulesets
 from triage.checks.facts.sockets import Listener, listeners
+from triage.checks.repairs.stateful import holds_state
 from triage.checks.rulebook.network import FIREWALL_BLOCKED
 from triage.checks.rules.network.openings import opened
-from triage.checks.rules.network.packets import (
-    Obstacles,
-    is_about_loopback,
-    stopped_from_inside,
-    stopped_from_outside,
-)
+from triage.checks.rules.network.packets import is_about_loopback, stopped_from_inside, stopped_from_outside
 
 _WEB_PORTS = (80, 443)
 _MOST_OPENINGS = 20
@@ -49,6 +45,11 @@ class _Port:
         return is_loopback(self.listener.host)
 
     @property
+    def is_internal(self) -> bool:
+        """Often fenced off on purpose, and never opened to the outside."""
+        return self.listener.is_infrastructure or holds_state(self.listener.process, self.program)
+
+    @property
     def is_useless(self) -> bool:
         """Nobody can connect, or a rule takes aim at the machine's own use of the port."""
         return bool(self.inside) and (bool(self.outside) or self.is_private or any(map(_aims_inward, self.inside)))
@@ -73,12 +74,10 @@ def _ports(chains: Chains, listening: Sequence[Listener]) -> list[_Port]:
         for listener in reversed(listening)
         if listener.kind == "tcp" and (":" not in listener.host or listener.host in ANY)
     }
-    by_address: dict[str, set[int]] = {}
-    for port, listener in first_on_port.items():
-        by_address.setdefault("127.0.0.1" if listener.host in ANY else listener.host, set()).add(port)
-    inside: Obstacles = {}
-    for address, ports in by_address.items():
-        inside |= stopped_from_inside(chains, address, ports)
+    addresses = {
+        port: "127.0.0.1" if listener.host in ANY else listener.host for port, listener in first_on_port.items()
+    }
+    inside = stopped_from_inside(chains, addresses)
     public = {port for port, listener in first_on_port.items() if not is_loopback(listener.host)}
     outside = stopped_from_outside(chains, public)
     return [_Port(listener, inside[port], outside.get(port, [])) for port, listener in first_on_port.items()]
@@ -111,7 +110,7 @@ def _with_program(port: _Port, table: Processes, words: set[str]) -> _Port:
 
 def _is_missed(port: _Port, web_is_open: bool) -> bool:
     shuts_the_web = port.is_web and bool(port.outside) and not web_is_open
-    return port.is_named or shuts_the_web or (port.is_useless and not port.listener.is_infrastructure)
+    return port.is_named or shuts_the_web or (port.is_useless and not port.is_internal)
 
 
 def _aims_inward(rule: Filter) -> bool:
@@ -123,7 +122,7 @@ def _report(case: Case, port: _Port, managed: set[str], should_open: bool) -> Re
     number, culprits = port.listener.port, port.culprits
     proof = [quote for culprit in culprits for quote in culprit.evidence]
     cause = Cause(_in_words(culprits[0]), (*proof, *port.listener.evidence))
-    only_here = port.is_private or port.listener.is_infrastructure  # what holds data is never opened to the outside
+    only_here = port.is_private or port.is_internal
     in_the_way = port.inside if only_here else culprits
     if any(culprit.chain.table in managed for culprit in culprits):
         cause = replace(cause, advice=f"Allow it with the tool that owns these rules, as in `ufw allow {number}/tcp`.")

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Output, Reading, command, together, unless_incomplete
 from triage.checks.facts.addresses import is_loopback
-from triage.checks.facts.hosts import HOSTS, Hosts, hosts, parse_hosts
-from triage.checks.facts.resolver import Switch
+from triage.checks.facts.names import HOSTS, Entry, Hosts, Switch, hosts, parse_hosts
 from triage.checks.facts.routes import no_way_to
 from triage.checks.facts.texts import Text
 from triage.checks.repairs import edits
 from triage.checks.repairs.spelling import meant, set_aside_copy
 from triage.checks.rulebook.network import DNS_HOSTS
-from triage.core.models import Impact, Verification
+from triage.core.models import EditStep, Impact, Verification
 
 _MOST_NAMES = 20
 
@@ -27,8 +26,7 @@ def examine_hosts(case: Case, file: Text, switch: Switch, listing: Output, asks_
         if not asks_dns and not causes["localhost"] and re.fullmatch(r"\w[\w.-]*", own_name):
             causes[own_name] = _unlisted(table, own_name, "127.0.1.1")
     if names := _names_in_symptom(case, table):
-        copy = yield from unless_incomplete(_earlier_copy())
-        found = yield from together(_trouble_with(name, case, table, copy, asks_dns) for name in names)
+        found = yield from together(unless_incomplete(_trouble_with(name, case, table, asks_dns)) for name in names)
         causes |= zip(names, found, strict=True)
     for name, cause in causes.items():
         if cause:
@@ -41,10 +39,8 @@ def _wrong_localhost(table: Hosts) -> Cause | None:
     for entry in entries:
         if is_loopback(entry.address) or entry.address.startswith("fe80"):
             continue
-        line = file.line(entry.number)
-        has_another_line = any(other.address.startswith("127.") for other in entries)
-        if has_another_line and not all(name.startswith("localhost") for name in entry.names):
-            edit = edits.rewrite(file, {entry.number: re.sub(r"\slocalhost(?!\S)", "", line)})
+        if any(other.address.startswith("127.") for other in entries):
+            edit = _without("localhost", file, entry)
         else:
             edit = edits.substitute(file, entry.number, entry.address, "127.0.0.1")
         cause = Cause(f"{HOSTS} line {entry.number} maps localhost to {entry.address}", file.quote(entry.number))
@@ -77,15 +73,10 @@ def _is_a_host(word: str, table: Hosts) -> bool:
     return any(all(name.partition(".")[0] == word for name in entry.names) for entry in former)
 
 
-def _earlier_copy() -> Reading[Hosts | None]:
-    path = yield from set_aside_copy(HOSTS)
-    return (yield from hosts(path)) if path else None
-
-
-def _trouble_with(name: str, case: Case, table: Hosts, copy: Hosts | None, asks_dns: bool) -> Reading[Cause | None]:
+def _trouble_with(name: str, case: Case, table: Hosts, asks_dns: bool) -> Reading[Cause | None]:
     if name in table.live:
-        return (yield from _misdirected(name, table, copy))
-    cause = _commented_out(name, table) or _misspelt(name, table) or _lost(name, table, copy)
+        return (yield from _misdirected(name, table))
+    cause = _commented_out(name, table) or _misspelt(name, table) or (yield from _lost(name, table))
     if not cause or not asks_dns:
         return cause
     # The name may have been handed over to DNS on purpose.
@@ -113,7 +104,9 @@ def _misspelt(name: str, table: Hosts) -> Cause | None:
     return Cause(f"{HOSTS} line {number} has {slip}, and no line has {name}", table.file.quote(number), advice)
 
 
-def _lost(name: str, table: Hosts, copy: Hosts | None) -> Cause | None:
+def _lost(name: str, table: Hosts) -> Reading[Cause | None]:
+    path = yield from set_aside_copy(HOSTS)
+    copy = (yield from hosts(path)) if path else None
     if not copy or not (entry := copy.entry_for(name)):
         return None
     cause = Cause(f"{HOSTS} has lost the line for {name} that {copy.file.path} holds", copy.file.quote(entry.number))
@@ -121,7 +114,7 @@ def _lost(name: str, table: Hosts, copy: Hosts | None) -> Cause | None:
     return cause.mended(f"Put the line for {name} back", edit, verify=_resolves(name, entry.address))
 
 
-def _misdirected(name: str, table: Hosts, copy: Hosts | None) -> Reading[Cause | None]:
+def _misdirected(name: str, table: Hosts) -> Reading[Cause | None]:
     """Its first line leads nowhere, or hides another."""
     file, (first, *later) = table.file, table.live[name]
     is_ipv6 = ":" in first.address
@@ -134,15 +127,17 @@ def _misdirected(name: str, table: Hosts, copy: Hosts | None) -> Reading[Cause |
     cause = Cause(
         summary, (*file.quote(first.number), *blocked), "Correct that line, or remove it so that DNS answers."
     )
-    others = [*rivals, *(copy.live.get(name, []) if copy else [])]
-    right = next((entry.address for entry in others if entry.address != first.address), None)
-    if not blocked or not right or (yield from no_way_to(right)):
+    if not blocked or not rivals or (yield from no_way_to(right := rivals[0].address)):
         return cause
-    if rivals and len(first.names) == 1:
-        edit = edits.comment_out(file, first.number)
-    else:
-        edit = edits.substitute(file, first.number, first.address, right)
+    edit = _without(name, file, first)
     return cause.mended(f"Map {name} to {right}", edit, verify=_resolves(name, right))
+
+
+def _without(name: str, file: Text, entry: Entry) -> EditStep | None:
+    """The other names on its line stay as they are."""
+    if len(entry.names) == 1:
+        return edits.comment_out(file, entry.number)
+    return edits.rewrite(file, {entry.number: re.sub(rf"(?i)\s{re.escape(name)}(?!\S)", "", file.line(entry.number))})
 
 
 def _resolves(name: str, address: str) -> Verification:

@@ -1,7 +1,8 @@
 """Interfaces that are off, have no carrier or lose packets."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from triage.checks.engine import Case, Cause, Check, Format, Output, Reading, Unrecognised, command, gather, read_all
 from triage.checks.facts.links import HEAD, Link, links, parse_bond, parse_counters, parse_links
@@ -79,14 +80,8 @@ def _lost_members(bond: str, members: Sequence[Link]) -> Iterator[Finding]:
         yield NET_NO_CARRIER.finding(member.name, cause, impact=Impact.REDUNDANCY_LOST if left else None)
 
 
-def _judge_ip(case: Case, output: Output) -> None:
-    if not (found := parse_links(output)):
-        raise Unrecognised
-    _report_links(case, found)
-
-
-def _judge_counters(case: Case, output: Output) -> None:
-    if not (found := parse_counters(output)):
+def _judge(parse: Callable[[Output], list[Link]], case: Case, output: Output) -> None:
+    if not (found := parse(output)):
         raise Unrecognised
     _report_links(case, found)
 
@@ -99,7 +94,9 @@ def _judge_bond(case: Case, output: Output) -> None:
 
 CHECK = Check("network links", examine, r"network|link|interface|packet|cable|unreachable|bond")
 FORMATS = (
-    Format("ip", r"^ip(?: -\S+)* (?:a|l)", rf'^{HEAD.pattern}|^lo ++UNKNOWN |"ifname": ?"', _judge_ip),
-    Format("/proc/net/dev", r"/proc/net/dev\b", r"^Inter-\| ++Receive", _judge_counters),
+    Format(
+        "ip", r"^ip(?: -\S+)* (?:a|l)", rf'^{HEAD.pattern}|^lo ++UNKNOWN |"ifname": ?"', partial(_judge, parse_links)
+    ),
+    Format("/proc/net/dev", r"/proc/net/dev\b", r"^Inter-\| ++Receive", partial(_judge, parse_counters)),
     Format("bonding", r"/proc/net/bonding/", r"^Slave Interface: ", _judge_bond),
 )

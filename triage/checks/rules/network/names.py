@@ -3,8 +3,7 @@
 import re
 
 from triage.checks.engine import Case, Cause, Check, Reading, command, gather, read, separately, together
-from triage.checks.facts.hosts import HOSTS
-from triage.checks.facts.resolver import RESOLV, Switch, parse_servers, parse_switch
+from triage.checks.facts.names import HOSTS, RESOLV, Switch, parse_servers, parse_switch
 from triage.checks.facts.texts import text_of
 from triage.checks.repairs import edits
 from triage.checks.repairs.spelling import meant

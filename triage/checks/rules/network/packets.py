@@ -1,14 +1,11 @@
 """What a firewall does to new connections. All ports go through it together, so that each rule is read once."""
 
-import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from ipaddress import ip_address, ip_network
+from ipaddress import IPv4Address, IPv4Network
 
 from triage.checks.facts.rulesets import Chain, Chains, Filter, Match
 
-Packet = Mapping[str, str]  # all but its port; a field that it lacks is unknown
 Obstacles = dict[int, list[Filter]]  # by port
 
 _NEW = {"protocol": "tcp", "state": "new", "family": "ipv4", "kind": "local"}
@@ -25,14 +22,18 @@ class _Outcome:
     dropped: dict[int, Filter] = field(default_factory=dict)  # for certain
 
 
-def stopped_from_outside(chains: Chains, ports: set[int]) -> Obstacles:
-    packet = _NEW | dict.fromkeys(("iif", "source", "destination"), _ELSEWHERE)
-    return _Walk(chains, packet, ports).obstacles("prerouting", "input")
+def stopped_from_outside(chains: Chains, ports: Iterable[int]) -> Obstacles:
+    words = _NEW | dict.fromkeys(("iif", "source", "destination"), _ELSEWHERE)
+    return _Walk(chains, words, {"port": {port: {port} for port in ports}}).obstacles("prerouting", "input")
 
 
-def stopped_from_inside(chains: Chains, address: str, ports: set[int]) -> Obstacles:
-    packet = _NEW | {"iif": "lo", "oif": "lo", "source": address, "destination": address}
-    return _Walk(chains, packet, ports).obstacles("prerouting", "input", "output")
+def stopped_from_inside(chains: Chains, addresses: Mapping[int, str]) -> Obstacles:
+    """Each port is dialled at its own IPv4 address, which is the packet's source too."""
+    ports_at: dict[int, set[int]] = {}
+    for port, address in addresses.items():
+        ports_at.setdefault(int(IPv4Address(address)), set()).add(port)
+    numbers = {"port": {port: {port} for port in addresses}, "source": ports_at, "destination": ports_at}
+    return _Walk(chains, _NEW | {"iif": "lo", "oif": "lo"}, numbers).obstacles("prerouting", "input", "output")
 
 
 def is_about_loopback(match: Match) -> bool:
@@ -40,8 +41,11 @@ def is_about_loopback(match: Match) -> bool:
 
 
 class _Walk:
-    def __init__(self, chains: Chains, packet: Packet, ports: set[int]) -> None:
-        self._chains, self._packet, self._ports = chains, packet, ports
+    """`words` are the fields that all packets share. `numbers` has the others, with the ports that have each value."""
+
+    def __init__(self, chains: Chains, words: Mapping[str, str], numbers: Mapping[str, Mapping[int, set[int]]]) -> None:
+        self._chains, self._words, self._numbers = chains, words, numbers
+        self._ports = set(numbers["port"])
         self._known: dict[Chain, _Outcome] = {}
 
     def obstacles(self, *hooks: str) -> Obstacles:
@@ -63,11 +67,11 @@ class _Walk:
     def _follow(self, chain: Chain, depth: int) -> _Outcome:
         outcome, undecided, may_have_left = _Outcome(), set(self._ports), set[int]()
         for rule in chain.filters:
-            answers = [_holds(match, self._packet) for match in rule.matches]
+            answers = [self._holds(match) for match in rule.matches]
             certain = None not in answers
             if False in answers or (rule.verdict == "drop" and not certain):
                 continue
-            ports = _ports_of(rule, undecided)
+            ports = self._ports_of(rule, undecided)
             inner = self._effect_of(rule, ports, depth)
             accepted = ports & inner.accepted
             dropped = ports & inner.dropped.keys() if certain else set()
@@ -86,44 +90,38 @@ class _Walk:
         target = self._chains.get((rule.chain.table, rule.target))  # none for LOG and the like
         return self._through(target, depth + 1) if target else _Outcome()
 
+    def _holds(self, match: Match) -> bool | None:
+        """None if it cannot be known. Numbers that can be read are left to `_ports_of`."""
+        if match.field in self._numbers:
+            return True if all(map(_span, match.values)) else None
+        given = self._words.get(match.field)
+        if given == _ELSEWHERE:
+            return match.negated if is_about_loopback(match) else None
+        if given is None or any(value.startswith("@") for value in match.values):
+            return None
+        return (given in map(str.lower, match.values)) != match.negated
 
-def _holds(match: Match, packet: Packet) -> bool | None:
-    """None if it cannot be known. A port that can be read is left to `_ports_of`."""
-    if match.field == "port":
-        return True if all(map(_span, match.values)) else None
-    given = packet.get(match.field)
-    if given == _ELSEWHERE:
-        return match.negated if is_about_loopback(match) else None
-    if given is None or any(value.startswith("@") for value in match.values):
-        return None
-    return _is_among(given, match.values) != match.negated
-
-
-def _is_among(given: str, values: Sequence[str]) -> bool:
-    for value in values:
-        first, dash, last = value.partition("-")
-        with suppress(ValueError):
-            if "/" in value and ip_address(given) in ip_network(value, strict=False):
-                return True
-            if dash and int(ip_address(first)) <= int(ip_address(given)) <= int(ip_address(last)):
-                return True
-    return given in map(str.lower, values)
+    def _ports_of(self, rule: Filter, ports: set[int]) -> set[int]:
+        """Those that it may be about."""
+        for match in rule.matches:
+            if (ports_with := self._numbers.get(match.field)) and all(spans := list(map(_span, match.values))):
+                named = {port for span in spans for number in _within(span, ports_with) for port in ports_with[number]}
+                ports = ports - named if match.negated else ports & named
+        return ports
 
 
-def _ports_of(rule: Filter, ports: set[int]) -> set[int]:
-    """Those that it may be about."""
-    for match in rule.matches:
-        if match.field == "port" and all(spans := list(map(_span, match.values))):
-            named = {port for span in spans for port in _within(span, ports)}
-            ports = ports - named if match.negated else named
-    return ports
-
-
-def _within(span: range, ports: set[int]) -> set[int]:
-    return ports.intersection(span) if len(span) < len(ports) else {port for port in ports if port in span}
+def _within(span: range, numbers: Collection[int]) -> list[int]:
+    few, many = (span, numbers) if len(span) < len(numbers) else (numbers, span)
+    return [number for number in few if number in many]
 
 
 def _span(value: str) -> range:
-    """Empty for a set or a name that is not known."""
-    found = re.fullmatch(r"([0-9]{1,5})(?:[-:]([0-9]{1,5}))?", _PORT_NAMES.get(value, value))
-    return range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
+    """The ports, or the IPv4 addresses as numbers. Empty for a set or a name that is not known."""
+    first, _, last = _PORT_NAMES.get(value, value).replace(":", "-").partition("-")
+    try:
+        if "." not in first:
+            return range(int(first), min(int(last or first), 65535) + 1)
+        low, high = (IPv4Network(end, strict=False) for end in (first, last or first))
+    except ValueError:
+        return range(0)
+    return range(int(low.network_address), int(high.broadcast_address) + 1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from triage.checks.engine import Case, Cause, Output, Reading, command, first_of, gather, together, unless_incomplete
 from triage.checks.facts.addresses import address_of, dialled, is_loopback
-from triage.checks.facts.resolver import RESOLV, Switch, parse_servers
+from triage.checks.facts.names import RESOLV, Switch, parse_servers
 from triage.checks.facts.routes import default_routes, no_way_to
 from triage.checks.facts.sockets import Listener, listeners
 from triage.checks.facts.texts import Text, text_of
@@ -111,6 +111,8 @@ def _start_resolver(cause: Cause, names: Sequence[str], check: Verification) -> 
     unit = idle[0]
     keys = [rule.on(unit.name) for rule in (UNIT_FAILED, UNIT_CRASH_LOOP, UNIT_STOPPED)]
     cause = Cause(f"{cause.summary}; {unit.name} is not running", (*cause.evidence, *unit.quote("Id")), caused_by=keys)
+    if unit["ActiveState"] != "inactive":  # it would only fail again
+        return replace(cause, advice=f"Find out why with `systemctl status {unit.name}`.")
     return cause.mended(f"Start {unit.name}", *restart_steps(unit), verify=check)
 
 

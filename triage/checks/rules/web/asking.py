@@ -1,12 +1,13 @@
 """Asks the upstreams and the sites for a page. Reads run one after another, so the time spent waiting is limited."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from triage.checks.engine import Reading, together
+from triage.checks.facts.addresses import dialled
 from triage.checks.facts.http import Answer, Request
-from triage.checks.facts.nginx_sites import Site, Upstream
+from triage.checks.facts.nginx_sites import Site
 from triage.checks.rules.web.server import Server
 from triage.core.text import some
 
@@ -20,9 +21,9 @@ _PATIENCE, _MOST_SECOND_TRIES = 7, 5
 Queue = Mapping[Request, frozenset[str]]
 
 
-def ask_upstreams(server: Server, upstreams: Iterable[Upstream]) -> Reading[None]:
+def ask_upstreams(server: Server) -> Reading[None]:
     """One with no listener is asked first, whatever it speaks: a container's port may be forwarded."""
-    own = [upstream for upstream in upstreams if upstream.port and server.is_own(upstream.host)]
+    own = [upstream for upstream, *_ in server.uses.values() if upstream.port and server.is_own(upstream.host)]
     unheard = [upstream for upstream in own if not server.listener_for(upstream)]
     asked = [*unheard, *(upstream for upstream in own if upstream.takes_requests)]
     queue = {upstream.request: frozenset([upstream.place]) for upstream in asked}
@@ -31,7 +32,7 @@ def ask_upstreams(server: Server, upstreams: Iterable[Upstream]) -> Reading[None
 
 
 def ask_sites(server: Server) -> Reading[None]:
-    own = [site for site in server.sites if server.is_own(site.request.place.rpartition(":")[0])]
+    own = [site for site in server.sites if server.is_own(dialled(site.host))]
     behind = {site: frozenset(use.place for use in server.front_upstreams(site)) for site in own}
     first_behind = {upstreams: site for site, upstreams in reversed(behind.items()) if upstreams}
     named = set(re.findall(r"[\w-]+(?:\.[\w-]+)*", server.case.symptom.lower()))

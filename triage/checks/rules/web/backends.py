@@ -11,11 +11,8 @@ from triage.checks.facts.paths import paths_in
 from triage.checks.facts.permissions import EXECUTE, READ, WRITE, account_of, way_to
 from triage.checks.facts.sockets import Listener
 from triage.checks.facts.units import Unit
-from triage.checks.repairs.nginx_edits import RELOAD, changed
+from triage.checks.repairs.nginx_edits import corrected
 from triage.checks.repairs.permissions import shut_out
-from triage.checks.repairs.restarts import restart_steps
-from triage.checks.repairs.spelling import set_aside_copy
-from triage.checks.repairs.stateful import may_restart
 from triage.checks.rulebook.network import FIREWALL_BLOCKED
 from triage.checks.rulebook.processes import PROCESS_STOPPED
 from triage.checks.rulebook.services import UNIT_AILING
@@ -23,7 +20,7 @@ from triage.checks.rules.web.asking import ask_again
 from triage.checks.rules.web.server import Server
 from triage.core.models import Verification
 
-_DEFAULT_TIMEOUT = 60
+_NGINX_DEFAULT = "60s"
 
 
 @dataclass(frozen=True)
@@ -48,15 +45,15 @@ def cause_in_backend(server: Server, upstream: Upstream, listener: Listener) -> 
         return None
     if cause := _suspended(backend) or _takes_no_connection(backend, direct):
         return cause
-    if not direct:
-        return (yield from _hung_behind_its_site(backend, failure))
-    if direct.timed_out:
-        patient = yield from ask_again(server, upstream.request)
-        if not patient or patient.timed_out:
-            is_missed = failure or was_late or server.case.suspected
-            return (yield from _hung(backend, upstream.request, direct, patient)) if is_missed else None
-        direct = patient
-    return (yield from _at_odds(backend, direct, failure, was_late))
+    # One that speaks no HTTP, or listens on a socket, is asked through nginx.
+    request, first = (upstream.request, direct) if direct else (upstream.site.request, failure)
+    if not first:
+        return None
+    last = (yield from ask_again(server, request)) if first.timed_out else first
+    if not last or last.timed_out or (not direct and last.status == 504):
+        is_missed = failure or was_late or server.case.suspected
+        return (yield from _hung(backend, request, first, last)) if is_missed else None
+    return (yield from _at_odds(backend, last, failure, was_late)) if direct else None
 
 
 def _suspended(backend: _Backend) -> Cause | None:
@@ -81,28 +78,12 @@ def _takes_no_connection(backend: _Backend, direct: Answer | None) -> Cause | No
     return Cause(summary, direct.evidence, advice, caused_by=[FIREWALL_BLOCKED.on(firewall)])
 
 
-def _hung_behind_its_site(backend: _Backend, failure: Answer | None) -> Reading[Cause | None]:
-    """One that speaks no HTTP, or listens on a socket, is asked through nginx."""
-    if not failure or not (failure.timed_out or failure.status == 504):
-        return None
-    request = backend.upstream.site.request
-    patient = (yield from ask_again(backend.server, request)) if failure.timed_out else failure
-    if patient and not (patient.timed_out or patient.status == 504):
-        return None
-    return (yield from _hung(backend, request, failure, patient))
-
-
 def _hung(backend: _Backend, request: Request, first: Answer, patient: Answer | None) -> Reading[Cause]:
     advice = f"See what {backend} waits for, before you restart it."
     if not patient:
         return Cause(f"{backend} is hung or slow: it accepts connections and does not answer", first.evidence, advice)
     cause = Cause(f"{backend} is hung: it accepts connections and does not answer in time", patient.evidence, advice)
-    holders = backend.server.holders_of(backend.listener)
-    if backend.listener.is_infrastructure or not all(map(may_restart, holders)):
-        return cause
-    if not (unit := (yield from backend.server.unit_of(backend.listener))):
-        return cause
-    return cause.mended(f"Restart {unit.name}", *restart_steps(unit), verify=request.answers_below(500))
+    return (yield from backend.server.restarted(cause, backend.service, request.answers_below(500)))
 
 
 def _at_odds(backend: _Backend, direct: Answer, failure: Answer | None, was_late: bool) -> Reading[Cause | None]:
@@ -124,10 +105,9 @@ def _timeout_too_short(backend: _Backend, direct: Answer) -> Reading[Cause | Non
     if int(span[1]) / (1000 if span[2] == "ms" else 1) > max(direct.seconds, 2):
         return None
     summary = f"{limit.where} sets proxy_read_timeout to {limit.value}, less than {backend} needs"
-    edit = yield from changed(limit, limit.value, f"{_DEFAULT_TIMEOUT}s")
-    check = Verification(command=command("grep", "proxy_read_timeout", limit.path), expect=f"{_DEFAULT_TIMEOUT}s")
-    cause = Cause(summary, (*limit.evidence, *direct.evidence))
-    return cause.mended(f"Raise it to nginx's default of {_DEFAULT_TIMEOUT} s", edit, *RELOAD, verify=check)
+    return (
+        yield from corrected(Cause(summary, (*limit.evidence, *direct.evidence)), limit, limit.value, _NGINX_DEFAULT)
+    )
 
 
 def _wrong_scheme(backend: _Backend, direct: Answer) -> Reading[Cause | None]:
@@ -136,7 +116,7 @@ def _wrong_scheme(backend: _Backend, direct: Answer) -> Reading[Cause | None]:
     if not plain or not plain.status:
         return None
     cause = Cause(f"{passed.where} speaks https to {backend}, which speaks plain http", direct.evidence)
-    return cause.mended(f"Use http:// in {passed.where}", (yield from changed(passed, "https://", "http://")), *RELOAD)
+    return (yield from corrected(cause, passed, "https://", "http://"))
 
 
 def _fails_by_itself(backend: _Backend, direct: Answer) -> Reading[Cause]:
@@ -152,15 +132,9 @@ def _fails_by_itself(backend: _Backend, direct: Answer) -> Reading[Cause]:
     about_files = [entry for entry in errors if re.search("Permission denied|No such file", entry.text)]
     said = (about_files or errors)[-1]
     cause = replace(cause.citing(*said.evidence), summary=f'{cause.summary}, and logs "{said.text[:200]}"')
-    if not (paths := list(paths_in(said.text))) or not about_files:
-        return cause
-    repair = _put_back(cause, paths[-1]) if "No such file" in said.text else _let_in(cause, unit, paths[-1])
-    return (yield from first_of([repair])) or cause
-
-
-def _put_back(cause: Cause, path: str) -> Reading[Cause | None]:
-    copy = yield from set_aside_copy(path)
-    return cause.mended(f"Put {path} back from {copy}", command("cp", "-an", copy, path)) if copy else None
+    if "Permission denied" in said.text and (paths := list(paths_in(said.text))):
+        return (yield from first_of([_let_in(cause, unit, paths[-1])])) or cause
+    return cause
 
 
 def _let_in(cause: Cause, unit: Unit, path: str) -> Reading[Cause | None]:

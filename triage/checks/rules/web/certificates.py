@@ -15,7 +15,7 @@ from triage.checks.engine import (
     separately,
     unless_incomplete,
 )
-from triage.checks.facts.addresses import is_loopback
+from triage.checks.facts.addresses import dialled, is_own
 from triage.checks.facts.certificates import Certificate, describe, in_file, on_port, parse_certificate
 from triage.checks.facts.nginx import configuration
 from triage.checks.facts.nginx_sites import sites_of
@@ -35,7 +35,7 @@ def examine(case: Case) -> Reading[None]:
     pairs = [pair for site in sites_of(config) if (pair := pair_of(config, site))] if config else []
     by_file = list({pair.path: pair for pair in reversed(pairs)}.values())[::-1]
     tcp = {listener.port: listener for listener in listening.seen if listener.kind == "tcp"}
-    others = [tcp[port] for port in _TLS_PORTS if port in tcp and all(pair.site.port != port for pair in by_file)]
+    others = [tcp[port] for port in _TLS_PORTS if port in tcp and all(pair.site.port != port for pair in pairs)]
     if not pairs and not others:
         case.not_applicable("certificates", "nothing here serves TLS")
         return
@@ -47,7 +47,11 @@ def examine(case: Case) -> Reading[None]:
         case.unchecked("some certificates", reason)
     now = datetime.fromtimestamp(int(clock.stdout), UTC)
     readings = [_of_site(case, pair, pair.site.port in tcp, now) for pair in by_file[:_MOST_CERTIFICATES]]
-    readings += [_of_listener(case, listener, now) for listener in others if _is_own(case, listener.place)]
+    readings += [
+        _of_listener(case, listener, now)
+        for listener in others
+        if is_own(dialled(listener.host), case.identity.addresses)
+    ]
     if pairs and case.identity.root:
         readings.append(key_mismatch(case, pairs))
     yield from separately(readings)
@@ -81,7 +85,7 @@ def _of_site(case: Case, pair: Pair, listens: bool, now: datetime) -> Reading[No
         return outside_its_dates(case, certificate, now, pair.path, Cause()) is None
 
     place, about = pair.site.request.place, f"the certificate {pair.path}"
-    is_live = listens and _is_own(case, place)
+    is_live = listens and is_own(dialled(pair.site.host), case.identity.addresses)
     source = on_port(place, pair.site.name) if is_live else in_file(pair.path)
     on_disk, in_use = yield from gather(describe(in_file(pair.path), about), describe(source, about))
     stored, served = parse_certificate(on_disk), parse_certificate(in_use)
@@ -101,11 +105,6 @@ def _of_site(case: Case, pair: Pair, listens: bool, now: datetime) -> Reading[No
     lasts = Verification(command=f"{source} -noout -checkend {seconds}", expect="will not expire")
     cause = cause.then(*RELOAD if is_live else RELOAD[:1], verify=lasts)
     case.report(outside_its_dates(case, faulty, now, pair.path, cause))
-
-
-def _is_own(case: Case, place: str) -> bool:
-    host = place.rpartition(":")[0].strip("[]")
-    return is_loopback(host) or host in case.identity.addresses
 
 
 def _judge(case: Case, output: Output) -> None:

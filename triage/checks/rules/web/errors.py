@@ -23,7 +23,9 @@ def report_error(server: Server, site: Site, answer: Answer) -> Reading[None]:
         return
     if cause := cause or refusal or _by_the_log(server, site, status):
         cause = cause.citing(*answer.evidence).then(verify=site.request.answers_below(400))
-        server.case.report(WEB_ERROR.finding(site.label, cause, site=site, trouble=answer.outcome))
+        server.case.report(
+            WEB_ERROR.finding(f"{site.name or '*'}:{site.port}", cause, site=site, trouble=answer.outcome)
+        )
 
 
 def _flag_file(site: Site, status: int, *, unwanted: bool) -> Reading[Cause | None]:
@@ -68,7 +70,9 @@ def _needs_a_reload(server: Server, site: Site, logged: Logged) -> Cause | None:
     written = server.front_upstreams(site)
     if "no live upstreams" in logged.message:
         cause = Cause("its upstreams are back, but nginx still counts them as failed")
-    elif written and logged.upstream and not any(logged.upstream.endswith(str(up.port or up.host)) for up in written):
+    elif (
+        written and logged.upstream and not any(logged.upstream.endswith(str(use.port or use.host)) for use in written)
+    ):
         line = written[0].directive
         summary = f"nginx still passes to {logged.upstream}, although {line.where} now says {written[0].place}"
         cause = Cause(summary, line.evidence)

@@ -5,20 +5,18 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from triage.checks.engine import Cause, Output, Reading, command, first_of, read, together, unless_incomplete
+from triage.checks.engine import Cause, Reading, command, first_of, read, together, unless_incomplete
 from triage.checks.facts.nginx import Directive
 from triage.checks.facts.nginx_sites import Folder, folders_of
-from triage.checks.facts.paths import is_plain, lineage
+from triage.checks.facts.paths import lineage
 from triage.checks.facts.permissions import Way, way_to
 from triage.checks.repairs.absence import is_simply_gone, lost
-from triage.checks.repairs.nginx_edits import RELOAD, changed
+from triage.checks.repairs.nginx_edits import corrected
 from triage.checks.repairs.permissions import unpublished
 from triage.checks.repairs.spelling import meant, respelt, set_aside_copy
 from triage.checks.rulebook.web import WEB_FILES
 from triage.checks.rules.web.server import Server, grouped
 from triage.core.models import Verification
-
-_BUILT_SITE = re.compile(r".*/(?:public|html|dist|build|www|htdocs|public_html|current)/[^/]+")
 
 
 def report_folders(server: Server) -> Reading[set[Directive]]:
@@ -78,7 +76,7 @@ def _cause(server: Server, folder: Folder, served: Collection[str]) -> Reading[C
         return (yield from lost(way, "its index page", [], search=False))
     if page or not names or not listing.ok or not _needs_an_index(server, folder):
         return None
-    return (yield from _no_index(folder, names, listing))
+    return (yield from _no_index(folder, names[0], present))
 
 
 def _missing(gone: Cause, folder: Folder, way: Way, served: Collection[str]) -> Reading[Cause | None]:
@@ -91,10 +89,7 @@ def _missing(gone: Cause, folder: Folder, way: Way, served: Collection[str]) -> 
     right = yield from respelt(given)
     if not right or right in served:  # another site's pages must not show under this one's name
         return None
-    check = Verification(command=command("grep", "-F", right, root.path), expect=right)
-    return gone.mended(
-        f"Point {root.where} at {right}", (yield from changed(root, given, right)), *RELOAD, verify=check
-    )
+    return (yield from corrected(gone, root, given, right))
 
 
 def _index_names(folder: Folder) -> list[str]:
@@ -115,41 +110,17 @@ def _needs_an_index(server: Server, folder: Folder) -> bool:
     return bool(index and index.parent in (block, site.block)) or bool(re.search(complaint, server.case.symptom))
 
 
-def _no_index(folder: Folder, names: list[str], listing: Output) -> Reading[Cause]:
+def _no_index(folder: Folder, name: str, present: Collection[str]) -> Reading[Cause]:
+    page, index = f"{folder.path}/{name}", folder.block.inherited("index")
     cause = Cause(
-        f"{folder.path} has no {names[0]}", (), f"Deploy the site to {folder.path}, or correct `index` or `root`."
+        f"{folder.path} has no {name}", (), f"Deploy the site to {folder.path}, or correct `index` or `root`."
     )
-    if index := folder.block.inherited("index"):
+    if index:
         cause = replace(cause, summary=f"{cause.summary}, which {index.where} names", evidence=index.evidence)
-    repairs = (
-        _index_set_aside(cause, folder, names),
-        _index_misnamed(cause, index, names[0], listing),
-        _site_lies_below(cause, folder, names[0]),
-    )
-    return (yield from first_of(repairs)) or cause
-
-
-def _index_set_aside(cause: Cause, folder: Folder, names: list[str]) -> Reading[Cause | None]:
-    for name in names:
-        if copy := (yield from set_aside_copy(page := f"{folder.path}/{name}")):
-            return cause.mended(f"Put {name} back from {copy}", command("cp", "-an", copy, page))
-    return None
-
-
-def _index_misnamed(cause: Cause, index: Directive | None, name: str, listing: Output) -> Reading[Cause | None]:
-    pages = [page for page in listing.lines if re.fullmatch(r"[\w.-]+\.html?", page)]
-    page = "index.html" if "index.html" in pages else meant(name, pages)
-    if not page or not index or not index.parent or index.parent.name == "http":
-        return None
-    edit = yield from changed(index, name, f"{name} {page}")
-    return cause.mended(f"Add {page} to `index` in {index.where}", edit, *RELOAD)
-
-
-def _site_lies_below(cause: Cause, folder: Folder, name: str) -> Reading[Cause | None]:
-    root = folder.root
-    below = yield from read(command("find", folder.path, "-mindepth", 2, "-maxdepth", 2, "-name", name))
-    if len(below.lines) != 1 or not _BUILT_SITE.fullmatch(page := below.lines[0]) or not is_plain(page):
-        return None
-    right = posixpath.dirname(page)
-    edit = yield from changed(root, root.value, right)
-    return cause.citing(*below.quote(page)).mended(f"Point {root.where} at {right}", edit, *RELOAD)
+    if copy := (yield from set_aside_copy(page)):
+        return cause.mended(f"Put {name} back from {copy}", command("cp", "-an", copy, page))
+    pages = [other for other in present if re.fullmatch(r"[\w.-]+\.html?", other)]
+    right = "index.html" if "index.html" in pages else meant(name, pages)
+    if right and index and index.parent in (folder.block, folder.site.block):  # or other sites would change too
+        return (yield from corrected(cause, index, name, f"{name} {right}"))
+    return cause

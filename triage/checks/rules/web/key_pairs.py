@@ -26,20 +26,20 @@ class Pair:
     site: Site
     certificate: Directive
     path: str
-    key: Directive | None
+    key: Directive
     key_path: str
 
 
 def pair_of(config: Config, site: Site) -> Pair | None:
     certificate, key = site.block.inherited("ssl_certificate"), site.block.inherited("ssl_certificate_key")
-    if not site.request.tls or not certificate or "$" in certificate.value:
+    if not site.request.tls or not certificate or not key or "$" in certificate.value:
         return None
-    return Pair(site, certificate, config.resolved(certificate.value), key, config.resolved(key.value) if key else "")
+    return Pair(site, certificate, config.resolved(certificate.value), key, config.resolved(key.value))
 
 
 def renewal(cause: Cause, pair: Pair, old: Certificate, is_sound: Callable[[Certificate], bool]) -> Reading[Cause]:
     """How a certificate that is outside its dates is replaced. A reload must follow."""
-    if not pair.key or not is_plain(pair.path):
+    if not is_plain(pair.path):
         return cause
     files = yield from _files_in(posixpath.dirname(pair.path), posixpath.dirname(pair.key_path), *_STORES)
     for path, new in (yield from _successors(old, pair.path, files)):
@@ -78,7 +78,7 @@ def _switch_to(path: str, same_key: bool, pair: Pair, files: Sequence[str]) -> R
     if same_key:
         return [first]
     key_path = _key_beside(path, files)
-    if not pair.key or not key_path or key_path == pair.key_path:
+    if not key_path or key_path == pair.key_path:
         return []
     second = yield from changed(pair.key, pair.key.value, key_path)
     if second and second.path == pair.certificate.path:  # the lines around it may hold what the first edit changes
@@ -94,17 +94,13 @@ def key_mismatch(case: Case, pairs: Sequence[Pair]) -> Reading[None]:
     if not key_path or not (users := [pair for pair in pairs if pair.key_path == key_path]):
         return
     pair = min(users, key=lambda user: _stem(user.path) == _stem(key_path))
-    assert pair.key
     summary = f"the key {key_path} ({pair.key.where}) does not match the certificate {pair.path}"
     cause = Cause(summary, (*complaints[0].evidence, *pair.key.evidence, *pair.certificate.evidence))
-    cause = (yield from unless_incomplete(_with_matching_file(cause, pair, pairs))) or cause
+    cause = (yield from unless_incomplete(_with_another_key(cause, pair, pairs))) or cause
     passes = Verification(command=TESTS["nginx"], expect="successful")
-    if (yield from read("pidof nginx")).ok:
-        cause, trouble, impact = (
-            cause.then(*RELOAD, verify=passes),
-            "will fail at its next start",
-            Impact.FAILURE_IMMINENT,
-        )
+    if (yield from read("pidof nginx")).lines:
+        cause = cause.then(*RELOAD, verify=passes)
+        trouble, impact = "will fail at its next start", Impact.FAILURE_IMMINENT
     elif (yield from read("systemctl is-enabled nginx.service")).lines in (["disabled"], ["masked"]):
         return  # it is off on purpose
     else:
@@ -113,22 +109,16 @@ def key_mismatch(case: Case, pairs: Sequence[Pair]) -> Reading[None]:
     case.report(TLS_KEY_MISMATCH.finding(key_path, cause, impact=impact, trouble=trouble))
 
 
-def _with_matching_file(cause: Cause, pair: Pair, pairs: Sequence[Pair]) -> Reading[Cause]:
+def _with_another_key(cause: Cause, pair: Pair, pairs: Sequence[Pair]) -> Reading[Cause]:
+    """The one that is named after the certificate, or else the only one that no site uses."""
     files = yield from _files_in(posixpath.dirname(pair.path), posixpath.dirname(pair.key_path))
-    in_use = {path for other in pairs for path in (other.path, other.key_path)}
-    spare = [path for path in files if path not in in_use and "snakeoil" not in path]
+    in_use = {other.key_path for other in pairs}
+    spare = [path for path in files if _KEY.search(path) and path not in in_use and "snakeoil" not in path]
     own_key = _key_beside(pair.path, files)
-    keys = [own_key] if own_key and own_key != pair.key_path else [path for path in spare if _KEY.search(path)]
-    certificates = [
-        path
-        for path in spare
-        if _is_certificate(path) and _stem(re.sub(rf"{BACKUP}$", "", path)) == _stem(pair.key_path)
-    ]
-    for line, candidates in ((pair.key, keys), (pair.certificate, certificates)):
-        if line and len(candidates) == 1:
-            edit = yield from changed(line, line.value, candidates[0])
-            return cause.mended(f"Point {line.where} at {candidates[0]}", edit)
-    return cause
+    keys = [own_key] if own_key and own_key != pair.key_path else spare
+    if len(keys) != 1:
+        return cause
+    return cause.mended(f"Point {pair.key.where} at {keys[0]}", (yield from changed(pair.key, pair.key.value, keys[0])))
 
 
 def _files_in(*folders: str) -> Reading[list[str]]:

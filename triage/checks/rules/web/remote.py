@@ -2,30 +2,33 @@
 
 from dataclasses import replace
 
-from triage.checks.engine import Cause, Reading, command
-from triage.checks.facts.addresses import dialled
-from triage.checks.facts.hosts import Entry, Hosts
+from triage.checks.engine import Cause, Reading, command, unless_incomplete
+from triage.checks.facts.addresses import address_of, dialled
+from triage.checks.facts.names import Entry, hosts
 from triage.checks.facts.nginx_sites import Upstream
 from triage.checks.facts.routes import no_way_to
 from triage.checks.facts.sockets import Listener
+from triage.checks.facts.texts import Text
 from triage.checks.repairs import edits
 from triage.checks.repairs.nginx_edits import RELOAD
 from triage.checks.rules.web.server import Server
-from triage.checks.rules.web.vacancies import pointed_at
 from triage.core.models import Verification
 
 
-def looked_up(server: Server, upstream: Upstream, hosts: Hosts | None) -> Upstream:
-    """With the address in place of its name, if /etc/hosts rightly says that it is this machine."""
-    entry = hosts.entry_for(upstream.host) if hosts else None
-    if server.is_own(upstream.host) or not entry or not server.is_own(entry.address):
-        return upstream
-    local = replace(upstream, host=entry.address)
-    return local if server.listener_for(local) or not _served_here(server, upstream) else upstream
+def look_up_names(server: Server) -> Reading[None]:
+    """Puts the address in place of a name, if /etc/hosts rightly says that it is this machine."""
+    named = [use for use, *_ in server.uses.values() if not server.is_own(use.host) and not address_of(use.host)]
+    server.hosts = (yield from unless_incomplete(hosts())) if named else None
+    for upstream in named:
+        entry = server.hosts.entry_for(upstream.host) if server.hosts else None
+        if entry and server.is_own(entry.address):
+            uses = [replace(use, name=use.host, host=entry.address) for use in server.uses[upstream.place]]
+            if server.listener_for(uses[0]) or not _served_here(server, upstream):
+                server.uses[upstream.place] = uses
 
 
-def cause_elsewhere(server: Server, upstream: Upstream, hosts: Hosts | None) -> Reading[Cause | None]:
-    entry = hosts.entry_for(upstream.host) if hosts else None
+def cause_elsewhere(server: Server, upstream: Upstream) -> Reading[Cause | None]:
+    entry = server.hosts.entry_for(upstream.host) if server.hosts else None
     address = entry.address if entry else upstream.host
     blocked = yield from no_way_to(address)
     complaints = server.logged_of_upstream(upstream, r"(?:failed|timed out) \(")
@@ -39,25 +42,25 @@ def cause_elsewhere(server: Server, upstream: Upstream, hosts: Hosts | None) -> 
         f"Check that {place} is the right address, that its service runs, and the route and firewall to it.",
     )
     local = _served_here(server, upstream) if is_astray else None
-    if hosts and entry:
-        return _mapped_astray(cause, upstream.host, hosts, entry, local)
-    if not local:
-        return cause
-    cause = replace(cause.citing(*local.evidence), summary=f"{cause.summary}, while this machine serves {local.place}")
-    # One of several servers that is down is no reason to send its share here.
-    return (yield from pointed_at(cause, upstream, local.place)) if upstream.alone else cause
+    if server.hosts and entry:
+        return _mapped_astray(cause, upstream.host, server.hosts.file, entry, local)
+    if local:
+        return replace(
+            cause.citing(*local.evidence), summary=f"{cause.summary}, while this machine serves {local.place}"
+        )
+    return cause
 
 
 def _served_here(server: Server, upstream: Upstream) -> Listener | None:
     return next((listener for listener in server.listeners_on(upstream.port) if listener.process != "nginx"), None)
 
 
-def _mapped_astray(cause: Cause, name: str, hosts: Hosts, entry: Entry, local: Listener | None) -> Cause:
+def _mapped_astray(cause: Cause, name: str, file: Text, entry: Entry, local: Listener | None) -> Cause:
     summary = f"{cause.summary}; /etc/hosts line {entry.number} maps {name} to {entry.address}"
-    cause = replace(cause.citing(*hosts.file.quote(entry.number)), summary=summary)
+    cause = replace(cause.citing(*file.quote(entry.number)), summary=summary)
     if not local or len(entry.names) > 2:
         return cause
     right = dialled(local.host).strip("[]")
     title = f"Map {name} to {right}, where {local.process or 'a program'} serves that port"
     check = Verification(command=command("getent", "-s", "files", "hosts", name), expect=right)
-    return cause.mended(title, edits.substitute(hosts.file, entry.number, entry.address, right), *RELOAD, verify=check)
+    return cause.mended(title, edits.substitute(file, entry.number, entry.address, right), *RELOAD, verify=check)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from triage.checks.engine import Case, Fact, Reading, unless_incomplete
-from triage.checks.facts.addresses import address_of, is_loopback
+from triage.checks.engine import Case, Cause, Fact, Reading, unless_incomplete
+from triage.checks.facts.addresses import address_of, is_own
 from triage.checks.facts.http import Answer, Request
+from triage.checks.facts.names import Hosts
 from triage.checks.facts.nginx import Config
 from triage.checks.facts.nginx_log import Logged
 from triage.checks.facts.nginx_sites import Site, Upstream, sites_of, upstreams_of
@@ -17,6 +18,8 @@ from triage.checks.facts.permissions import Account
 from triage.checks.facts.processes import Process, Processes
 from triage.checks.facts.sockets import Listener
 from triage.checks.facts.units import Unit, show
+from triage.checks.repairs.restarts import restart_steps
+from triage.core.models import Verification
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -27,12 +30,14 @@ class Server:
     case: Case
     config: Fact[Config]
     listeners: Fact[list[Listener]]
-    # These are filled in once the sites have been asked.
+    # These are filled in as the check goes on.
+    hosts: Hosts | None = None
     answers: dict[Request, Answer] = field(default_factory=dict)
     asked_again: set[Request] = field(default_factory=set)
     log: Sequence[Logged] = ()
     worker: Account | None = None
     processes: Processes = field(default_factory=dict)
+    restartable: set[str] = field(default_factory=set)  # units
 
     @cached_property
     def configured_sites(self) -> list[Site]:
@@ -48,7 +53,7 @@ class Server:
         return upstreams_of(self.config.seen, self.configured_sites)
 
     @cached_property
-    def uses(self) -> Mapping[str, list[Upstream]]:
+    def uses(self) -> dict[str, list[Upstream]]:
         """By the place to which they pass."""
         return grouped((use for site in self.sites for use in self.upstreams[site]), lambda use: [use.place])
 
@@ -61,9 +66,7 @@ class Server:
         return answer if answer and answer.is_failure and upstream.at_front else None
 
     def is_own(self, host: str) -> bool:
-        address = address_of(host)
-        is_any = address is not None and address.is_unspecified
-        return host.startswith("/") or is_loopback(host) or is_any or str(address) in self.case.identity.addresses
+        return is_own(host, self.case.identity.addresses)
 
     def listeners_on(self, port_or_path: int | str) -> list[Listener]:
         return self._listeners.get(port_or_path, [])
@@ -85,9 +88,13 @@ class Server:
     def name_of(self, listener: Listener) -> str:
         return self.service_of(listener) or listener.process or "a program"
 
+    def restarted(self, cause: Cause, unit_name: str, check: Verification) -> Reading[Cause]:
+        units = (yield from unless_incomplete(show(unit_name))) if unit_name in self.restartable else None
+        return cause.mended(f"Restart {unit_name}", *restart_steps(units[0]), verify=check) if units else cause
+
     def logged_of_upstream(self, upstream: Upstream, pattern: str) -> list[Logged]:
         """nginx logs the address that a name stood for, so a name is matched by its port alone."""
-        is_a_name = upstream.port and not address_of(upstream.host)
+        is_a_name = upstream.name or (upstream.port and not address_of(upstream.host))
         entries = self._log_by_upstream.get(str(upstream.port) if is_a_name else upstream.place, [])
         return [entry for entry in entries if re.search(pattern, entry.text)]
 

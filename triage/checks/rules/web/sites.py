@@ -3,18 +3,17 @@
 from dataclasses import replace
 
 from triage.checks.engine import Case, Check, Fact, Reading, gather, read_all, separately, unless_incomplete
-from triage.checks.facts.addresses import address_of
-from triage.checks.facts.hosts import Hosts, hosts
 from triage.checks.facts.nginx import Config, configuration
 from triage.checks.facts.nginx_log import recent_errors
 from triage.checks.facts.permissions import Account, account_named
 from triage.checks.facts.processes import processes
 from triage.checks.facts.sockets import listeners
+from triage.checks.repairs.stateful import restartable_units
 from triage.checks.rules.web.asking import ask_sites, ask_upstreams
 from triage.checks.rules.web.denials import report_denials
 from triage.checks.rules.web.errors import report_error
 from triage.checks.rules.web.folders import report_folders
-from triage.checks.rules.web.remote import looked_up
+from triage.checks.rules.web.remote import look_up_names
 from triage.checks.rules.web.server import Server
 from triage.checks.rules.web.unloaded import report_closed_ports, report_missed_sites
 from triage.checks.rules.web.upstreams import report_upstreams
@@ -23,9 +22,9 @@ from triage.checks.rules.web.upstreams import report_upstreams
 def examine(case: Case) -> Reading[None]:
     if not (server := (yield from _running_server(case))):
         return
-    names = yield from _names_of_upstreams(server)
-    yield from _observe(server, names)
-    by_upstreams, by_folders = yield from gather(report_upstreams(server, names), report_folders(server))
+    yield from look_up_names(server)
+    yield from _observe(server)
+    by_upstreams, by_folders = yield from gather(report_upstreams(server), report_folders(server))
     explained = by_upstreams | by_folders
     answered = (site for site in server.sites if site.request in server.answers and site.block not in explained)
     errors = [report_error(server, site, server.answers[site.request]) for site in answered]
@@ -48,19 +47,14 @@ def _running_server(case: Case) -> Reading[Server | None]:
     return None
 
 
-def _names_of_upstreams(server: Server) -> Reading[Hosts | None]:
-    named = (use.host for use, *_ in server.uses.values() if not server.is_own(use.host) and not address_of(use.host))
-    return (yield from unless_incomplete(hosts())) if any(named) else None
-
-
-def _observe(server: Server, names: Hosts | None) -> Reading[None]:
+def _observe(server: Server) -> Reading[None]:
     """The log is read last, so that it holds what nginx made of these requests."""
-    upstreams = [looked_up(server, use, names) for use, *_ in server.uses.values()]
-    yield from gather(ask_sites(server), ask_upstreams(server, upstreams))
+    yield from gather(ask_sites(server), ask_upstreams(server))
     config = server.config.seen
     server.worker, server.log = yield from gather(unless_incomplete(_worker(config)), recent_errors(config))
-    if upstreams:
-        server.processes = (yield from processes()).seen
+    if server.uses:
+        table = yield from processes()
+        server.processes, server.restartable = table.seen, restartable_units(table)
 
 
 def _worker(config: Config) -> Reading[Account | None]:

@@ -4,38 +4,33 @@ import posixpath
 from dataclasses import replace
 
 from triage.checks.engine import Cause, Reading, command, read, together, unless_incomplete
-from triage.checks.facts.hosts import Hosts
 from triage.checks.facts.nginx import Directive
 from triage.checks.facts.nginx_sites import Upstream
 from triage.checks.facts.permissions import WRITE, Way, barriers, way_to
 from triage.checks.facts.sockets import Listener
 from triage.checks.facts.units import Unit, show
 from triage.checks.repairs.permissions import socket_closed
-from triage.checks.repairs.restarts import restart_steps
-from triage.checks.repairs.stateful import may_restart
 from triage.checks.rulebook.web import WEB_UPSTREAM
 from triage.checks.rules.web.backends import cause_in_backend
-from triage.checks.rules.web.remote import cause_elsewhere, looked_up
+from triage.checks.rules.web.remote import cause_elsewhere
 from triage.checks.rules.web.server import Server
 from triage.checks.rules.web.vacancies import causes_of_vacancy
 from triage.core.models import Evidence, Impact, Verification
 from triage.core.text import plural
 
 
-def report_upstreams(server: Server, hosts: Hosts | None) -> Reading[set[Directive]]:
+def report_upstreams(server: Server) -> Reading[set[Directive]]:
     """Returns the server blocks whose failure this explains."""
-    written = [_most_telling(server, uses) for uses in server.uses.values()]
-    upstreams = {upstream: looked_up(server, upstream, hosts) for upstream in written}
-    proofs = yield from together(unless_incomplete(_vacancy(server, local)) for local in upstreams.values())
-    vacant = {upstream: proof for upstream, proof in zip(written, proofs, strict=True) if proof is not None}
-    others = [upstream for upstream in written if upstream not in vacant]
-    vacancies = yield from causes_of_vacancy(server, [upstreams[upstream] for upstream in vacant])
-    faults = yield from together(unless_incomplete(_fault(server, upstreams[upstream], hosts)) for upstream in others)
-    causes = [cause.citing(*proof) for cause, proof in zip(vacancies, vacant.values(), strict=True)]
+    upstreams = [_most_telling(server, uses) for uses in server.uses.values()]
+    proofs = yield from together(unless_incomplete(_vacancy(server, upstream)) for upstream in upstreams)
+    vacant = {upstream: proof for upstream, proof in zip(upstreams, proofs, strict=True) if proof is not None}
+    others = [upstream for upstream in upstreams if upstream not in vacant]
+    vacancies = yield from causes_of_vacancy(server, list(vacant))
+    faults = yield from together(unless_incomplete(_fault(server, upstream)) for upstream in others)
     explained: set[Directive] = set()
-    for upstream, cause in zip([*vacant, *others], [*causes, *faults], strict=True):
+    for upstream, cause in zip([*vacant, *others], [*vacancies, *faults], strict=True):
         if cause:
-            _report(server, upstream, cause)
+            _report(server, upstream, cause.citing(*vacant.get(upstream, ())))
             explained |= {use.site.block for use in server.uses[upstream.place] if use.at_front}
     return explained
 
@@ -75,9 +70,9 @@ def _vacancy(server: Server, upstream: Upstream) -> Reading[tuple[Evidence, ...]
     return way.evidence if is_dead and server.listeners.whole else None
 
 
-def _fault(server: Server, upstream: Upstream, hosts: Hosts | None) -> Reading[Cause | None]:
+def _fault(server: Server, upstream: Upstream) -> Reading[Cause | None]:
     if not server.is_own(upstream.host):
-        return (yield from cause_elsewhere(server, upstream, hosts))
+        return (yield from cause_elsewhere(server, upstream))
     listener = server.listener_for(upstream)
     answer = server.answers.get(upstream.site.request)
     is_proven = answer and 0 < answer.status < 300 and upstream.at_front and upstream.alone
@@ -107,11 +102,8 @@ def _socket_deleted(server: Server, way: Way, listener: Listener) -> Reading[Cau
     name = server.name_of(listener)
     summary = f"the socket {way.path} was deleted while {name} listens on it"
     cause = Cause(summary, (*listener.evidence, *way.evidence), f"Restart {name}, which makes it anew.")
-    unit = yield from server.unit_of(listener)
-    if not unit or not all(map(may_restart, server.holders_of(listener))):
-        return cause
     check = Verification(command=command("test", "-S", way.path))
-    return cause.mended(f"Restart {unit.name}", *restart_steps(unit), verify=check)
+    return (yield from server.restarted(cause, server.service_of(listener), check))
 
 
 def _maker_of(server: Server, listener: Listener) -> Reading[Unit | None]:

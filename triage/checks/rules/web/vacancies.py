@@ -2,156 +2,143 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
-from triage.checks.engine import Cause, Reading, command, first_of, together, unless_incomplete
+from triage.checks.engine import Cause, Reading, command, together, unless_incomplete
 from triage.checks.facts.addresses import dialled
 from triage.checks.facts.nginx_sites import Upstream
 from triage.checks.facts.sockets import Listener
 from triage.checks.facts.units import Unit
-from triage.checks.repairs.nginx_edits import RELOAD, changed
+from triage.checks.repairs.nginx_edits import corrected
 from triage.checks.repairs.restarts import listens, restart_steps
 from triage.checks.repairs.spelling import meant
-from triage.checks.repairs.stateful import holds_state, may_restart
-from triage.checks.rulebook.services import UNIT_CRASH_LOOP, UNIT_FAILED, UNIT_MASKED, UNIT_STOPPED, UNIT_STUCK
-from triage.checks.rules.web.server import Server, grouped
-from triage.checks.rules.web.units import Units, units_for, words_in
-from triage.core.models import Verification
+from triage.checks.repairs.stateful import holds_state
+from triage.checks.rulebook.services import (
+    UNIT_CRASH_LOOP,
+    UNIT_FAILED,
+    UNIT_MASKED,
+    UNIT_OUTDATED,
+    UNIT_STOPPED,
+    UNIT_STUCK,
+)
+from triage.checks.rules.web.server import Server
+from triage.checks.rules.web.units import Owner, Units, units_for
 from triage.core.text import some
 
-_UNIT_FAULTS = UNIT_FAILED, UNIT_CRASH_LOOP, UNIT_STUCK, UNIT_STOPPED, UNIT_MASKED
+_UNIT_FAULTS = UNIT_FAILED, UNIT_CRASH_LOOP, UNIT_STUCK, UNIT_STOPPED, UNIT_MASKED, UNIT_OUTDATED
 _SYSTEM_SOCKET = re.compile(r"/run/(?:systemd|user|udev|dbus|lvm)/|/tmp/ssh-")
-
-
-@dataclass(frozen=True)
-class _Spare:
-    """The applications that no site passes to."""
-
-    listeners: Sequence[Listener]
-    by_service: Mapping[str, list[Listener]]
-    by_word: Mapping[str, list[Listener]]
-    wanted_by_one: bool  # only one upstream is without a listener
+_COMMON_WORDS = re.compile(
+    r"conf|default|nginx|www|com|org|net|example|service|sock(?:et)?|local(?:host)?|test|run|unix|var"
+)
+_MOST_MATCHED = 20  # with more upstreams vacant, a wrong address is not the likely reason
 
 
 def causes_of_vacancy(server: Server, upstreams: Sequence[Upstream]) -> Reading[list[Cause]]:
     """They are taken together, so that the units are searched once."""
     if not upstreams:
         return []
-    units = yield from unless_incomplete(units_for(server, upstreams))
-    spare = _spare(server, wanted_by_one=len(upstreams) == 1)
-    return (yield from together(_cause(server, upstream, units, spare) for upstream in upstreams))
+    units = (yield from unless_incomplete(units_for(server.case, upstreams))) or Units({}, [], are_all=False)
+    spare = _spare_applications(server)
+    if len(upstreams) > _MOST_MATCHED:
+        units, spare = replace(units, idle=[]), []
+    is_alone = len(upstreams) == 1
+    return (yield from together(_cause(server, upstream, units, spare, is_alone) for upstream in upstreams))
 
 
-def pointed_at(cause: Cause, upstream: Upstream, place: str) -> Reading[Cause]:
-    directive = upstream.directive
-    edit = yield from changed(directive, upstream.written, f"unix:{place}" if place.startswith("/") else place)
-    check = Verification(command=command("grep", "-F", place, directive.path), expect=place)
-    return cause.mended(f"Point {directive.where} at {place}", edit, *RELOAD, verify=check)
-
-
-def _cause(server: Server, upstream: Upstream, units: Units | None, spare: _Spare) -> Reading[Cause]:
-    cause = yield from _on_another_address(server, upstream)
-    if units and not cause:
-        cause = _owner_is_stopped(upstream, units) or _owner_is_deaf(server, upstream, units, spare)
-        cause = cause or (yield from first_of([_moved(server, upstream, units, spare)]))
-    if cause:
-        return cause
+def _cause(server: Server, upstream: Upstream, units: Units, spare: list[Listener], is_alone: bool) -> Reading[Cause]:
     where, place = upstream.directive.where, upstream.place
     advice = f"Start what should serve {place}, or correct {where}."
-    if others := [f"{server.name_of(listener)} on {listener.place}" for listener in spare.listeners[:5]]:
-        advice += f" No site was seen to use {some(others, 5)}."
-    return Cause(f"{where} passes to {place}, where nothing listens", advice=advice)
-
-
-def _on_another_address(server: Server, upstream: Upstream) -> Reading[Cause | None]:
+    if unused := [f"{server.name_of(listener)} on {listener.place}" for listener in spare]:
+        advice += f" No site was seen to use {some(unused, 5)}."
+    cause = Cause(f"{where} passes to {place}, where nothing listens", advice=advice)
     for listener in server.listeners_on(upstream.port):
         if listener.process != "nginx" and listener.place not in server.uses:
-            passes = f"{upstream.directive.where} passes to {upstream.place}"
-            cause = Cause(f"{passes}, but {server.name_of(listener)} listens on {listener.place}", listener.evidence)
-            return (yield from pointed_at(cause, upstream, listener.place))
-    return None
+            return (yield from _pointed_at(server, cause, upstream, listener))
+    if owners := units.owners.get(place):
+        return (yield from _by_its_owners(server, cause, upstream, owners, spare))
+    # A backend is often called what its site is called.
+    words = _words_in(f"{posixpath.basename(upstream.directive.path)} {upstream.site.name} {upstream.written}")
+    if namesakes := [unit for unit in units.idle if words & _words_in(unit.name)]:
+        return _namesake_is_off(cause, place, namesakes[0])
+    likely = [listener for listener in spare if words & _words_in(f"{server.service_of(listener)} {listener.host}")]
+    if not likely and is_alone:
+        likely = _only_candidates(upstream, units, spare)
+    return (yield from _moved(server, cause, upstream, likely)) or cause
 
 
-def _owner_is_stopped(upstream: Upstream, units: Units) -> Cause | None:
+def _by_its_owners(
+    server: Server, cause: Cause, upstream: Upstream, owners: Sequence[Owner], spare: list[Listener]
+) -> Reading[Cause]:
+    """One that listens elsewhere has moved, unless it has yet to take up a change of its unit."""
+    current = {owner.unit.name for owner in owners if owner.unit["NeedDaemonReload"] != "yes"}
+    likely = [listener for listener in spare if server.service_of(listener) in current]
+    if known := _owner_is_stopped(upstream, owners) or (yield from _moved(server, cause, upstream, likely)):
+        return known
+    if not (running := next((owner for owner in owners if owner.unit["ActiveState"] == "active"), None)):
+        return cause
+    summary = f"{running.unit.name} runs, but does not listen on {upstream.place} as it is set up to"
+    advice = f"Read the log of {running.unit.name}. If its settings have changed, restart it."
+    return Cause(summary, running.proof, advice, caused_by=_faults_of(running.unit))
+
+
+def _owner_is_stopped(upstream: Upstream, owners: Sequence[Owner]) -> Cause | None:
     """Beside an owner that runs, one that is not enabled is its predecessor. Among several such, none is chosen."""
-    owners = units.owners[upstream.place]
     stopped = [owner for owner in owners if owner.unit["ActiveState"] != "active"]
-    stopped.sort(key=lambda owner: not owner.unit.name.endswith(".socket"))
-    needed = [owner for owner in stopped if _is_meant_to_run(owner.unit)]
-    if not needed and len({owner.unit.stem for owner in owners}) == 1:
-        needed = stopped
-    return _stopped(upstream, needed[0].unit).citing(*needed[0].proof) if needed else None
-
-
-def _owner_is_deaf(server: Server, upstream: Upstream, units: Units, spare: _Spare) -> Cause | None:
-    for owner in units.owners[upstream.place]:
-        unit = owner.unit
-        has_moved = unit.name in spare.by_service and unit["NeedDaemonReload"] != "yes"
-        if unit["ActiveState"] != "active" or has_moved:
-            continue
-        summary = f"{unit.name} runs, but does not listen on {upstream.place} as it is set up to"
-        cause = Cause(summary, owner.proof, f"Read the log of {unit.name}.", caused_by=_faults_of(unit))
-        main = server.processes.get(unit.number("MainPID"))
-        if holds_state(unit.name) or (main and not may_restart(main)):
-            return cause
-        return cause.mended(f"Restart {unit.name}", *restart_steps(unit), verify=listens(upstream.place))
-    return None
-
-
-def _moved(server: Server, upstream: Upstream, units: Units, spare: _Spare) -> Reading[Cause | None]:
-    related = [one for owner in units.owners[upstream.place] for one in spare.by_service.get(owner.unit.name, [])]
-    related = related or [one for word in sorted(units.words[upstream.place]) for one in spare.by_word.get(word, [])]
-    if not related and len(namesakes := units.namesakes[upstream.place]) == 1:
-        return _namesake_is_stopped(upstream, namesakes[0])
-    likely = related or _only_candidates(upstream, units, spare)
-    is_clear = len({listener.port or listener.host for listener in likely}) == 1
-    # With part of the configuration unread, another site may be using it.
-    if not (is_clear and server.config.whole and (yield from _could_serve(upstream, likely[0], bool(related)))):
+    if len({owner.unit.stem for owner in owners}) > 1:
+        stopped = [owner for owner in stopped if _is_meant_to_run(owner.unit)]
+    if not stopped:
         return None
-    found = likely[0]
-    passes = f"{upstream.directive.where} passes to {upstream.place}, where nothing listens"
-    cause = Cause(f"{passes}, while {server.name_of(found)} listens on {found.place}", found.evidence)
-    return (yield from pointed_at(cause, upstream, found.place))
-
-
-def _only_candidates(upstream: Upstream, units: Units, spare: _Spare) -> Sequence[Listener]:
-    """With no name to go by: the address that was mistyped, or else all there is if no service is stopped."""
-    if not spare.wanted_by_one:
-        return []
-    alike = [listener for listener in spare.listeners if bool(listener.port) == bool(upstream.port)]
-    by_address = grouped(alike, lambda listener: [str(listener.port or listener.host)])
-    if slip := meant(str(upstream.port or upstream.host), by_address):
-        return by_address[slip]
-    return (alike or spare.listeners) if units.none_is_idle else []
-
-
-def _could_serve(upstream: Upstream, listener: Listener, is_related: bool) -> Reading[bool]:
-    if listener.port and upstream.passed.name == "proxy_pass":
-        answer = yield from replace(upstream.request, place=listener.place).send()
-        return bool(answer and answer.status)
-    is_beside = not listener.port and posixpath.dirname(listener.host) == posixpath.dirname(upstream.host)
-    return is_related or is_beside or (upstream.passed.name == "fastcgi_pass" and "php" in listener.process)
-
-
-def _namesake_is_stopped(upstream: Upstream, unit: Unit) -> Cause:
-    if _is_meant_to_run(unit):
-        return _stopped(upstream, unit)
-    summary = f"{upstream.directive.where} passes to {upstream.place}, where nothing listens, and {unit.name} is off"
-    advice = f"If {unit.name} should serve {upstream.place}, start and enable it. It may be off on purpose."
-    return Cause(summary, unit.quote("Id", "ActiveState", "UnitFileState"), advice, caused_by=_faults_of(unit))
-
-
-def _stopped(upstream: Upstream, unit: Unit) -> Cause:
+    owner = max(stopped, key=lambda owner: (_is_meant_to_run(owner.unit), owner.unit.name.endswith(".socket")))
+    unit = owner.unit
     summary = f"{unit.name}, which serves {upstream.place} for {upstream.directive.where}, is not running"
-    cause = Cause(summary, unit.quote("Id", "ActiveState"), caused_by=_faults_of(unit))
+    cause = Cause(summary, (*owner.proof, *unit.quote("Id", "ActiveState")), caused_by=_faults_of(unit))
     if unit["ActiveState"] != "inactive" or unit["LoadState"] == "masked":
         return replace(cause, advice=f"Find out why with `systemctl status {unit.name}`.")
-    steps, check = restart_steps(unit), listens(upstream.place)
-    if unit["UnitFileState"] == "disabled":
-        enable = command("systemctl", "enable", unit.name)
-        return cause.mended(f"Enable and start {unit.name}", enable, *steps, verify=check)
-    return cause.mended(f"Start {unit.name}", *steps, verify=check)
+    enable = [command("systemctl", "enable", unit.name)] if unit["UnitFileState"] == "disabled" else []
+    title = f"Enable and start {unit.name}" if enable else f"Start {unit.name}"
+    return cause.mended(title, *enable, *restart_steps(unit), verify=listens(upstream.place))
+
+
+def _namesake_is_off(cause: Cause, place: str, unit: Unit) -> Cause:
+    """A name is no reason to start it. If it should be running, the rules for services say so."""
+    advice = f"If {unit.name} should serve {place}, start and enable it. It may be off on purpose."
+    evidence = unit.quote("Id", "ActiveState", "UnitFileState")
+    return Cause(f"{cause.summary}, and {unit.name} is off", evidence, advice, caused_by=_faults_of(unit))
+
+
+def _only_candidates(upstream: Upstream, units: Units, spare: list[Listener]) -> list[Listener]:
+    """The address that was mistyped, or else all there is if no service is stopped."""
+    alike = {str(listener.port or listener.host): listener for listener in spare if _is_alike(upstream, listener)}
+    if slip := meant(str(upstream.port or upstream.host), alike):
+        return [alike[slip]]
+    return list(alike.values()) if units.are_all and not units.idle else []
+
+
+def _is_alike(upstream: Upstream, listener: Listener) -> bool:
+    if upstream.passed.name == "fastcgi_pass" and "php" in listener.process:
+        return True
+    if listener.port:
+        return upstream.passed.name == "proxy_pass"  # so it can be asked
+    return posixpath.dirname(listener.host) == posixpath.dirname(upstream.host)
+
+
+def _moved(server: Server, cause: Cause, upstream: Upstream, likely: Sequence[Listener]) -> Reading[Cause | None]:
+    """To the one application that fits. With part of the configuration unread, another site may be using it."""
+    if len({listener.port or listener.host for listener in likely}) != 1 or not server.config.is_whole:
+        return None
+    listener = likely[0]
+    if listener.port and upstream.passed.name == "proxy_pass":
+        answer = yield from replace(upstream.request, place=listener.place).send()
+        if not answer or not answer.status:
+            return None
+    return (yield from _pointed_at(server, cause, upstream, listener))
+
+
+def _pointed_at(server: Server, cause: Cause, upstream: Upstream, listener: Listener) -> Reading[Cause]:
+    cause = Cause(f"{cause.summary}, while {server.name_of(listener)} listens on {listener.place}", listener.evidence)
+    address = listener.place if listener.port else f"unix:{listener.place}"
+    return corrected(cause, upstream.directive, upstream.written, address)
 
 
 def _is_meant_to_run(unit: Unit) -> bool:
@@ -162,18 +149,19 @@ def _faults_of(unit: Unit) -> list[str]:
     return [rule.on(unit.name) for rule in _UNIT_FAULTS]
 
 
-def _spare(server: Server, *, wanted_by_one: bool) -> _Spare:
+def _words_in(text: str) -> set[str]:
+    return {word for word in re.findall(r"[a-z]{3,}", text.lower()) if not _COMMON_WORDS.fullmatch(word)}
+
+
+def _spare_applications(server: Server) -> list[Listener]:
+    """Those that no site passes to."""
     used = {use.port or use.host for uses in server.upstreams.values() for use in uses}
     used |= {site.port for site in server.configured_sites}
-    spare = [
-        one for one in server.listeners.seen if (one.port or one.host) not in used and _is_application(server, one)
-    ]
-    by_service = grouped(spare, lambda listener: [server.service_of(listener)])
-    by_word = grouped(spare, lambda listener: words_in(f"{server.service_of(listener)} {listener.host}"))
-    return _Spare(spare, by_service, by_word, wanted_by_one)
+    spare = (listener for listener in server.listeners.seen if (listener.port or listener.host) not in used)
+    return [listener for listener in spare if _is_application(server, listener)]
 
 
 def _is_application(server: Server, listener: Listener) -> bool:
-    if listener.kind == "udp" or listener.is_infrastructure or holds_state(server.name_of(listener)):
+    if listener.kind == "udp" or listener.is_infrastructure or holds_state(server.name_of(listener), listener.process):
         return False
     return server.is_own(dialled(listener.host)) if listener.port else not _SYSTEM_SOCKET.match(listener.host)
