@@ -11,6 +11,7 @@ from triage.checks.facts.texts import Text
 from triage.checks.facts.unit_files import ports_in
 from triage.checks.facts.unit_states import parse_listing, parse_other_managers, parse_status
 from triage.checks.facts.units import parse_units
+from triage.checks.repairs.copies import _changes_back
 from triage.checks.repairs.restarts import listens, override
 from triage.checks.rules.services.attempt import last_run
 from triage.checks.rules.services.nginx_syntax import slip
@@ -155,3 +156,10 @@ def test_slips_in_an_nginx_file(message, number, before, after):
     cause = slip(message, Text("/etc/nginx/a.conf", printed(f"{before}\n")), number)
     edits = cause.fix.steps if cause and cause.fix else []
     assert [before.replace(edit.old, edit.new) for edit in edits] == ([after] if after else [])
+
+
+@given(*[st.lists(st.sampled_from("abcd"), min_size=1, max_size=5)] * 2)
+def test_the_lines_taken_from_a_copy_turn_the_file_into_it(now, earlier):
+    file, copy = (Text("/etc/a.conf", printed("\n".join(lines))) for lines in (now, earlier))
+    changes = _changes_back(file, copy, 0)
+    assert " ".join(changes.get(number, line) for number, line in enumerate(now, 1)).split() == earlier
