@@ -84,6 +84,6 @@ FORMAT = Format(
     r"|\"(?:smartctl|smart_status|critical_warning)\""
     r"|^ *+\d{1,3} [\w-]++ ++(?:0x00[0-9a-f]{2}|[POSRCK-]{6}) |^ *+[Cc]ritical[ _][Ww]arning\s*+:"
     r"|^SMART (?:Self-test|Error) [Ll]og|grown defect list:|\bDevice: /dev/|^Error counter log:|^Drive Trip Temp"
-    rf"|{LABELLED_ROW}",
+    rf"|^# ?\d{{1,2}} ++(?:Background|Foreground|Short|Extended) (?:short|long|offline|captive) |{LABELLED_ROW}",
     _judge_paste,
 )
