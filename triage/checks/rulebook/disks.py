@@ -69,7 +69,7 @@ MOUNT_HUNG = Rule(
     notes="The other checks go on. Triage does not probe that mount again in the same session.",
     title="The {mount} is not responding",
     meaning="Whatever touches it will hang or fail too.",
-    advice="Restore {behind}. If the mount stays stale, stop its users, unmount it and mount it again.",
+    advice="Restore {server}. If the mount stays stale, stop its users, unmount it and mount it again.",
     avoid="Do not run a bare df or du, which would hang too, or switch to `soft`, which can lose writes.",
 )
 MOUNT_MISSING = Rule(
@@ -106,7 +106,8 @@ FSTAB_BROKEN = Rule(
     fires_when="A line has a bad field, type or option, or its device, swap file or bind source is gone. "
     "It is routine if the boot goes on without it.",
     fix="Correct the line where there is no doubt, or add `nofail`.",
-    notes="A UUID that is gone gives way to that of what is mounted there, or to the only near match. `nofail` is "
+    notes="A UUID that no device has is replaced by that of the filesystem mounted there, "
+    "or by the only near match. `nofail` is "
     "never added for `/`, `/usr`, `/etc`, `/var`, `/var/lib` or a boot partition.",
     title="{line} is broken",
     advice="Correct the entry, comparing it with `blkid`.",

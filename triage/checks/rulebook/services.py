@@ -42,8 +42,8 @@ another enabled service, holds state, or is unknown |
 | Dependency failed or masked | Mend that unit first | It does not exist |
 | Its filesystem is not mounted | Joined to the finding about fstab or the mount; started once that is back | |
 | It was killed from outside, or restarted by hand too often | Start it | |
-| What it missed is back: a path, a server, a name or a route | Start it | It is a job |
-| One of its files has changed since it failed | Start it | It is a job |
+| A path, server, name or route that it lacked is back | Start it | It is a one-off job |
+| One of its files has changed since it failed | Start it | It is a one-off job |
 | Condition not met | Restore the missing path | A flag file holds it back |
 | The program rejects its settings | Correct a comma, name or line endings, or take the lines from a copy | There is \
 no copy |

@@ -73,7 +73,7 @@ def _probe(case: Case, mount: Mount) -> Reading[list[Usage]]:
         return [] if mount.read_only else usages
     behind = "the program that serves it" if mount.type.startswith("fuse") else "the server and the route to it"
     name = f"{mount.type} mount {mount.target} from {mount.source}"
-    case.report(MOUNT_HUNG.finding(mount.target, cause.citing(*mount.evidence), mount=name, behind=behind))
+    case.report(MOUNT_HUNG.finding(mount.target, cause.citing(*mount.evidence), mount=name, server=behind))
     return []
 
 
@@ -93,7 +93,7 @@ def _judge_df(case: Case, output: Output) -> None:
     usages = parse_df(output)
     for error in re.finditer(rf"(?m)^df: (?:cannot access )?(.{{1,4200}}): [^:\n]*(?:{_DEAD}).*", output.stdout):
         target, cause = error[1].strip("'`\u2018\u2019"), Cause(evidence=output.quote(error[0]))
-        case.report(MOUNT_HUNG.finding(target, cause, mount=f"mount at {target}", behind="the server or the device"))
+        case.report(MOUNT_HUNG.finding(target, cause, mount=f"mount at {target}", server="the server or the device"))
     if not usages and not case.findings:
         raise Unrecognised
     reported = set()
