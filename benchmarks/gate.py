@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.figures import Figure, ratio, seconds
-from tests.support.recorded import CATALOG
+from tests.support.catalog import CATALOG
 from triage.core.gate import Gate
 from triage.core.redaction import Redactor
 from triage.core.transport import OUTPUT_CAP
