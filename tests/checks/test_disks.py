@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.cases import CASES, explained, steps_of, swept
-from triage.checks.engine import Output
+from tests.support.cases import CASES, explained, output, steps_of, swept
 from triage.checks.facts.block_ids import parse_blkid
 from triage.checks.facts.boot_menu import parse_menu
 from triage.checks.facts.files import parse_files
@@ -19,16 +18,11 @@ from triage.checks.facts.space import parse_df
 from triage.checks.facts.texts import Text, parse_excerpts
 from triage.checks.repairs.fstab_lines import mistake_in
 from triage.checks.rules import disks
-from triage.core.events import Read
 
 OURS = [case for name, case in CASES.items() if name.startswith(("storage:", "offline:"))]
 PASTES = [case["paste"] for case in OURS if "paste" in case]
 SAMPLES = PASTES + [text for case in OURS for text in case.get("outputs", {}).values() if isinstance(text, str)]
 DF = "Filesystem 1024-blocks Used Available Capacity Mounted on\n"
-
-
-def output(text):
-    return Output(Read(command="tool", ran="tool", stdout=text, exit_code=0))
 
 
 @st.composite

@@ -7,23 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.cases import CASES, explained, steps_of, swept
-from triage.checks.engine import Case, Output, Unrecognised
+from tests.support.cases import CASES, explained, output, steps_of, swept
+from triage.checks.engine import Case, Unrecognised
 from triage.checks.facts.files import parse_files
 from triage.checks.facts.packages import parse_packages
 from triage.checks.facts.processes import parse_processes
 from triage.checks.rules import system
 from triage.checks.rules.system import descriptors, logins, tasks
-from triage.core.events import Read
 
 OWN_CASES = [case for name, case in CASES.items() if name.startswith("system: ")]
 PASTES = [case["paste"] for case in OWN_CASES if "paste" in case]
 SAMPLES = PASTES + [text for case in OWN_CASES for text in case.get("outputs", {}).values() if isinstance(text, str)]
 CELLS = {"PPID": "7", "USER": "app", "%CPU": "1.5", "RSS": "2048", "TTY": "?", "STARTED": "Mon Sep  7 10:00:01 2026"}
-
-
-def output(text):
-    return Output(Read(command="tool", ran="tool", stdout=text, exit_code=0))
 
 
 @st.composite

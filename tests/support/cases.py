@@ -30,9 +30,11 @@ from pathlib import Path
 
 from tests.support.bmc import HEALTHY, ROOT, change
 from triage.app.replay import assert_sound, gate_for, sweep_recording
+from triage.checks.engine import Output
 from triage.checks.engine.explain import explain
 from triage.checks.registry import FORMATS, checks_for
 from triage.checks.thresholds import Thresholds
+from triage.core.events import Read
 from triage.core.gate.redfish import RedfishGate
 from triage.core.models import Identity
 from triage.transports.recorded import RecordedMachine
@@ -94,6 +96,11 @@ def swept(checks, outputs, symptom="", **identity):
     """For a test that makes up its outputs: whatever has no answer is not there."""
     identity = identity_of(identity)
     return sweep_recording(checks, RecordedMachine(outputs), identity, symptom, gate_for(identity)).session.state
+
+
+def output(text):
+    """What a parser is given when a tool prints this."""
+    return Output(Read(command="tool", ran="tool", stdout=text, exit_code=0))
 
 
 def explained(text, command=""):

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from triage.checks.engine import Fact, Reading, command, read
-from triage.checks.facts.paths import is_nameable, is_under
+from triage.checks.facts.paths import is_nameable
 from triage.checks.facts.space import Usage
+from triage.core.change import is_within
 from triage.core.models import Evidence
 from triage.core.text import size_in_words
 
@@ -41,7 +42,7 @@ def largest(usage: Usage, folders: Sequence[str]) -> Reading[Fact[dict[str, Size
     for line in listing.lines:  # a name may hold a newline, so other lines are to be expected
         if row := re.fullmatch(r"\s*+(\d{1,18})\s(/.*)", line):
             path = row[2]
-            if is_nameable(path) and is_under(path, usage.target) and posixpath.normpath(path) == path:
+            if is_nameable(path) and is_within(path, usage.target) and posixpath.normpath(path) == path:
                 sizes[path] = Size(path, int(row[1]), usage.inodes, listing.quote(line))
     if not sizes:
         listing.mark_unanswered()

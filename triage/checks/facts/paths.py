@@ -24,10 +24,6 @@ def is_shared(path: str) -> bool:
     return _SHARED.fullmatch(path) is not None
 
 
-def is_under(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
 def paths_in(text: str) -> Iterator[str]:
     for found in re.findall(r"(?<![\w./}-])/[\w@+./-]++", text):
         if is_plain(path := found.rstrip("./")):

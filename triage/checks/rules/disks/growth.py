@@ -9,7 +9,7 @@ from triage.checks.engine import Cause, Fact, Reading, gather, unless_incomplete
 from triage.checks.facts.files import File, stat_files
 from triage.checks.facts.folder_sizes import Size, heaviest, largest
 from triage.checks.facts.open_files import open_files
-from triage.checks.facts.paths import is_under, lineage
+from triage.checks.facts.paths import lineage
 from triage.checks.facts.processes import Process, processes
 from triage.checks.facts.space import Usage
 from triage.checks.rules.disks.culprit import Culprit, Survey
@@ -17,6 +17,7 @@ from triage.checks.rules.disks.deleted_files import held_open
 from triage.checks.rules.disks.expiry import with_expiry
 from triage.checks.rules.disks.logs import is_log, runaway_logs
 from triage.checks.rules.disks.stores import known_stores
+from triage.core.change import is_within
 from triage.core.text import plural, size_in_words, some
 
 _USUAL_PLACES = "/var/log /var/lib /var/cache /var/spool /var/tmp /tmp /home /srv /opt /root".split()  # noqa: SIM905
@@ -95,7 +96,7 @@ def _visible_data(survey: Survey, usage: Usage, listed: Mapping[str, Size]) -> R
 
 
 def _overlaps(culprit: Culprit, path: str) -> bool:
-    return any(is_under(own, path) or is_under(path, own) for own in culprit.paths)
+    return any(is_within(own, path) or is_within(path, own) for own in culprit.paths)
 
 
 def _writers(paths: Sequence[str]) -> Reading[Fact[dict[str, Process]]]:
@@ -112,7 +113,7 @@ def _large_file(usage: Usage, size: Size, file: File, writer: Process | None) ->
 
 
 def _large_folder(usage: Usage, folder: Size, files: Sequence[File]) -> Reading[Culprit]:
-    inside = [f"{file.path} ({size_in_words(file.on_disk)})" for file in files if is_under(file.path, folder.path)]
+    inside = [f"{file.path} ({size_in_words(file.on_disk)})" for file in files if is_within(file.path, folder.path)]
     detail = f"{folder}; the largest in it: {', '.join(inside[:3])}." if inside else f"{folder}."
     advice = f"Ask the owner of {folder.path} what can go or move, or enlarge {usage.target}."
     cause = Cause(str(folder), folder.evidence, advice, detail)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from triage.checks.engine import Case, Check, Reading, gather, read
 from triage.checks.facts.fstab import Entry, fstab
 from triage.checks.facts.mounts import Mounts, mount_table
-from triage.checks.facts.paths import is_under, lineage
+from triage.checks.facts.paths import lineage
+from triage.core.change import is_within
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def layout(case: Case) -> Reading[Layout]:
     entries, table = yield from gather(fstab(), mount_table())
     mounts = {}
     for target, mount in table.whole.items():
-        if is_under(target, folder):
+        if is_within(target, folder):
             place = target.removeprefix(folder) or "/"
             mounts[place] = replace(mount, target=place)
     stored = [entry for entry in entries.whole if entry.type != "swap" and not entry.is_virtual]
