@@ -18,6 +18,7 @@ from triage.core.events import (
     Advice,
     DrivenBy,
     FindingAccepted,
+    Noted,
     ProtectionDiscarded,
     RemediationDecided,
     Said,
@@ -68,6 +69,7 @@ class App:
         driver: DrivenBy = "cli",
         operator: str = "",
         only_reads: str = "",
+        own_change: str = "",
     ) -> Session:
         mock = isinstance(target, MockTarget)
         assertion = checked_assertion(authorization or (MOCK_ASSERTION if mock else None))
@@ -89,6 +91,7 @@ class App:
             accepted=self.records.acceptances(target.name),
             advice=advice,
             only_reads=self.typed(only_reads),
+            own_change=self.typed(own_change),
         )
         return Session.create(self.journal, created)
 
@@ -193,6 +196,11 @@ class App:
         if mentions := screen(said.text):
             said = said.model_copy(update={"danger": "reported" if mentions[0].certain else "mentioned"})
         session.record(said)
+
+    def note(self, session: Session, text: str) -> None:
+        if not (typed := self.typed(text)):
+            raise UsageError("A note needs some text, as in: triage note last 'Told the shop team'.")
+        session.record(Noted(text=typed, by=self.operator))
 
     def interject(self, session: Session, text: str, by: str) -> bool:
         """Words for a session that another process holds. Returns whether they were taken as a reply about danger."""

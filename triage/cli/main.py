@@ -23,6 +23,7 @@ from triage.cli.commands import (
     fleet,
     journal,
     mcp,
+    note,
     read,
     report,
     resume,
@@ -47,7 +48,7 @@ def _together(*commands: typer.Typer) -> typer.Typer:
 _SECTIONS = {
     "Diagnose": _together(run.app, read.app, explain.app, fleet.app, doctor.app),
     "Decide and undo": _together(approve.app, resume.app, fix.app, rollback.app, accept.app),
-    "Look back": _together(sessions.app, report.app, backups.app, journal.app),
+    "Look back": _together(sessions.app, report.app, note.app, backups.app, journal.app),
     "Check before you trust it": _together(catalog.app, classify.app, eval.app),
     "Serve a team or an agent": _together(serve.app, worker.app, mcp.app, token.app),
 }

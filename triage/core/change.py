@@ -152,6 +152,8 @@ class Remediation(Rationale):
     not_pinned: tuple[str, ...] = ()
     claims: dict[str, str] | None = None  # the titles of the findings that it says it resolves, by key
     failing: tuple[bool, ...] = ()  # for each check, whether it failed as this was prepared; empty if none was run
+    written_by: str = ""  # the person, for a change of their own or one that they amended
+    amends: str | None = None  # the proposal whose place it took, which then expired
     only_looks: bool = False  # a requested command, which claims to fix nothing
     time_limit: int = 0  # seconds after which that command, or a check that needs approval, is ended
 

@@ -70,6 +70,7 @@ class SessionCreated(Event):
     advice: Advice | None = None  # what `triage fix` took over from a read-only session
     only_reads: str = ""  # in words, what `triage read` or `triage changes` was asked for
     provider: str = ""  # that was to serve the model
+    own_change: str = ""  # the title of what `triage do` or `triage edit` was asked for; no brain is called
 
 
 class Connected(Event):
@@ -245,6 +246,13 @@ class MessageReceived(Event):
 
 class Notice(Event):
     text: str
+
+
+class Noted(Event):
+    """A person's words for the record. No brain hears them."""
+
+    text: str
+    by: str
 
 
 class RemediationProposed(Event):
