@@ -41,6 +41,7 @@ def attend(
     first: Callable[[Driver], object] = lambda driver: None,
     *,
     think: bool = True,
+    verbose: bool = False,
 ) -> None:
     """Advances the session, asks whoever is there when it waits, and ends with the report."""
     session.observer = Live(terminal.screen, session)

@@ -29,6 +29,7 @@ FailOn = Annotated[
     typer.Option(case_sensitive=False, metavar="LEVEL", help="Exit with 4 at routine, urgent or emergency, or worse."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show every step, and end with the whole report.")]
 Format = Annotated[
     Literal["markdown", "html"] | None,
     typer.Option("--format", case_sensitive=False, help="For a ticket, or as one self-contained page."),

@@ -47,7 +47,7 @@ def backups(as_json: o.Json = False) -> None:
 
 
 @app.command()
-def discard(remediation: o.Remediation, as_json: o.Json = False) -> None:
+def discard(remediation: o.Remediation, as_json: o.Json = False, verbose: o.Verbose = False) -> None:
     """Delete a change's backup or snapshot."""
     from triage.cli.attend import attend
     from triage.cli.screen import print_json
@@ -60,7 +60,13 @@ def discard(remediation: o.Remediation, as_json: o.Json = False) -> None:
     change = progress.remediation
     if progress.snapshots_taken:
         return attend(
-            terminal, app, session, as_json, first=lambda driver: driver.propose_discard(change.id), think=False
+            terminal,
+            app,
+            session,
+            as_json,
+            first=lambda driver: driver.propose_discard(change.id),
+            think=False,
+            verbose=verbose,
         )
     if terminal.attended and progress.protection:
         terminal.forget_typing()

@@ -13,6 +13,7 @@ def fix(
     authorization: o.Authorization = None,
     dry_run: o.DryRun = False,
     as_json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Take advice from a read-only run into a writing session."""
     from triage.cli.attend import attend, introduce
@@ -22,4 +23,4 @@ def fix(
     app = terminal.open_app()
     session = app.start_fix(*app.records.remediation(remediation), authorization, dry_run=dry_run)
     introduce(terminal.screen, app, session, "")
-    attend(terminal, app, session, as_json)
+    attend(terminal, app, session, as_json, verbose=verbose)

@@ -18,6 +18,7 @@ def resume(
     photo: Annotated[Path | None, typer.Option(metavar="FILE", help="For the model, in a --relay session.")] = None,
     fail_on: o.FailOn = None,
     as_json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Carry on with a session that paused or stopped."""
     from triage.cli.attend import attend
@@ -31,7 +32,15 @@ def resume(
     said, picture = app.typed(message), read_photo(photo) if photo else None
     resumed = app.records.session(session)
     try:
-        attend(terminal, app, resumed, as_json, fail_on, lambda driver: driver.reopen(said, app.operator, picture))
+        attend(
+            terminal,
+            app,
+            resumed,
+            as_json,
+            fail_on,
+            lambda driver: driver.reopen(said, app.operator, picture),
+            verbose=verbose,
+        )
     except Conflict:
         state = resumed.state
         if not (said and (dangerous or state.danger_is_possible)):

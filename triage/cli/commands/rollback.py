@@ -8,7 +8,7 @@ app = typer.Typer()
 
 
 @app.command()
-def rollback(remediation: o.Remediation, as_json: o.Json = False) -> None:
+def rollback(remediation: o.Remediation, as_json: o.Json = False, verbose: o.Verbose = False) -> None:
     """Propose undoing a change."""
     from triage.cli.attend import attend
     from triage.cli.terminal import Terminal
@@ -17,4 +17,12 @@ def rollback(remediation: o.Remediation, as_json: o.Json = False) -> None:
     app = terminal.open_app()
     session, progress = app.records.remediation(remediation)
     change = progress.remediation
-    attend(terminal, app, session, as_json, first=lambda driver: driver.propose_undo(change.id), think=False)
+    attend(
+        terminal,
+        app,
+        session,
+        as_json,
+        first=lambda driver: driver.propose_undo(change.id),
+        think=False,
+        verbose=verbose,
+    )

@@ -20,6 +20,7 @@ def run(
     brain: o.Brain = None,
     fail_on: o.FailOn = None,
     as_json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Diagnose a machine, and propose fixes."""
     from triage.cli.attend import attend, introduce
@@ -39,4 +40,4 @@ def run(
     else:
         why = ", as there are no credentials for Claude" if app.why_no_model else ""
     introduce(terminal.screen, app, session, why)
-    attend(terminal, app, session, as_json, fail_on)
+    attend(terminal, app, session, as_json, fail_on, verbose=verbose)
