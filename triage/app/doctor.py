@@ -47,7 +47,8 @@ def examine(target: Target | None, surroundings: Surroundings, tell: Tell, *, ca
             tell("failed", str(error))
     if target:
         try:
-            _target(wiring, target, tell)
+            _host_settings(wiring, target, tell)
+            _target(wiring, wiring.settings.for_host(target).completing(target), tell)
         except TriageError as error:
             tell("failed", str(error))
 
@@ -108,6 +109,13 @@ def _limits(wiring: Wiring, tell: Tell) -> None:
             tell("ok", f"A {spender} stops once it has cost {dollars(limit)}.")
 
 
+def _host_settings(wiring: Wiring, target: Target, tell: Tell) -> None:
+    if standing := wiring.settings.for_host(target).authorization:
+        tell("ok", f"Sessions on {target.name} have this standing authorization: {wiring.redactor.redact(standing)}")
+    if wiring.settings.keeps_from_models(target):
+        tell("ok", f"[hosts] keeps the output of {target.name} from every model.")
+
+
 def _target(wiring: Wiring, target: Target, tell: Tell) -> None:
     if not isinstance(target, SshTarget):
         with closing(wiring.transport(target)) as other:
@@ -121,7 +129,7 @@ def _target(wiring: Wiring, target: Target, tell: Tell) -> None:
 
 
 def _rights(identity: Identity, target: SshTarget, tell: Tell) -> None:
-    tell("ok", f"A shell runs on {identity.hostname} as {identity.user}{', through --sudo' if target.sudo else ''}.")
+    tell("ok", f"A shell runs on {identity.hostname} as {identity.user}{', through sudo' if target.sudo else ''}.")
     if not identity.root:
         tell("note", "Drive health, the kernel log and other users' logs need root. Add --sudo to see them.")
 

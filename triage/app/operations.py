@@ -72,12 +72,19 @@ class App:
         own_change: str = "",
     ) -> Session:
         mock = isinstance(target, MockTarget)
-        assertion = checked_assertion(authorization or (MOCK_ASSERTION if mock else None))
+        assertion = self.assertion_for(target, authorization)
+        standing = self.settings.for_host(target)
+        target = standing.completing(target)
+        if brain == "external" and self.settings.keeps_from_models(target):
+            raise UsageError(
+                f'An MCP client is a model, and `brain = "rules"` under [hosts] keeps {target.name} from every model. '
+                "Use `triage run`, or change that in config.toml."
+            )
         granted = capability or (Capability.EXECUTE_RW if mock else Capability.EXECUTE_RO)
         offered = self.wiring.transport(target).offers
         if granted is Capability.ADVISE_ONLY and offered is not granted:
             raise UsageError("ADVISE_ONLY lets Triage run nothing, not even a read. Use EXECUTE_RO, or --relay.")
-        chosen = self.prepare(brain, symptom)
+        chosen = self.prepare(brain if brain == "external" else standing.brain_given(brain), symptom)
         created = SessionCreated(
             target=target,
             authorization=self.typed(assertion),
@@ -94,6 +101,11 @@ class App:
             own_change=self.typed(own_change),
         )
         return Session.create(self.journal, created)
+
+    def assertion_for(self, target: Target, given: str | None) -> str:
+        """The one given, else the standing one. A simulated machine supplies its own."""
+        own = MOCK_ASSERTION if isinstance(target, MockTarget) else None
+        return checked_assertion(given or self.settings.for_host(target).authorization or own)
 
     def prepare(self, brain: str | None, symptom: str) -> Literal["claude", "rules", "external"]:
         """Chooses the brain, and raises for any faulty setting or input before there is a session."""

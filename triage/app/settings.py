@@ -5,20 +5,23 @@ import re
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import platformdirs
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, ValidationInfo
 
 from triage.agent.providers import PROVIDERS, ProviderName
+from triage.app.host_settings import AnyCase, Assertion, Brain, HostSettings, Pattern, merged_for
 from triage.checks.thresholds import Thresholds
 from triage.core.errors import UsageError
 from triage.core.files import full_path
-from triage.core.models import Model
+from triage.core.models import Model, Target
+
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
 
 _PREFIX = "TRIAGE_"
 _LARGEST_CONFIG = 1_000_000
-_AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda it: it.replace(",", " ").split() if isinstance(it, str) else it)
 ]
@@ -50,12 +53,13 @@ def _paths(value: object) -> object:
 
 
 class Settings(Model):
-    brain: Annotated[Literal["auto", "claude", "rules"], _AnyCase] = "auto"
-    provider: Annotated[ProviderName, _AnyCase] = "anthropic"
+    authorization: Assertion | None = None
+    brain: Brain = "auto"
+    provider: Annotated[ProviderName, AnyCase] = "anthropic"
     model: Annotated[str, Field(min_length=1), AfterValidator(_model_id)] = Field(
         default_factory=lambda given: PROVIDERS[given["provider"]].default_model, validate_default=True
     )
-    effort: Annotated[Literal["low", "medium", "high", "xhigh", "max"], _AnyCase] = "high"
+    effort: Annotated[Literal["low", "medium", "high", "xhigh", "max"], AnyCase] = "high"
     max_tokens: int = Field(16000, gt=0)
     context_tokens: int | None = Field(None, gt=0)
     spend_limit: _Dollars | None = None
@@ -80,6 +84,23 @@ class Settings(Model):
     notify: Annotated[tuple[str, ...], BeforeValidator(lambda it: it.split() if isinstance(it, str) else it)] = ()
     public_url: str = Field("http://127.0.0.1:8000", pattern=r"^https?://\S+$")
     thresholds: Thresholds = Field(default_factory=Thresholds)
+    hosts: dict[Pattern, HostSettings] = Field(default_factory=dict)
+
+    def for_host(self, target: Target) -> HostSettings:
+        """A variable beats the host's tables, which beat the rest of the file. Nothing beats the brain `rules`."""
+        own = merged_for(target, self.hosts)
+        authorization = _variable("authorization") or own.authorization or self.authorization
+        brain = self.brain if _variable("brain") else own.brain or self.brain
+        is_banned = "rules" in (own.brain, self.brain)
+        return own.model_copy(update={"authorization": authorization, "brain": "rules" if is_banned else brain})
+
+    def keeps_from_models(self, target: Target) -> bool:
+        """Whether [hosts] does. It holds for another agent's model too, which TRIAGE_BRAIN does not."""
+        return merged_for(target, self.hosts).brain == "rules"
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(_PREFIX + name.upper(), "").strip()
 
 
 def config_file() -> Path:
@@ -88,13 +109,13 @@ def config_file() -> Path:
 
 def load_settings() -> Settings:
     from_file = _read_config(config_file())
-    from_variables = {
-        name: value for name in Settings.model_fields if (value := os.environ.get(_PREFIX + name.upper(), "").strip())
-    }
+    from_variables = {name: value for name in Settings.model_fields if name != "hosts" and (value := _variable(name))}
     try:
         return Settings.model_validate(from_file | from_variables)
     except ValidationError as error:
         first = error.errors()[0]
+        if first["loc"][0] == "hosts":
+            raise UsageError(_fault_in_hosts(first)) from error
         name = ".".join(map(str, first["loc"]))
         where = _PREFIX + name.upper() if name in from_variables else f"`{name}` in {config_file()}"
         if first["type"] != "extra_forbidden":
@@ -103,6 +124,21 @@ def load_settings() -> Settings:
         known = [*Settings.model_fields, *(f"thresholds.{it}" for it in Thresholds.model_fields)]
         guess = "".join(f" Did you mean `{it}`?" for it in get_close_matches(name, known, n=1))
         raise UsageError(f"{where} is not a setting.{guess or ' Remove it.'}") from error
+
+
+def _fault_in_hosts(fault: "ErrorDetails") -> str:
+    _, pattern, field, *_ = (*fault["loc"], "", "")
+    where, fields = f'[hosts."{pattern}"] in {config_file()}', ", ".join(HostSettings.model_fields)
+    why = fault["msg"].removeprefix("Value error, ")
+    if not field:
+        return f'`hosts` in {config_file()} must hold a table for each pattern, as in [hosts."web*"]. Correct it.'
+    if field == "[key]":
+        return f"{where} can match no host: {why}. Correct it."
+    if fault["type"] != "extra_forbidden":
+        return f"`{field}` under {where} is {fault['input']!r}: {why}. Correct it, or remove it."
+    if isinstance(fault["input"], dict):
+        return f'{where} holds a table `{field}`. Put a name that has dots in quotes, as in [hosts."web1.example.com"].'
+    return f"`{field}` under {where} is not a setting of a host. Those are: {fields}."
 
 
 def _read_config(path: Path) -> dict[str, Any]:
@@ -117,4 +153,10 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 
 def _lower_case(table: dict[str, Any]) -> dict[str, Any]:
-    return {name.lower(): _lower_case(value) if isinstance(value, dict) else value for name, value in table.items()}
+    lowered: dict[str, Any] = {}
+    for name, value in table.items():
+        if isinstance(value, dict):  # [hosts."Web*"] adds to [hosts."web*"], and does not replace it
+            before = lowered.get(name.lower())
+            value = (before if isinstance(before, dict) else {}) | _lower_case(value)
+        lowered[name.lower()] = value
+    return lowered

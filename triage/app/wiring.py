@@ -182,7 +182,9 @@ class Wiring:
         return _ClaudeWhenNeeded(self, bench.reader) if self.uses_claude(bench.session.state) else RulesBrain()
 
     def uses_claude(self, state: State) -> bool:
-        return state.created.brain == "claude" and self.settings.brain != "rules" and not self._limits(state)[1]
+        created = state.created
+        is_forbidden = self.settings.for_host(created.target).brain == "rules"
+        return created.brain == "claude" and not is_forbidden and not self._limits(state)[1]
 
     def may_write(self, state: State) -> bool:
         return self._limits(state)[0] is Capability.EXECUTE_RW

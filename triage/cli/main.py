@@ -66,7 +66,7 @@ app = typer.Typer(
     cls=_InSections,
     help="Diagnose a sick Linux machine over SSH, and repair it with your approval.\n\n"
     "\b\nFirst run, with no key and no host:  triage run --mock --dry-run\n"
-    "Then, only reading:                  triage run --host HOST --authorization 'It is mine'",
+    "Then, only reading:                  triage run HOST --authorization 'It is mine'",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

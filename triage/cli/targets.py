@@ -49,7 +49,7 @@ class LoginOptions:
     port: Annotated[int | None, typer.Option(min=1, max=65535, metavar="PORT", help="The SSH port.")] = None
     key: Annotated[Path | None, typer.Option(metavar="FILE", help="Log in with this private key only.")] = None
     ssh_config: Annotated[Path | None, typer.Option(metavar="FILE", help="In place of ~/.ssh/config.")] = None
-    sudo: Annotated[bool, typer.Option("--sudo", help="Become root there, with sudo or doas.")] = False
+    sudo: Annotated[bool | None, typer.Option("--sudo/--no-sudo", help="Become root there, with sudo or doas.")] = None
 
     def files(self) -> tuple[str | None, str | None]:
         """The key and the SSH configuration, which must exist."""
@@ -78,7 +78,7 @@ def _refuse_a_mixture(given: list[str]) -> None:
     kinds = [name for name in given if name in _KINDS]
     if len(kinds) != 1:
         raise UsageError(
-            "Name one target: --host HOST, --local, --relay, --redfish URL, or --mock for a simulated one."
+            "Name one target: HOST or --host HOST, --local, --relay, --redfish URL, or --mock for a simulated one."
         )
     (kind,) = kinds
     for name in given:

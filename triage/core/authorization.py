@@ -14,7 +14,8 @@ def checked_assertion(text: str | None) -> str:
     if not text or not text.strip():
         raise UsageError(
             "Triage needs your word that you may service this machine. "
-            "Add --authorization TEXT, such as --authorization 'I run web1; ticket 4711'."
+            "Add --authorization TEXT, such as --authorization 'I run web1; ticket 4711'. "
+            "To say it once for every run, set TRIAGE_AUTHORIZATION, or `authorization` in config.toml."
         )
     return text.strip()
 

@@ -94,7 +94,7 @@ class SshTarget(BaseTarget):
     port: int | None = None
     key: str | None = None
     ssh_config: str | None = None
-    sudo: bool = False
+    sudo: bool | None = None  # None leaves it to the settings; a session always has True or False
     label: str = ""  # its name in an inventory
     ssh_arguments: tuple[str, ...] = ()  # from an inventory, for `ssh -G`
 
@@ -118,7 +118,7 @@ class SshTarget(BaseTarget):
         return self.name, self.host
 
     def uses_sudo(self, identity: "Identity") -> bool:
-        return self.sudo
+        return bool(self.sudo)
 
 
 class MockTarget(BaseTarget):

@@ -18,7 +18,7 @@ class Skipped:
 
 
 def survey(
-    app: App, hosts: Sequence[Host], parallel: int, authorization: str, **options: Any
+    app: App, hosts: Sequence[Host], parallel: int, authorization: str | None, **options: Any
 ) -> Iterator[Report | Skipped]:
     """Yields each host's result as it comes. Only reports are kept, so that memory stays small."""
     stopping = app.wiring.stopping

@@ -30,9 +30,9 @@ class Host:
     obstacle: str = ""  # why Triage cannot reach it, although Ansible may
 
     def with_defaults(
-        self, *, user: str | None, port: int | None, key: str | None, ssh_config: str | None, sudo: bool
+        self, *, user: str | None, port: int | None, key: str | None, ssh_config: str | None, sudo: bool | None
     ) -> "Host":
-        """SSH options from the command line. As in Ansible, the inventory's own win."""
+        """SSH options from the command line. As in Ansible, the inventory's own win, but for sudo."""
         if not isinstance(own := self.target, SshTarget):
             return self
         login = {
@@ -40,7 +40,7 @@ class Host:
             "port": own.port or port,
             "key": own.key or key,
             "ssh_config": own.ssh_config or ssh_config,
-            "sudo": own.sudo or sudo,
+            "sudo": own.sudo if sudo is None else sudo,
         }
         return replace(self, target=own.model_copy(update=login))
 
@@ -190,13 +190,14 @@ def _host(name: str, variables: Variables) -> Host:
     port, key = get("ansible_port", "ansible_ssh_port"), get("ansible_ssh_private_key_file", "ansible_private_key_file")
     if port and not (port.isdecimal() and 0 < int(port) < 65536):
         raise ValueError(f"ansible_port is `{port}`, but must be from 1 to 65535.")
+    become = get("ansible_become", choices=(*_TRUE, *_FALSE))
     target: Target = SshTarget(
         host=address.host,
         label=name,
         user=get("ansible_user", "ansible_ssh_user") or address.user,
         port=int(port) if port else address.port,
         key=str(full_path(key)) if key else None,
-        sudo=get("ansible_become", choices=(*_TRUE, *_FALSE)) in _TRUE,
+        sudo=become in _TRUE if become else None,
         ssh_arguments=tuple(shlex.split(f"{get('ansible_ssh_common_args')} {get('ansible_ssh_extra_args')}")),
     )
     if scenario := get("triage_mock"):

@@ -48,7 +48,6 @@ def fleet(
     from triage.cli.screen import Screen, print_json
     from triage.cli.terminal import Terminal, warn_of_danger
     from triage.cli.views.fleet import show_summary
-    from triage.core.authorization import MOCK_ASSERTION, checked_assertion
     from triage.core.files import full_path
     from triage.core.models import Capability, MockTarget
     from triage.core.text import plural
@@ -60,19 +59,20 @@ def fleet(
     app = App(load_settings(), Surroundings(warn=terminal.surroundings.warn))  # many hosts cannot share one prompt
     hosts = _hosts(full_path(inventory) if inventory else app.settings.inventory, limit, login)
     all_mocks = all(isinstance(host.target, MockTarget) for host in hosts)
-    assertion = checked_assertion(authorization or (MOCK_ASSERTION if all_mocks else None))
+    _require_assertions(app, hosts, authorization)
     granted = Capability(capability) if capability else None
     brain = "claude" if brain == "claude" else "rules"
     if spend_limit is not None and not math.isfinite(spend_limit):
         raise UsageError("--spend-limit must be a number of US dollars, such as 20.")
     app.wiring.spend_limits.of_fleet = app.settings.fleet_spend_limit if spend_limit is None else spend_limit
     if app.prepare(brain, symptom) == "claude":
-        sent = plural(sum(not host.rules_only for host in hosts), "host")
+        kept = sum(host.rules_only or app.settings.keeps_from_models(host.target) for host in hosts)
+        sent = plural(len(hosts) - kept, "host")
         terminal.screen.say(f"Redacted output from {sent} will be sent to {app.wiring.destination}.")
     earlier = app.records.last_looks({host.target.name for host in hosts})
     try:
         results = survey(
-            app, hosts, parallel, assertion, capability=granted, dry_run=dry_run, symptom=symptom, brain=brain
+            app, hosts, parallel, authorization, capability=granted, dry_run=dry_run, symptom=symptom, brain=brain
         )
         reports, skipped = _sorted_out(hosts, list(terminal.screen.with_progress(results, len(hosts), "Hosts")))
         _offer_fixes(terminal, app, reports, rehearsal=all_mocks or dry_run, dry_run=dry_run)
@@ -101,6 +101,15 @@ def _hosts(inventory: Path | None, limit: str, login: LoginOptions) -> "list[Hos
         host.with_defaults(user=login.user, port=login.port, key=key, ssh_config=ssh_config, sudo=login.sudo)
         for host in hosts
     ]
+
+
+def _require_assertions(app: "App", hosts: "list[Host]", given: str | None) -> None:
+    """Before any host is touched."""
+    for host in hosts:
+        try:
+            app.assertion_for(host.target, given)
+        except UsageError as error:
+            raise UsageError(f"{host.target.name}: {error}") from error
 
 
 def _sorted_out(hosts: "list[Host]", results: "list[Report | Skipped]") -> "tuple[dict[str, Report], list[Skipped]]":

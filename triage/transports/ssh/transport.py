@@ -25,7 +25,7 @@ class SshTransport(ShellTransport):
     ) -> None:
         super().__init__(target.host, timeout)
         self.dialer = Dialer(target, Credentials(prompts), known_hosts, warn, {} if jump_hosts is None else jump_hosts)
-        self._starter = ShellStarter(target.sudo, prompts)
+        self._starter = ShellStarter(bool(target.sudo), prompts)
         self._connection: Connection | None = None
 
     def connect(self) -> Identity:
