@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Header, Query, Request
-from fastapi.responses import StreamingResponse
+from fastapi.responses import Response, StreamingResponse
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, StrictBool, StringConstraints
 from sse_starlette import EventSourceResponse
 
@@ -14,12 +14,13 @@ from triage.app.operations import MAX_TYPED_LENGTH, safety_advice
 from triage.app.records import Summary
 from triage.app.report import Report, ReportedRemediation, reported_remediation
 from triage.core.errors import Busy, UsageError
-from triage.core.models import Capability
+from triage.core.models import Capability, Level
 from triage.core.state import Progress
 from triage.core.tokens import Caller
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TYPED_LENGTH)]
 Filled = Annotated[Text, Field(min_length=1)]
+SessionStatus = Literal["running", "awaiting_approval", "awaiting_answer", "completed", "stopped", "failed"]
 
 
 class Problem(BaseModel):
@@ -104,10 +105,20 @@ def start_session(caller: Operator, service: TheService, new: NewSession) -> Rep
         raise type(error)(" ".join([*safety_advice(new.symptom or ""), str(error)])) from error
 
 
-@router.get("/sessions")
-def list_sessions(_: Viewer, service: TheService, limit: Annotated[int, Query(ge=1)] = 500) -> list[Summary]:
+@router.get("/sessions", response_model=list[Summary])
+def list_sessions(
+    _: Viewer,
+    service: TheService,
+    host: Annotated[str, Query(max_length=1000, description="In any letter case; `*` and `?` are wildcards.")] = "",
+    outcome: Level | Literal[""] = "",
+    status: SessionStatus | Literal[""] = "",
+    limit: Annotated[int, Query(ge=1)] = 500,
+) -> Response:
     """Those that wait for a person come first, and then the newest."""
-    return sorted(service.app.records.summaries(), key=lambda it: not it.status.startswith("awaiting"))[:limit]
+    stored = service.app.records.summaries_as_json(
+        host=host, outcome=outcome, statuses=[status] if status else (), limit=limit, waiting_first=True
+    )
+    return Response(f"[{','.join(stored)}]", media_type="application/json")
 
 
 @router.get("/sessions/{id}")

@@ -54,8 +54,8 @@ def migrate(app: App) -> tuple[int, Path]:
         session_ids = source.session_ids()
         if faults := verify(source, session_ids).faults if session_ids else []:
             raise JournalError(f"Nothing was moved. {faults[0]}")
-        for session_id in (it.session_id for it in Records(source).summaries() if it.status == "running"):
-            leases.enter_context(source.lease(session_id))
+        for running in Records(source).summaries(statuses=["running"]):
+            leases.enter_context(source.lease(running.session_id))
         moving.copy(source, app.journal)
     if faults := verify(app.journal).faults:
         raise JournalError(f"The copy does not verify, so {database} stays. {faults[0]}")

@@ -53,9 +53,9 @@ _ENDINGS = [
 class Driver:
     """Holds the session's lease, and keeps its connection, for as long as the `with` block lasts."""
 
-    def __init__(self, wiring: Wiring, session: Session, patience: float) -> None:
+    def __init__(self, wiring: Wiring, session: Session, patience: float, afterwards: Callable[[], None]) -> None:
         self.session = session
-        self._wiring, self._patience = wiring, patience
+        self._wiring, self._patience, self._afterwards = wiring, patience, afterwards
         self._held = ExitStack()
 
     def __enter__(self) -> "Driver":
@@ -67,8 +67,10 @@ class Driver:
             self._held = held.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         self._held.close()
+        if failure is None:
+            self._afterwards()
 
     def reopen(self, message: str = "", by: str = "", photo: bytes | None = None) -> None:
         """Lets a session that stopped early go on; with a message, one that finished too."""

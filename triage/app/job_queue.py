@@ -38,7 +38,7 @@ class JobQueue:
 
     @property
     def load(self) -> int:
-        return sum(it.status == "running" and it.driver == "service" for it in self._app.records.summaries())
+        return sum(summary.driver == "service" for summary in self._app.records.summaries(statuses=["running"]))
 
     def schedule(self, session_id: str, created: SessionCreated) -> None:
         # If the database is away, the service's next review finds the session again.

@@ -52,7 +52,7 @@ class App:
         self.settings = settings
         self.wiring = Wiring(settings, surroundings or Surroundings())
         self.journal = self.wiring.open_journal()
-        self.records = Records(self.journal)
+        self.records = Records(self.journal, self.wiring.surroundings.warn)
         self.operator = getpass.getuser()
         self.why_no_model = ""  # when `auto` last took the rules
 
@@ -163,7 +163,7 @@ class App:
 
     def drive(self, session: Session, patience: float = 0) -> Driver:
         """`patience` is how many seconds to wait for another holder of the session's lease."""
-        return Driver(self.wiring, session, patience)
+        return Driver(self.wiring, session, patience, afterwards=self.records.index.keep_up)
 
     def decide(
         self,

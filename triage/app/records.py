@@ -1,40 +1,27 @@
-"""Finds things in the journal, across sessions."""
+"""Finds things in the journal, across sessions. The index says where to look; whatever is acted on is verified."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from datetime import date, datetime
-from typing import NamedTuple, TypeVar
+from datetime import date
+from functools import lru_cache
+from typing import NamedTuple, TypeVar, Unpack
 
 from triage.core import events as ev
 from triage.core.errors import JournalError, UsageError
 from triage.core.history import outline
+from triage.core.index import search
+from triage.core.index.entries import OPEN, Summary, summary_of
+from triage.core.index.search import Filter
+from triage.core.index.upkeep import Index
 from triage.core.journal import chain
 from triage.core.journal.store import Journal
-from triage.core.models import Acceptance, Finding, Level, Model
-from triage.core.outcome import outcome_of
+from triage.core.models import Acceptance, Finding
 from triage.core.session import Session, fold
 from triage.core.state import Progress, State
 
+__all__ = ["OPEN", "Filter", "LastLook", "Records", "Summary"]
+
 E = TypeVar("E", bound=ev.Event)
-
-
-class Summary(Model):
-    session_id: str
-    status: str
-    outcome: Level | None
-    headline: str
-    started_at: datetime | None = None  # this and the rest are unknown for a damaged session
-    target: str = ""
-    brain: str = ""
-    dry_run: bool = False
-    driver: str = ""
-    started_by: str = ""
-    waiting_since: datetime | None = None  # for a decision
-    only_read: bool = False  # so its outcome says nothing of the machine
-
-    @property
-    def is_open(self) -> bool:
-        return self.status == "running" or self.status.startswith("awaiting")
 
 
 class LastLook(NamedTuple):
@@ -43,30 +30,45 @@ class LastLook(NamedTuple):
 
 
 class Records:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, warn: Callable[[str], None] = lambda text: None) -> None:
         self.journal = journal
-        self._summaries: dict[str, tuple[int, Summary]] = {}  # each with the length of the session that it is of
+        self.index = Index(journal, warn)
+        self._summary_at = lru_cache(1000)(lambda session_id, length: summary_of(journal, session_id))
 
     def session_id(self, name: str) -> str:
         """From `last`, an id or the start of one."""
-        if name.strip().lower() == "last" and (ids := self.journal.session_ids()):
-            return ids[-1]
-        return _unique(name, self.journal.every_trace(), "session", "`triage sessions` lists them")
+        prefix = name.strip().lower()
+        if prefix == "last":
+            for link in self.journal.unverified([ev.SessionCreated.kind], newest_first=True):
+                return link.session_id
+        with self.journal.transaction() as connection:
+            ids = list(connection.scalars(search.session_ids_from(prefix))) if prefix else []
+        return _unique(name, ids or self.journal.heads.session_ids(), "session", "`triage sessions` lists them")
 
     def session(self, name: str) -> Session:
         return Session(self.journal, self.session_id(name))
 
     def remediation(self, name: str) -> tuple[Session, Progress]:
-        homes = {event.remediation.id: session_id for session_id, event in self._all(ev.RemediationProposed)}
-        remediation_id = _unique(name, homes, "remediation", "`triage report SESSION` lists a session's")
-        session = Session(self.journal, homes[remediation_id])
+        """From an id or the start of one, with the session that holds it."""
+        remediation_id, session_id = self.home_of(name)
+        session = Session(self.journal, session_id)
+        if remediation_id not in session.state.remediations:
+            raise JournalError(f"The index is wrong about {remediation_id}. Run `triage journal reindex`.")
         return session, session.state.remediations[remediation_id]
 
-    def outlines(self) -> Iterator[tuple[str, State]]:
-        """Every session's state, newest first: without its reads and turns, and not verified."""
-        for session_id in reversed(self.journal.session_ids()):
-            with suppress(JournalError):  # one damaged session must not hide the rest; its summary shows it
-                yield session_id, self.outline(session_id)
+    def home_of(self, name: str) -> tuple[str, str]:
+        """A remediation's whole id, and that of its session, which is not opened."""
+        prefix = name.strip().lower()
+        homes = dict(map(str.split, self.index.ask(search.remediations_from(prefix))[0])) if prefix else {}
+        if prefix and not homes:  # its session may be damaged, and that is what should then be said
+            proposals = self._all(ev.RemediationProposed, mentioning=f'"id":"{prefix}')
+            homes = {event.remediation.id: session_id for session_id, event in proposals}
+        remediation_id = _unique(name, homes, "remediation", "`triage report SESSION` lists a session's")
+        return remediation_id, homes[remediation_id]
+
+    def takers_of(self, advice_id: str) -> list[str]:
+        """The sessions into which `triage fix` took that advice, newest first."""
+        return [summary.session_id for summary in self.summaries(advice_id=advice_id)]
 
     def outline(self, session_id: str) -> State:
         return outline(self.journal, session_id)
@@ -74,30 +76,33 @@ class Records:
     def creation(self, session_id: str) -> ev.SessionCreated:
         return fold(map(chain.decode, self.journal.page(session_id, 0, 1))).created
 
-    def summaries(self) -> list[Summary]:
+    def summaries(self, **wanted: Unpack[Filter]) -> list[Summary]:
         """Newest first."""
-        return [self.summary(session_id, length) for session_id, length in reversed(self.journal.lengths().items())]
+        return list(map(Summary.model_validate_json, self.summaries_as_json(**wanted)))
+
+    def summaries_as_json(self, **wanted: Unpack[Filter]) -> list[str]:
+        """As they are stored, which for a long listing is many times cheaper."""
+        return self.index.ask(search.summaries(wanted))[0]
+
+    def backups_as_json(self, **wanted: Unpack[Filter]) -> list[str]:
+        return self.index.ask(search.kept_backups(wanted))[0]
 
     def summary(self, session_id: str, length: int) -> Summary:
         """As of that many events, or later."""
-        if self._summaries.get(session_id, (-1,))[0] < length:
-            try:
-                self._summaries[session_id] = length, _summary(session_id, self.outline(session_id))
-            except JournalError as error:
-                return Summary(session_id=session_id, status="failed", outcome=Level.ROUTINE, headline=str(error))
-        return self._summaries[session_id][1]
+        return self._summary_at(session_id, length)
+
+    def forget(self, session_ids: Collection[str]) -> None:
+        """For sessions whose events were deleted while triggers were off. Otherwise the index notices by itself."""
+        self.index.forget(session_ids)
 
     def last_looks(self, hosts: set[str]) -> dict[str, LastLook]:
         """For each of these hosts, the newest session that swept it."""
         looks: dict[str, LastLook] = {}
-        for link in self.journal.unverified([ev.SessionCreated.kind], newest_first=True):
-            if len(looks) == len(hosts):
-                break
+        for name, newest in zip(hosts, self.index.ask(*map(search.last_sweep_of, hosts)), strict=True):
             with suppress(JournalError):
-                name = fold([chain.decode(link)]).created.target.name
-                if name in hosts and name not in looks and (state := self.outline(link.session_id)).overview:
-                    findings = {it.key: it for it in state.open_findings if it.source == "rules"}
-                    looks[name] = LastLook(findings, {it.check for it in state.gaps})
+                for state in map(self.outline, newest):
+                    findings = {finding.key: finding for finding in state.open_findings if finding.source == "rules"}
+                    looks[name] = LastLook(findings, {gap.check for gap in state.gaps})
         return looks
 
     def acceptances(self, host: str) -> tuple[Acceptance, ...]:
@@ -111,43 +116,23 @@ class Records:
         return tuple(it for home, it in live if it in Session(self.journal, home).state.accepted)
 
     def last_to_find(self, key: str, host: str) -> Session:
-        for session_id, state in self.outlines():
-            if state.created.target.name.lower() == host.lower() and key in state.findings:
-                return Session(self.journal, session_id)
+        for session_id in self.index.ask(search.last_to_find(key, host))[0]:
+            if key in (session := Session(self.journal, session_id)).state.findings:
+                return session
         raise UsageError(
             f"No session on {host} has found {key}. Give the host as it was given to `triage run`, "
             "and the key as its report shows it."
         )
 
-    def _all(self, kind: type[E]) -> Iterator[tuple[str, E]]:
+    def _all(self, kind: type[E], mentioning: str = "") -> Iterator[tuple[str, E]]:
         for link in self.journal.unverified([kind.kind]):
             with suppress(JournalError):
-                if isinstance(event := chain.decode(link).event, kind):
+                if mentioning in str(link.body) and isinstance(event := chain.decode(link).event, kind):
                     yield link.session_id, event
 
 
-def _summary(session_id: str, state: State) -> Summary:
-    outcome, created = outcome_of(state), state.created
-    waiting = state.unsettled if state.status == "awaiting_approval" else None
-    failure = state.ended.summary if state.ended and state.status == "failed" else ""
-    return Summary(
-        session_id=session_id,
-        started_at=state.started_at,
-        target=created.target.name,
-        status=state.status,
-        outcome=outcome.level,
-        headline=waiting.remediation.title if waiting else state.question or failure or outcome.reason,
-        brain=created.brain,
-        dry_run=created.dry_run,
-        driver=created.driver,
-        started_by=created.operator,
-        waiting_since=waiting.proposed_at if waiting else None,
-        only_read=state.has_only_read,
-    )
-
-
 def _unique(prefix: str, ids: Collection[str], noun: str, where: str) -> str:
-    matches = [it for it in ids if it.startswith(prefix.strip().lower())] if prefix.strip() else []
+    matches = sorted(name for name in ids if name.startswith(prefix.strip().lower())) if prefix.strip() else []
     if len(matches) == 1:
         return matches[0]
     if matches:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from triage.app.inventory import Host
 from triage.app.notifier import Notifier
 from triage.app.operations import App, safety_advice
+from triage.app.records import OPEN
 from triage.app.runner import Runner
 from triage.core.errors import Busy, Conflict, NotFound, UsageError
 from triage.core.events import ApprovalWithdrawn, Notice, RemediationDecided
@@ -105,8 +106,8 @@ class Service:
     def alert(self, by: str, name: str, text: str) -> str:
         """Starts a session on the alert's host, or joins the one that is open there. Returns its id."""
         with self.app.journal.lease("alerts", patience=60):  # another service may have had the same alert
-            for it in self.app.records.summaries():
-                if it.target == name and it.driver == "service" and it.is_open and not it.dry_run:
+            for it in self.app.records.summaries(statuses=OPEN):
+                if it.target == name and it.driver == "service" and not it.dry_run:
                     session = self.session(it.session_id)
                     self.app.remark(session, text, by)
                     self._runner.schedule(session.id, session.state.created)  # for the danger screen
@@ -166,6 +167,6 @@ class Service:
         stale = datetime.now(UTC) - LONGEST_WAIT
         return {
             it.session_id
-            for it in self.app.records.summaries()
+            for it in self.app.records.summaries(statuses=("running", "awaiting_approval"))
             if it.driver == "service" and (it.status == "running" or (it.waiting_since and it.waiting_since < stale))
         }

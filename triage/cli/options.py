@@ -35,7 +35,11 @@ Format = Annotated[
     typer.Option("--format", case_sensitive=False, help="For a ticket, or as one self-contained page."),
 ]
 Session = Annotated[str, typer.Argument(metavar="SESSION", help="An id, the start of one, or `last`.")]
-Remediation = Annotated[str, typer.Argument(metavar="REMEDIATION", help="An id, or the start of one.")]
+Remediation = Annotated[str, typer.Argument(metavar="REMEDIATION", help="An id, the start of one, or `last`.")]
+OnHost = Annotated[str | None, typer.Option("--host", metavar="HOST", help="Only this host's, or those of 'web*'.")]
+Limit = Annotated[
+    int | None, typer.Option(metavar="N", min=0, help="The newest N, or 0 for all. At a terminal it is 20.")
+]
 Inventory = Annotated[Path | None, typer.Option(metavar="FILE", help="An Ansible inventory, in INI or YAML.")]
 Role = Annotated[
     Literal["viewer", "operator", "approver"],

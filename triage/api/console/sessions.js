@@ -3,10 +3,21 @@
 import { get, keep, post } from "./api.js";
 import { badge, check, field, fill, form, h, region, section, when } from "./dom.js";
 
+const PAGE = 50;
+
 export async function sessionsPage(me, signal) {
-  const list = region("div", draw);
+  let limit = PAGE;
+  const load = async () => list.show(await get(`sessions?limit=${limit + 1}`));
+  function showMore() {
+    limit += PAGE;
+    return load();
+  }
+  const list = region("div", (sessions) => [
+    draw(sessions.slice(0, limit)),
+    sessions.length > limit && form("form", showMore, h("button", "Show older sessions")),
+  ]);
   const trouble = h("p.problem", { role: "status" });
-  keep(async () => list.show(await get("sessions")), signal, (text) => fill(trouble, text));
+  keep(load, signal, (text) => fill(trouble, text));
   const side = me.role !== "viewer" && section("Look at a machine", startForm(await get("targets")));
   return [h("h1", "Sessions"), trouble, h("div.columns", list, h("aside", side))];
 }
@@ -21,6 +32,7 @@ function draw(sessions) {
 const row = (it) =>
   h("li", h("a", { href: `#/sessions/${it.session_id}` },
     h("span.line", h("strong", it.target), it.status !== "running" && badge(it.only_read ? "only_a_read" : it.outcome), badge(it.status), it.dry_run && badge("dry_run")),
+    (it.own_change || it.symptom) && h("span.headline", it.own_change ? `Own change: ${it.own_change}` : `“${it.symptom}”`),
     it.status !== "running" && h("span.headline", it.headline),
     it.started_at && h("span.quiet", `${when(it.started_at)} · ${it.started_by}`),
   ));

@@ -9,41 +9,14 @@ app = typer.Typer()
 
 
 @app.command()
-def backups(as_json: o.Json = False) -> None:
+def backups(host: o.OnHost = None, limit: o.Limit = None, as_json: o.Json = False) -> None:
     """List the backups and snapshots that Triage keeps."""
-    from triage.cli.screen import Part, print_json
     from triage.cli.terminal import Terminal
-    from triage.cli.views.listing import local_time, show_listing
-    from triage.core.text import one_line, size_in_words
+    from triage.cli.views.listing import show_backups
 
-    rows = [
-        {
-            "remediation": progress.remediation.id,
-            "session_id": session_id,
-            "proposed_at": progress.proposed_at.isoformat(),
-            "target": progress.remediation.target,
-            "protection": progress.remediation.protection.kind,
-            "bytes": progress.protection.size if progress.protection else 0,
-            "snapshots": [snapshot.name for snapshot in progress.snapshots_taken],
-            "title": progress.remediation.title,
-        }
-        for session_id, state in Terminal().open_app().records.outlines()
-        for progress in state.remediations.values()
-        if progress.protection or progress.snapshots_taken
-    ]
-    if as_json:
-        return print_json(rows)
-    table: list[list[Part]] = [
-        [
-            str(row["remediation"]),
-            local_time(str(row["proposed_at"])),
-            one_line(str(row["target"])),
-            "snapshot" if row["snapshots"] else f"file backup, {size_in_words(int(str(row['bytes'])))}",
-            one_line(str(row["title"]), 60),
-        ]
-        for row in rows
-    ]
-    show_listing("REMEDIATION PROPOSED TARGET KEPT CHANGE", table, "Triage keeps no backup or snapshot.")
+    records = Terminal().open_app().records
+    if_empty = f"Triage keeps no backup or snapshot{f' of {host}' if host else ''}."
+    show_backups(lambda most: records.backups_as_json(host=host, limit=most), limit, as_json, if_empty)
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""`triage journal`: verify, export, migrate and key."""
+"""`triage journal`: verify, export, migrate, reindex and key."""
 
 import sys
 from pathlib import Path
@@ -65,6 +65,19 @@ def migrate() -> None:
     Screen().say(
         f"Moved {plural(sessions, 'session')} to PostgreSQL, where they verify. The old database is now {old}."
     )
+
+
+@app.command()
+def reindex() -> None:
+    """Build the index behind the listings afresh, from the journal."""
+    from triage.cli.terminal import Terminal
+    from triage.core.text import plural
+
+    with Terminal() as terminal:
+        index = terminal.open_app().records.index
+        terminal.screen.busy("Reading the journal")
+        sessions = index.rebuild()
+    terminal.screen.say(f"Indexed {plural(sessions, 'session')}.")
 
 
 @app.command("key")

@@ -1,0 +1,166 @@
+"""What the index says of one session. A change to that needs a new `tables.VERSION`."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from triage.core.errors import JournalError
+from triage.core.history import outline
+from triage.core.journal import chain
+from triage.core.journal.store import Journal
+from triage.core.models import Level, Model
+from triage.core.outcome import outcome_of
+from triage.core.session import fold
+from triage.core.state import Progress, State
+from triage.core.text import inert_json, one_line
+
+OPEN = ("running", "awaiting_approval", "awaiting_answer")
+_LONGEST_TEXT = 300
+_AHEAD_OF_ALL = 2**62
+
+Row = dict[str, Any]
+
+
+class Summary(Model):
+    session_id: str
+    status: str
+    outcome: Level | None
+    headline: str
+    started_at: datetime | None = None  # this and the rest are unknown for a damaged session
+    target: str = ""
+    brain: str = ""
+    dry_run: bool = False
+    driver: str = ""
+    started_by: str = ""
+    waiting_since: datetime | None = None  # for a decision
+    only_read: bool = False  # so its outcome says nothing of the machine
+    symptom: str = ""  # this and the next three are cut to a line
+    worst_finding: str = ""  # of those that count; else of those that were resolved, and it then says so
+    own_change: str = ""
+    only_reads: str = ""
+    advice_id: str | None = None  # that `triage fix` took into it
+    damaged: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+
+@dataclass
+class Entry:
+    """A session's rows, for each of the tables."""
+
+    session: Row
+    remediations: list[Row] = field(default_factory=list)
+    backups: list[Row] = field(default_factory=list)
+    damaged: bool = False
+
+
+def summary_of(journal: Journal, session_id: str) -> Summary:
+    try:
+        return _summary(session_id, outline(journal, session_id))
+    except JournalError as error:
+        return _damaged(session_id, error)
+
+
+def entry_of(journal: Journal, session_id: str, number: int) -> Entry:
+    try:
+        state = outline(journal, session_id)
+    except JournalError as error:
+        return Entry(_session_row(_damaged(session_id, error), number, _beginning(journal, session_id)), damaged=True)
+    session = _session_row(_summary(session_id, state), number, state)
+    entry = Entry(session)
+    for remediation_id, progress in state.remediations.items():
+        entry.remediations.append({"session_id": session_id, "remediation_id": remediation_id})
+        if progress.protection or progress.snapshots_taken:
+            place = {"session_id": session_id, "host": session["host"], "proposed": progress.proposed_at.timestamp()}
+            entry.backups.append(place | {"backup": _backup(session_id, progress)})
+    return entry
+
+
+def searchable(text: str) -> str:
+    """As it stands in a column that is searched. PostgreSQL takes no NUL."""
+    return one_line(text).lower()
+
+
+def _session_row(summary: Summary, number: int, state: State | None) -> Row:
+    keys = "\n".join(map(searchable, state.findings if state else ()))
+    return {
+        "session_id": summary.session_id,
+        "number": number,
+        "attention": number + _AHEAD_OF_ALL if summary.status.startswith("awaiting") else number,
+        "host": searchable(state.created.target.name) if state else None,
+        "started": state.started_at.timestamp() if state else None,
+        "status": summary.status,
+        "outcome": summary.outcome,
+        "advice_id": summary.advice_id,
+        "swept": bool(state and state.overview),
+        "finding_keys": f"\n{keys}\n",
+        "summary": inert_json(summary.model_dump_json()),
+    }
+
+
+def _summary(session_id: str, state: State) -> Summary:
+    outcome, created = outcome_of(state), state.created
+    waiting = state.unsettled if state.status == "awaiting_approval" else None
+    failure = state.ended.summary if state.ended and state.status == "failed" else ""
+    return Summary(
+        session_id=session_id,
+        started_at=state.started_at,
+        target=created.target.name,
+        status=state.status,
+        outcome=outcome.level,
+        headline=waiting.remediation.title if waiting else state.question or failure or outcome.reason,
+        brain=created.brain,
+        dry_run=created.dry_run,
+        driver=created.driver,
+        started_by=created.operator,
+        waiting_since=waiting.proposed_at if waiting else None,
+        only_read=state.has_only_read,
+        symptom=_as_a_line(created.symptom),
+        worst_finding=_as_a_line(_worst_finding(state)),
+        own_change=_as_a_line(created.own_change),
+        only_reads=_as_a_line(created.only_reads),
+        advice_id=created.advice.remediation_id if created.advice else None,
+    )
+
+
+def _worst_finding(state: State) -> str:
+    counting = [finding for finding in state.open_findings if not state.acceptance_of(finding)]
+    resolved = [finding for key, finding in state.findings.items() if key in state.resolved]
+    worst = max(counting or resolved, key=lambda finding: finding.level.rank, default=None)
+    if worst is None:
+        return ""
+    return worst.title if counting else f"Resolved: {worst.title}"
+
+
+def _as_a_line(text: str) -> str:
+    return one_line(" ".join(text.split()), _LONGEST_TEXT)
+
+
+def _damaged(session_id: str, error: JournalError) -> Summary:
+    return Summary(session_id=session_id, status="failed", outcome=Level.ROUTINE, headline=str(error), damaged=True)
+
+
+def _beginning(journal: Journal, session_id: str) -> State | None:
+    """If a damaged session's first event can be read, a search by host or time still finds it."""
+    with suppress(JournalError):
+        return fold(map(chain.decode, journal.page(session_id, 0, 1)))
+    return None
+
+
+def _backup(session_id: str, progress: Progress) -> str:
+    remediation = progress.remediation
+    backup = {
+        "remediation": remediation.id,
+        "session_id": session_id,
+        "proposed_at": progress.proposed_at.isoformat(),
+        "target": remediation.target,
+        "protection": remediation.protection.kind,
+        "bytes": progress.protection.size if progress.protection else 0,
+        "snapshots": [snapshot.name for snapshot in progress.snapshots_taken],
+        "title": remediation.title,
+    }
+    return inert_json(json.dumps(backup, ensure_ascii=False))
