@@ -105,7 +105,7 @@ def report_of(session_id: str, state: State, head: str, contact: str | None) -> 
     outcome, created = outcome_of(state, contact), state.created
     findings = [
         reported(finding, key in state.resolved, state.acceptance_of(finding), state.disputes.get(key))
-        for key, finding in state.findings.items()
+        for key, finding in sorted(state.findings.items(), key=lambda item: item[1].is_a_site_check)
     ]
     not_checked = [ReportedGap(check=it.check, reason=it.reason) for it in state.gaps if it.applicable]
     if not state.assessments:

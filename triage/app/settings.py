@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 
 from triage.agent.providers import PROVIDERS, ProviderName
 from triage.app.host_settings import AnyCase, Assertion, Brain, HostSettings, Pattern, merged_for
+from triage.checks.site.entry import SiteCheck
 from triage.checks.thresholds import Thresholds
 from triage.core.errors import UsageError
 from triage.core.files import full_path
@@ -85,6 +86,7 @@ class Settings(Model):
     public_url: str = Field("http://127.0.0.1:8000", pattern=r"^https?://\S+$")
     thresholds: Thresholds = Field(default_factory=Thresholds)
     hosts: dict[Pattern, HostSettings] = Field(default_factory=dict)
+    checks: tuple[SiteCheck, ...] = ()
 
     def for_host(self, target: Target) -> HostSettings:
         """A variable beats the host's tables, which beat the rest of the file. Nothing beats the brain `rules`."""
@@ -108,8 +110,21 @@ def config_file() -> Path:
 
 
 def load_settings() -> Settings:
-    from_file = _read_config(config_file())
-    from_variables = {name: value for name in Settings.model_fields if name != "hosts" and (value := _variable(name))}
+    text, from_file = _read_config(config_file())
+    if from_file.pop("checks", None) is None:
+        return _validated(from_file)
+    from triage.agent.prompt import BUILT_IN_CATALOG
+    from triage.checks.site.loading import site_checks_in
+    from triage.core.gate import load_catalog
+
+    settings = _validated(from_file)
+    checks = site_checks_in(text, config_file(), lambda: load_catalog(BUILT_IN_CATALOG, settings.catalog))
+    return settings.model_copy(update={"checks": checks})
+
+
+def _validated(from_file: dict[str, Any]) -> Settings:
+    names = (name for name in Settings.model_fields if name not in ("hosts", "checks"))
+    from_variables = {name: value for name in names if (value := _variable(name))}
     try:
         return Settings.model_validate(from_file | from_variables)
     except ValidationError as error:
@@ -141,13 +156,14 @@ def _fault_in_hosts(fault: "ErrorDetails") -> str:
     return f"`{field}` under {where} is not a setting of a host. Those are: {fields}."
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def _read_config(path: Path) -> tuple[str, dict[str, Any]]:
     try:
         if path.stat().st_size > _LARGEST_CONFIG:
             raise ValueError("it is over the limit of 1 MB")
-        return _lower_case(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        text = path.read_text(encoding="utf-8-sig")
+        return text, _lower_case(tomllib.loads(text))
     except FileNotFoundError:
-        return {}
+        return "", {}
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"{path} cannot be read as TOML in UTF-8: {error}. Correct it, or remove it.") from error
 

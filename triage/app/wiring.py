@@ -165,6 +165,7 @@ class Wiring:
         own_names = (*target.own_names, identity.hostname, *identity.addresses)
         gate = self.gate(sudo=target.uses_sudo(identity), own_names=own_names)
         gate = RedfishGate() if isinstance(target, RedfishTarget) else gate
+        site_checks = tuple(check for check in settings.checks if check.applies_to(target.own_names))
         policy = Policy(
             write_timeout=settings.write_timeout,
             revert_after=settings.revert_after,
@@ -172,8 +173,11 @@ class Wiring:
             protected_units=settings.protected_units,
             protected_paths=settings.protected_paths,
             thresholds=settings.thresholds,
+            site_checks=site_checks,
         )
-        return Workbench(Reader(session, transport, gate, self.redactor, settings.command_timeout), self.vault, policy)
+        named = " ".join(check.url or check.command for check in site_checks)
+        reader = Reader(session, transport, gate, self.redactor, settings.command_timeout, named)
+        return Workbench(reader, self.vault, policy)
 
     def brain(self, bench: Workbench) -> Brain:
         created = bench.session.state.created

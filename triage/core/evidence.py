@@ -63,8 +63,15 @@ def _names_of(read: Read) -> set[str]:
 
 
 def printed(read: Read) -> str:
-    """All that can be quoted from a read. That it never came back is evidence too."""
-    return f"{read.text}\n[timed out]" if read.timed_out else read.text
+    """All that can be quoted from a read. That it never came back, or ended without a word, is evidence too."""
+    if read.timed_out:
+        return f"{read.text}\n[timed out]"
+    is_silent = read.exit_code is not None and not any(map(str.isalnum, read.text.replace(MARKER, "")))
+    return f"{read.text}\n{ending_of(read)}" if is_silent else read.text
+
+
+def ending_of(read: Read) -> str:
+    return f"[exit status {read.exit_code}]"
 
 
 def _squeezed(text: str) -> str:

@@ -22,6 +22,7 @@ _BMC = re.compile(
     r"(?:(?P<scheme>https?)://)?(?P<host>[\w.-]{1,253}|\[[0-9a-f:.]+\])(?::(?P<port>[0-9]{1,5}))?(?:/redfish(?:/v1)?)?/?",
     re.IGNORECASE | re.ASCII,
 )
+SITE_CHECK = "site.check"  # the rule of the [[checks]] in config.toml
 
 
 class Model(BaseModel):
@@ -294,6 +295,15 @@ class Finding(Model):
     @property
     def level(self) -> Level:
         return self.impact.level
+
+    @property
+    def is_a_site_check(self) -> bool:
+        return self.key.startswith(f"{SITE_CHECK}:")
+
+    @property
+    def precedence(self) -> tuple[int, bool]:
+        """Sorts the gravest first. A site's check says only that something fails, so it follows what says why."""
+        return -self.level.rank, self.is_a_site_check
 
     def relevance_to(self, symptom: str) -> int:
         """How many of the symptom's words it names."""

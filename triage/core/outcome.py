@@ -40,7 +40,7 @@ def judge(findings: Sequence[Finding], doubts: Sequence[str], contact: str | Non
             do_now="Close that gap, and look again.",
             would_worsen="Taking this for a clean bill of health.",
         )
-    worst = max(findings, key=lambda finding: (finding.level.rank, finding.impact is Impact.PHYSICAL_DANGER))
+    worst = min(findings, key=lambda finding: (finding.precedence, finding.impact is not Impact.PHYSICAL_DANGER))
     others = f" ({plural(len(findings) - 1, 'other open finding')})" if len(findings) > 1 else ""
     do_now = worst.advice or _DO_NOW[worst.level]
     if worst.level is Level.EMERGENCY:

@@ -25,13 +25,13 @@ class Lookup:
     why_not: str = ""
 
 
-def look_up(name: str, state: State, read: Callable[[str], Read]) -> Lookup:
+def look_up(name: str, state: State, read: Callable[[str], Read], in_settings: str = "") -> Lookup:
     identity = state.identity
     if identity is None or identity.mounted_at or state.created.target.kind == "relay":
         return Lookup()
     addresses = _in_hosts_file(name, read(f"grep -iwF {name} /etc/hosts").stdout)
     if not addresses:
-        if not (_operator_has_used(name, state) or _is_configured(name, read)):
+        if not (_mentions(in_settings, name) or _operator_has_used(name, state) or _is_configured(name, read)):
             return Lookup(
                 why_not=f"{name} was not looked up, since neither /etc/hosts, a server's configuration nor the "
                 f"operator names it; curl can pin it, as with `--resolve {name}:443:127.0.0.1`."

@@ -28,6 +28,7 @@ class Reader:
     gate: Gate
     redactor: Redactor
     timeout: float
+    named_by_operator: str = ""  # text from the settings, whose host names may be looked up
 
     def judge(self, command: str) -> Verdict:
         """May read from the target, to learn whether a host that the command names is the target itself."""
@@ -68,7 +69,7 @@ class Reader:
             name = next((name for name in verdict.unknown_names if name not in lookups), None)
             if name is None:
                 break
-            lookups[name] = own_names.look_up(name, self.session.state, self._read_about_a_name)
+            lookups[name] = own_names.look_up(name, self.session.state, self._read_about_a_name, self.named_by_operator)
             resolved = {name: lookup.addresses for name, lookup in lookups.items() if lookup.addresses}
             verdict = replace(self.gate, resolved=resolved).judge(command)
         if verdict.allowed:

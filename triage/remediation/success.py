@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from triage.core.errors import Refused
 from triage.core.events import Read
+from triage.core.expectation import affirms
 from triage.core.gate.queries import abridged
 from triage.core.models import Category, Finding, Verification
 from triage.core.state import State
@@ -17,7 +18,6 @@ NEVER_SENT = 255  # exit statuses
 ENDED_BY_TIMEOUT = 124
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
 _NUMBER = re.compile(r"(-?[0-9]+(?:\.[0-9]+)?)%?")
-_DENIAL = re.compile(r"(?:\b(?:not|no|no longer|never|non)|n't)(?: yet| currently)?[ _-]+\Z", re.IGNORECASE)
 
 
 def refuse_if_unsound(bench: Workbench, check: Verification) -> None:
@@ -115,23 +115,13 @@ def claimed_findings(fixes: Sequence[str] | None, state: State) -> list[Finding]
 def _prints_what_it_must(check: Verification, read: Read) -> bool:
     expected = check.expect.strip()
     if check.compare == "contains":
-        return not expected or _affirms(read.text, expected)
+        return not expected or affirms(read.text, expected)
     if check.compare == "line":
         return expected in (line.strip() for line in read.text.splitlines())
     last_line = read.stdout.strip().rpartition("\n")[2]
     words = last_line.split()[check.column - 1 : check.column] if check.column else [last_line]
     found, wanted = _number("".join(words)), _number(expected)
     return found is not None and wanted is not None and _COMPARISONS[check.compare](found, wanted)
-
-
-def _affirms(text: str, expected: str) -> bool:
-    """`active` is not found in "inactive", `0` in "100" or "0.5", nor `running` in "not running"."""
-    start = r"(?<![^\W_])" if expected[0].isalnum() else ""
-    if expected[0].isdigit():
-        start += r"(?<!\d\.)(?<!(?<![^\W_])-)"
-    end = r"(?!\.?\d)" if expected[-1].isdigit() else ""
-    places = (found.start() for found in re.finditer(start + re.escape(expected) + end, text))
-    return any(not _DENIAL.search(text, max(0, place - 30), place) for place in places)
 
 
 def _number(word: str) -> float | None:

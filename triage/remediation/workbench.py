@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from triage.checks.engine import Check
 from triage.checks.engine.sweep import sweep
 from triage.checks.registry import checks_for
+from triage.checks.site.entry import SiteCheck
+from triage.checks.site.following import as_checks
+from triage.checks.site.trial import problems_now
 from triage.checks.thresholds import Thresholds
 from triage.core.events import Assessed, Read
 from triage.core.models import Identity
@@ -24,6 +27,7 @@ class Policy:
     protected_units: tuple[str, ...]
     protected_paths: tuple[str, ...]
     thresholds: Thresholds
+    site_checks: tuple[SiteCheck, ...] = ()  # those whose `hosts` fit this one
 
 
 @dataclass(frozen=True)
@@ -54,4 +58,14 @@ class Workbench:
         return self.reader.read([Probe(command, purpose) for command in commands], "remediation")
 
     def sweep(self, *, after: str = "", only: Sequence[Check] = ()) -> Assessed:
-        return sweep(self.reader, only or checks_for(self.transport.sweep), self.policy.thresholds, after)
+        first = () if only else as_checks(self.site_checks)
+        return sweep(self.reader, only or checks_for(self.transport.sweep), self.policy.thresholds, after, first)
+
+    @property
+    def site_checks(self) -> tuple[SiteCheck, ...]:
+        """The operator's own checks for this host. They need a running system."""
+        return self.policy.site_checks if self.transport.sweep == "shell" else ()
+
+    def try_site_checks(self, purpose: str) -> dict[str, str]:
+        """By name: nothing if it passes, or else a sentence on why it fails or could not be made."""
+        return problems_now(self.reader, self.site_checks, purpose, "remediation")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from triage.checks.engine.lead import Lead
 from triage.checks.engine.output import Output
 from triage.checks.engine.reading import Reading
 from triage.checks.thresholds import Thresholds
@@ -28,6 +29,7 @@ class Case:
     unproven: Sequence[Finding] = field(
         default=(), kw_only=True
     )  # of `earlier`, those that no fix's check has answered
+    leads: list[Lead] = field(default_factory=list, kw_only=True)  # heard only from a check that runs first
 
     def report(self, *findings: Finding | None) -> None:
         for finding in filter(None, findings):
@@ -59,6 +61,7 @@ class Check:
     emergency: bool = False  # whether it could find one
     rerun: bool = True  # whether a software fix could change its answer
     defers: bool = field(default=False, kw_only=True)  # to another check that finds the same, and sees it first-hand
+    follows_leads: bool = field(default=True, kw_only=True)  # or only a symptom that a person gave
     plugin: str = field(default="", kw_only=True)  # the entry point that it came from; Triage fills this in
 
     def is_suspected_by(self, symptom: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from triage.core.events import Read
+from triage.core.evidence import ending_of
 from triage.core.gate.queries import abridged
 from triage.core.models import Evidence
 from triage.core.redaction import MARKER
@@ -44,6 +45,8 @@ class Output:
         self.about = about
         self.timed_out = read.timed_out
         self.cut = read.cut
+        self.seconds = read.seconds
+        self.refusal = read.refusal
         self.refused = bool(read.refusal)
         self.unparsed_lines: list[str] = []
         self.accounted_for = False  # by a gap or a finding of the check's own
@@ -118,6 +121,10 @@ class Output:
         self.accounted_for = True
         return self.quote("[timed out]")
 
+    def quote_silence(self) -> tuple[Evidence, ...]:
+        """For a finding that rests on a command that printed nothing worth quoting."""
+        return self.quote(ending_of(self._read))
+
     def mark_unparsed(self, line: str) -> None:
         """For a parser: this line should have been understood, and was not."""
         self.unparsed_lines.append(line)
@@ -141,7 +148,7 @@ class Output:
     def why_unanswered(self, package: str = "") -> str:
         shown, tool = f"`{one_line(abridged(self.command), 120)}`", self.command.split()[0]
         if self.refused:
-            return f"{shown} was refused: {self._read.refusal.split('. ')[0]}. Check TRIAGE_CATALOG."
+            return f"{shown} was refused: {self.refusal.split('. ')[0]}. Check TRIAGE_CATALOG."
         if self.timed_out:
             return f"{shown} timed out. If the machine is only slow, raise TRIAGE_COMMAND_TIMEOUT."
         if self.cut:

@@ -3,11 +3,13 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from traceback import extract_tb
 
 from triage.checks.engine.check import Case, Check
+from triage.checks.engine.lead import Lead, with_causes_named
 from triage.checks.engine.output import Incomplete, Memo, Output
 from triage.checks.engine.ranking import consolidated
 from triage.checks.engine.reading import Reading, together
@@ -26,31 +28,26 @@ _MOST_ROUNDS = 300
 _NOT_A_CHECK = re.compile(r"/triage/checks/(?:engine/|plugins\.py)|/pydantic/|/lib/python[\d.]+/(?!\w+-packages/)|^<")
 
 
-def sweep(reader: Reader, checks: Sequence[Check], thresholds: Thresholds, after: str = "") -> Assessed:
-    """`after` names the remediation that prompts a second look."""
+def sweep(
+    reader: Reader, checks: Sequence[Check], thresholds: Thresholds, after: str = "", first: Sequence[Check] = ()
+) -> Assessed:
+    """`after` names the remediation that prompts a second look. The others follow the leads of the `first` checks."""
     state = reader.session.state
-    assert state.identity
-    symptom = state.created.symptom
-    cases = {
-        check: Case(
-            state.identity,
-            thresholds,
-            symptom,
-            suspected=check.is_suspected_by(symptom),
-            earlier=[finding for finding in state.findings.values() if finding.check == check.name],
-            emergency=check.emergency,
-            since_change=(datetime.now(UTC) - state.changed_at).total_seconds() if state.changed_at else math.inf,
-            unproven=[finding for finding in _unproven(state, after) if finding.check == check.name],
-        )
-        for check in checks
-        if check.rerun or not after
-    }
-    outputs: dict[str, list[Output]] = {check.name: [] for check in cases}
     source = f"sweep:{len(state.assessments)}"
-    resumed = {read.command: read for read in state.reads.values() if read.source == source}
-    answer(
-        together(examined(check, case, outputs[check.name]) for check, case in cases.items()), reader, source, resumed
-    )
+    known = {read.command: read for read in state.reads.values() if read.source == source}
+    outputs: dict[str, list[Output]] = {}
+
+    def run(checks: Sequence[Check], leads: Sequence[Lead]) -> dict[Check, Case]:
+        cases = {
+            check: _case_for(check, state, thresholds, after, leads) for check in checks if check.rerun or not after
+        }
+        readings = (examined(check, case, outputs.setdefault(check.name, [])) for check, case in cases.items())
+        answer(together(readings), reader, source, known)
+        return cases
+
+    leading = run(first, ())
+    leads = [lead for case in leading.values() if not _is_accepted(case, state) for lead in case.leads]
+    cases = run(checks, leads) | leading
     findings, dropped = _proven(cases, state)
 
     names = [check.name for check in cases]
@@ -62,7 +59,7 @@ def sweep(reader: Reader, checks: Sequence[Check], thresholds: Thresholds, after
     gaps = {check.name: tuple(dict.fromkeys(case.gaps)) for check, case in cases.items() if case.gaps}
     assessed = Assessed(
         checks=tuple(names),
-        findings=tuple(consolidated(findings, symptom, standing)),
+        findings=tuple(with_causes_named(consolidated(findings, _symptom(state, leads), standing), leads)),
         fired=tuple(fired),
         gaps=gaps,
         overview={label: text for case in cases.values() for label, text in case.overview.items()},
@@ -73,6 +70,29 @@ def sweep(reader: Reader, checks: Sequence[Check], thresholds: Thresholds, after
     )
     reader.session.record(*dropped, assessed)
     return assessed
+
+
+def _case_for(check: Check, state: State, thresholds: Thresholds, after: str, leads: Sequence[Lead]) -> Case:
+    assert state.identity
+    symptom = _symptom(state, leads if check.follows_leads else ())
+    return Case(
+        state.identity,
+        thresholds,
+        symptom,
+        suspected=check.is_suspected_by(symptom),
+        earlier=[finding for finding in state.findings.values() if finding.check == check.name],
+        emergency=check.emergency,
+        since_change=(datetime.now(UTC) - state.changed_at).total_seconds() if state.changed_at else math.inf,
+        unproven=[finding for finding in _unproven(state, after) if finding.check == check.name],
+    )
+
+
+def _symptom(state: State, leads: Sequence[Lead]) -> str:
+    return "\n".join(filter(None, [state.created.symptom, *(lead.symptom for lead in leads)]))
+
+
+def _is_accepted(case: Case, state: State) -> bool:
+    return any(state.acceptance_of(finding) for finding in (*case.findings, *case.earlier))
 
 
 def _unproven(state: State, after: str) -> list[Finding]:
@@ -129,7 +149,7 @@ def _is_probe(asked: object) -> bool:
     return isinstance(asked.command, str) and isinstance(asked.purpose, str) and bool(asked.command.strip())
 
 
-def answer(reading: Reading[object], reader: Reader, source: str, known: dict[str, Read]) -> None:
+def answer(reading: Reading[object], reader: Reader, source: str, known: dict[str, Read], purpose: str = "") -> None:
     """Answers each round of probes. No command runs twice, and none that is `known` runs at all."""
     identity = reader.session.state.identity
     as_root = bool(identity and identity.root)
@@ -137,7 +157,8 @@ def answer(reading: Reading[object], reader: Reader, source: str, known: dict[st
     try:
         probes = next(reading)
         while True:
-            new = {probe.command: probe for probe in probes if probe.command not in known}
+            asked = (replace(probe, purpose=purpose) for probe in probes) if purpose else probes
+            new = {probe.command: probe for probe in asked if probe.command not in known}
             known |= zip(new, reader.read(list(new.values()), source), strict=True)
             outputs = [Output(known[ask.command], about=ask.purpose, as_root=as_root, memo=memo) for ask in probes]
             probes = reading.send(outputs)

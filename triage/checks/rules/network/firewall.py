@@ -147,5 +147,8 @@ def _in_words(culprit: Filter) -> str:
 
 
 CHECK = Check(
-    "firewall", examine, r"firewall|nft|iptables|time.? ?out|hang|refus|reach|connect|block|outside|site|web|port\b"
+    "firewall",
+    examine,
+    r"firewall|nft|iptables|time.? ?out|hang|refus|reach|connect|block|outside|site|web|port\b",
+    follows_leads=False,  # that a port fails from the machine itself is no reason to open it to others
 )

@@ -1,0 +1,97 @@
+"""The site's checks within a sweep: a failing one is a finding and a lead, and one that was not made is a gap."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from functools import partial
+from urllib.parse import urlsplit
+
+from triage.checks.engine import Case, Cause, Check, Reading, Rule, command, lines_of, read
+from triage.checks.engine.lead import Lead
+from triage.checks.facts.addresses import is_loopback
+from triage.checks.facts.software import usual_at
+from triage.checks.site.entry import SiteCheck
+from triage.checks.site.trial import Failed, NotMade, quietly, shown, tried
+from triage.core.models import SITE_CHECK, Impact
+
+FAILS = Rule(
+    SITE_CHECK,
+    Impact.SERVICE_DOWN,
+    title="Your check {subject} fails",
+    meaning="It is one of the [[checks]] in config.toml.",
+    advice="Find out why it fails. If the check itself is out of date, correct it in config.toml.",
+)
+_UNIT_NAMES = {
+    "mysql": "mysql|mariadb",
+    "redis": "redis|valkey",
+    "apache": "apache2|httpd",
+    "php-fpm": r"php[\d.]*-fpm",
+}
+
+
+def as_checks(checks: Sequence[SiteCheck]) -> list[Check]:
+    return [Check(FAILS.on(check.name), partial(_examine, check)) for check in checks]
+
+
+def _examine(check: SiteCheck, case: Case) -> Reading[None]:
+    result = yield from quietly(tried(check))
+    if isinstance(result, NotMade):
+        case.unchecked(FAILS.on(check.name), result.why, emergency=True)
+    if isinstance(result, Failed):
+        case.report(FAILS.finding(check.name, Cause(result.why, result.evidence)))
+        case.leads.append((yield from quietly(_lead(check, result.complaint))))
+    elif case.earlier:  # like a symptom it lasts, so that a cause is cleared by the same look that found it
+        case.leads.append((yield from quietly(_lead(check, "is stale" if check.file else "is down"))))
+
+
+def _lead(check: SiteCheck, complaint: str) -> Reading[Lead]:
+    """The check's name is left out of the symptom, where it could pass for a service's."""
+    key, subject = FAILS.on(check.name), shown(check)
+    if check.url:
+        return (yield from _lead_of_url(key, subject, complaint))
+    if check.port:
+        port = int(check.port.partition(":")[2])
+        unit = yield from _unit_meant_for(port)
+        return Lead(key, f"port {port} refuses connections {unit}", _marks_of_port(port, unit))
+    if check.unit and check.expect.lower() == "inactive":
+        return Lead(key, "")  # to name a unit is to say that it should run
+    if check.unit:
+        return Lead(key, f"{subject} is down", [_exactly(subject)])
+    if check.file:
+        start = re.split(r"[*?]", subject)[0]
+        place, mark = (subject, _exactly(subject)) if start == subject else (posixpath.dirname(start), re.escape(start))
+        return Lead(key, f"the job's output {place} {complaint}", [mark])
+    # Its options and paths would be taken for pages and services.
+    names = [word for word in subject.split()[1:] if re.fullmatch(r"https?://\S+|\w[\w@.-]*", word)]
+    return Lead(key, f"{' '.join(names)} {complaint}", [rf":{re.escape(name)}(?:\.service)?\n" for name in names])
+
+
+def _lead_of_url(key: str, url: str, complaint: str) -> Reading[Lead]:
+    parts = urlsplit(url)
+    host, usual_port = parts.hostname or "", 443 if parts.scheme == "https" else 80
+    port = parts.port or usual_port
+    unit = (yield from _unit_meant_for(port)) if complaint == "is down" and port != usual_port else ""
+    name = r"(?:localhost|127\.0\.0\.1|\[::1\]|\*)" if is_loopback(host) else re.escape(host)
+    site = rf"(?<![\w.-]){name}(?::{port})" + ("?" if port == usual_port else "")
+    marks = [rf"{site}{re.escape(parts.path.rstrip('/'))}/?(?![\w/.-]|:\d)", rf"{site}/?(?![\w/.-]|:\d)"]
+    if complaint == "is down":
+        marks += _marks_of_port(port, unit)
+    return Lead(key, f"{url} {complaint} {unit}", marks)
+
+
+def _unit_meant_for(port: int) -> Reading[str]:
+    """The one local service whose unit file has this number, if there is just one."""
+    search = command("grep", "-lsE", f"^(Exec|Environment).*[ :=]{port}([^0-9]|$)")
+    output = yield from read(f"{search} /etc/systemd/system/*.service")
+    units = [posixpath.basename(path) for path in lines_of(output.seen)]
+    return units[0] if len(units) == 1 else ""
+
+
+def _marks_of_port(port: int, unit: str) -> list[str]:
+    servers = [rf"\Aunit\.\w+:(?:{_UNIT_NAMES.get(name, name)})" for name in usual_at(f":{port}")]
+    number = rf"(?:(?<!\w)port |(?:\d\.\d+|localhost|[\]*]):){port}(?!\d)"
+    return [*([_exactly(unit)] if unit else []), number, *servers]
+
+
+def _exactly(name: str) -> str:
+    return rf"(?<![\w@.-]){re.escape(name)}(?![\w/-]|\.\w)"
