@@ -1,12 +1,14 @@
-"""Sessions that only read: one command, one view, or the timeline of changes. They call no brain and judge nothing."""
+"""Sessions that only read: one command, one view, what changed, or checks to suggest. They call no brain."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from triage.app.operations import App
+from triage.checks.engine import Question, Reading
 from triage.checks.engine.look import Sight, ask, look
 from triage.checks.engine.output import SWEEP_CAP
 from triage.checks.facts.changes.timeline import Timeline, timeline
+from triage.checks.site.suggesting import Suggestions, suggested
 from triage.checks.views.asking import check_moment, moment_there, view_named
 from triage.core.errors import TargetError
 from triage.core.events import Ending, Read, SessionEnded
@@ -39,6 +41,18 @@ def read_changes(app: App, target: Target, authorization: str | None, when: str 
             raise TargetError(f"What changed cannot be read. {' '.join(gap.reason for gap in gaps)}")
         count = plural(len(found.changes), "change")
         _finish(reader, f"It listed {count} since {found.period.stamp(found.period.since)}.", *gaps)
+    return found, gaps
+
+
+def suggest_checks(app: App, target: Target, authorization: str | None) -> tuple[Suggestions, list[Gap]]:
+    def suggest(question: Question) -> Reading[Suggestions]:
+        return suggested(question.case, target.name, app.settings.checks, app.wiring.catalog)
+
+    with _reader(app, target, authorization, "what runs, to suggest checks") as reader:
+        found, gaps = ask(reader, "suggestions", suggest)
+        if found is None:
+            raise TargetError(f"What runs there cannot be read. {' '.join(gap.reason for gap in gaps)}")
+        _finish(reader, f"It suggested {plural(len(found.entries), 'check')}.", *gaps)
     return found, gaps
 
 

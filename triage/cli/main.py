@@ -15,6 +15,7 @@ from triage.cli.commands import (
     approve,
     backups,
     catalog,
+    checks,
     classify,
     doctor,
     eval,
@@ -46,7 +47,7 @@ def _together(*commands: typer.Typer) -> typer.Typer:
 
 
 _SECTIONS = {
-    "Diagnose": _together(run.app, read.app, explain.app, fleet.app, doctor.app),
+    "Diagnose": _together(run.app, read.app, explain.app, fleet.app, checks.app, doctor.app),
     "Decide and undo": _together(approve.app, resume.app, fix.app, rollback.app, accept.app),
     "Look back": _together(sessions.app, report.app, note.app, backups.app, journal.app),
     "Check before you trust it": _together(catalog.app, classify.app, eval.app),

@@ -22,7 +22,7 @@ _OTHER_WORDS = {"service": "unit", "path": "file", "http": "url", "exec": "comma
 _LINE_MARK = "__line_"
 
 
-class _BadField(Exception):
+class BadField(Exception):
     def __init__(self, field: str, why: str) -> None:
         self.field, self.why = field, why
 
@@ -36,10 +36,10 @@ def site_checks_in(text: str, path: Path, catalog: Callable[[], Catalog]) -> tup
     positions: dict[str, int] = {}
     for position, entry in enumerate(entries):
         try:
-            check = _checked(entry, catalog)
+            check = checked(entry, catalog)
             if (first := positions.setdefault(check.name.casefold(), position)) != position:
-                raise _BadField("name", f"is taken by the check at line {_line_of(text, first, 'name')}. Rename one")
-        except _BadField as bad:
+                raise BadField("name", f"is taken by the check at line {_line_of(text, first, 'name')}. Rename one")
+        except BadField as bad:
             line = _line_of(text, position, bad.field)
             message = f"{path}, line {line}: `{one_line(bad.field, 60)}` {_of_which(entry)}{bad.why}."
             raise UsageError(Redactor().redact(message)) from None
@@ -60,24 +60,24 @@ def _of_which(entry: object) -> str:
     return f'in the check "{one_line(Redactor().redact(name), 60)}" ' if name.strip() else "in this check "
 
 
-def _checked(entry: object, catalog: Callable[[], Catalog]) -> SiteCheck:
+def checked(entry: object, catalog: Callable[[], Catalog]) -> SiteCheck:
     if not isinstance(entry, dict):
-        raise _BadField("checks", "must be a list of tables. Begin each check with [[checks]], in double brackets")
+        raise BadField("checks", "must be a list of tables. Begin each check with [[checks]], in double brackets")
     fields = _known_fields(entry)
     try:
         check = SiteCheck.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
         why = 'is missing. Give it one, as in name = "shop"' if first["type"] == "missing" else first["ctx"]["error"]
-        raise _BadField(str(first["loc"][0]), str(why)) from None
+        raise BadField(str(first["loc"][0]), str(why)) from None
     _require_one_kind(fields)
     for field in ("name", "expect"):
         if Redactor().redact(text := getattr(check, field)) != text:
-            raise _BadField(field, "looks like a secret, and Triage masks those. Use other text")
+            raise BadField(field, "looks like a secret, and Triage masks those. Use other text")
     if check.unit and check.expect.lower() not in ("", *UNIT_STATES):
-        raise _BadField("expect", f"must be one of {', '.join(UNIT_STATES)} for a unit. Correct it, or remove it")
+        raise BadField("expect", f"must be one of {', '.join(UNIT_STATES)} for a unit. Correct it, or remove it")
     if check.url and not re.fullmatch(r"[^\s\\{}\[\]]*", re.sub(r"//\[[\w:]+\]", "", check.url, count=1)):
-        raise _BadField("url", "holds a space, a bracket or a backslash. Percent-encode it, as in %20")
+        raise BadField("url", "holds a space, a bracket or a backslash. Percent-encode it, as in %20")
     if check.command:
         _require_a_read(check.command, catalog())
     return check
@@ -87,9 +87,9 @@ def _known_fields(entry: dict[str, Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for key, value in entry.items():
         if (field := key.lower()) in fields:
-            raise _BadField(key, "is given twice. Remove one")
+            raise BadField(key, "is given twice. Remove one")
         if field not in SiteCheck.model_fields:
-            raise _BadField(key, f"is not a field of a check. {_advice_on_unknown(field)}")
+            raise BadField(key, f"is not a field of a check. {_advice_on_unknown(field)}")
         fields[field] = value
     return fields
 
@@ -103,13 +103,13 @@ def _advice_on_unknown(field: str) -> str:
 def _require_one_kind(fields: dict[str, Any]) -> None:
     kinds = [field for field in fields if field in KINDS]
     if not kinds:
-        raise _BadField("[[checks]]", f"has nothing to check. Give it {_ONE_KIND}")
+        raise BadField("[[checks]]", f"has nothing to check. Give it {_ONE_KIND}")
     if len(kinds) > 1:
-        raise _BadField(kinds[1], f"cannot stand beside `{kinds[0]}`: a check has {_ONE_KIND}. Make two checks")
+        raise BadField(kinds[1], f"cannot stand beside `{kinds[0]}`: a check has {_ONE_KIND}. Make two checks")
     for field, fitting in FITS.items():
         if field in fields and kinds[0] not in fitting:
             goes_with = " or ".join(f"`{kind}`" for kind in fitting)
-            raise _BadField(field, f"does not fit `{kinds[0]}`; it goes with {goes_with}. Remove it")
+            raise BadField(field, f"does not fit `{kinds[0]}`; it goes with {goes_with}. Remove it")
 
 
 def _require_a_read(command: str, catalog: Catalog) -> None:
@@ -118,7 +118,7 @@ def _require_a_read(command: str, catalog: Catalog) -> None:
     # The gate's reason quotes a part of the command, and half a secret would not be recognised.
     reason = _judged(masked := Redactor().redact(command), catalog).reason
     why = "it holds a secret" if masked != command else reason.split(". ")[0].rstrip(".")
-    raise _BadField("command", f"is not a read: {why}. `triage catalog` lists what may be read")
+    raise BadField("command", f"is not a read: {why}. `triage catalog` lists what may be read")
 
 
 def _judged(command: str, catalog: Catalog) -> Verdict:

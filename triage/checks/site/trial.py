@@ -73,10 +73,10 @@ def problems_now(reader: Reader, checks: Sequence[SiteCheck], purpose: str, sour
         results.extend((yield from together(map(tried, checks))))
 
     answer(try_all(), reader, source, known={}, purpose=purpose)
-    return {check.name: _in_a_sentence(result) for check, result in zip(checks, results, strict=True)}
+    return {check.name: in_a_sentence(result) for check, result in zip(checks, results, strict=True)}
 
 
-def _in_a_sentence(result: Result) -> str:
+def in_a_sentence(result: Result) -> str:
     if isinstance(result, NotMade):
         return f"It could not be made: {result.why}"
     return f"{result.why.rstrip('.')}." if result else ""
