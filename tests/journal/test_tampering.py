@@ -27,6 +27,11 @@ class Database:
         finally:
             self.journal.close()  # no connection may be carried into a forked command
 
+    def bodies(self):
+        """Each event's number and text, also of those that are stored packed."""
+        (session_id,) = self.journal.session_ids()
+        return [(link.seq, link.body) for link in self.journal.page(session_id, 0, 1000)]
+
 
 @pytest.fixture
 def guarded(home):
@@ -52,7 +57,7 @@ def test_the_database_refuses_changes(guarded):
 
 def rewrite_chain(database):
     previous = "0" * 64
-    for seq, body in database.execute("SELECT seq, body FROM events ORDER BY seq"):
+    for seq, body in database.bodies():
         body = body.replace("FAILED!", "PASSED")[:-66] + previous + '"}'
         previous = hashlib.sha256(body.encode()).hexdigest()
         database.execute(

@@ -37,6 +37,7 @@ _STATUSES = {
     errors.Forbidden: 403,
     errors.Conflict: 409,
     errors.Refused: 409,
+    errors.Archived: 410,
     errors.Busy: 429,
     errors.TargetError: 502,
     errors.TriageError: 503,

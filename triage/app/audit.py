@@ -2,18 +2,20 @@
 
 from collections import deque
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from triage.app.operations import App
 from triage.app.records import Records
-from triage.core.errors import JournalError, UsageError
-from triage.core.journal import moving
+from triage.core.errors import Archived, JournalError, UsageError
+from triage.core.journal import archive, moving
+from triage.core.journal.archive_record import BadArchive
 from triage.core.journal.chain import Broken, Head
 from triage.core.journal.export import export, verify_lines
 from triage.core.journal.heads import read_public_key
 from triage.core.journal.store import Journal
+from triage.core.text import one_line
 
 __all__ = ["Verified", "export", "migrate", "public_key", "verify", "verify_file"]
 
@@ -22,16 +24,32 @@ __all__ = ["Verified", "export", "migrate", "public_key", "verify", "verify_file
 class Verified:
     heads: list[Head] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)  # the first in each session that has one
+    archives: int = 0  # that are in their place, unchanged
+    moved: list[str] = field(default_factory=list)  # archives that are not, by the name that they had
 
 
 def verify(journal: Journal, session_ids: list[str] | None = None) -> Verified:
     verified = Verified()
     for session_id in session_ids or journal.every_trace():
         try:
-            verified.heads += [Head(last.seq, last.hash) for last in deque(journal.verified(session_id), maxlen=1)]
-        except Broken as broken:
-            verified.faults.append(str(broken))
+            _verify_session(journal, session_id, verified)
+        except (Broken, BadArchive) as fault:
+            verified.faults.append(str(fault))
     return verified
+
+
+def _verify_session(journal: Journal, session_id: str, verified: Verified) -> None:
+    if not (session_id.isascii() and session_id.isalnum() and len(session_id) < 100):  # it names a file
+        raise Broken(one_line(session_id, 40), 1, "no session can have that id, so it was changed")
+    heads: list[Head] = []
+    with suppress(Archived):
+        heads = [Head(last.seq, last.hash) for last in deque(journal.verified(session_id), maxlen=1)]
+    if not (record := journal.archive_record(session_id)):
+        verified.heads += heads
+    elif archive.check(journal, record):
+        verified.archives += 1
+    else:
+        verified.moved.append(record.file)
 
 
 def verify_file(journal: Journal, lines: Iterable[str], key_file: Path | None) -> Verified:
@@ -41,8 +59,7 @@ def verify_file(journal: Journal, lines: Iterable[str], key_file: Path | None) -
             "Save what `triage journal key` prints there, and give it with --public-key FILE."
         )
     key = read_public_key(key_file or journal.heads.public_key_file)
-    heads = verify_lines(lines, key, lambda: {it: journal.signed_heads(it) for it in journal.heads.session_ids()})
-    return Verified(list(heads.values()))
+    return Verified(list(verify_lines(lines, key, journal).values()))
 
 
 def migrate(app: App) -> tuple[int, Path]:

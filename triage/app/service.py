@@ -61,8 +61,11 @@ class Service:
         return Session(self.app.journal, session_id)
 
     def require(self, session_id: str) -> None:
-        if not (session_id.isascii() and session_id.isalnum() and self.app.journal.length(session_id)):
-            raise NotFound("There is no such session. GET /sessions lists them.")
+        if session_id.isascii() and session_id.isalnum():
+            if self.app.journal.length(session_id):
+                return
+            self.app.journal.refuse_if_archived(session_id)
+        raise NotFound("There is no such session. GET /sessions lists them.")
 
     def remediation(self, session: Session, remediation_id: str) -> Progress:
         if remediation_id not in session.state.remediations:

@@ -1,14 +1,18 @@
 """Files that people hand to a command."""
 
+import gzip
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
 from triage.app.photos import MAX_BYTES
-from triage.core.errors import UsageError
+from triage.core.errors import JournalError, UsageError
 from triage.core.files import full_path
+from triage.core.journal.lines import LONGEST_LINE
 
 
 @contextmanager
@@ -23,6 +27,18 @@ def opened(path: Path | None) -> Iterator[TextIO]:
         raise
     except OSError as error:
         raise UsageError(f"{path or 'Standard input'} cannot be read: {error.strerror}. Check the path.") from error
+
+
+@contextmanager
+def export_lines(path: Path) -> Iterator[Iterator[str]]:
+    """The lines of an export, or of an archive if its name ends in .gz."""
+    with opened(path) as file:
+        is_archive = path.suffix.lower() == ".gz"
+        with gzip.open(file.buffer, "rt", encoding="utf-8-sig", errors="replace") if is_archive else file as text:
+            try:
+                yield iter(partial(text.readline, LONGEST_LINE), "")
+            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+                raise JournalError(f"The archive {path} was changed or cut short: {error}. Use a copy.") from error
 
 
 def read_photo(path: Path) -> bytes:

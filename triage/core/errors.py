@@ -29,6 +29,10 @@ class JournalError(TriageError):
     """The journal cannot be read or extended, so nothing may go on."""
 
 
+class Archived(JournalError):
+    """The session has been moved out of the journal. The message says where to."""
+
+
 class TargetError(TriageError):
     """The target cannot be reached, or stopped answering."""
 

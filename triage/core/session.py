@@ -17,8 +17,9 @@ def new_id() -> str:
 
 
 def fold(history: Iterable[Recorded]) -> State:
-    first, *rest = history
-    if not isinstance(first.event, SessionCreated):
+    rest = iter(history)
+    first = next(rest, None)  # there is none if it was archived a moment ago
+    if first is None or not isinstance(first.event, SessionCreated):
         raise JournalError("A session's first event is missing. Run `triage journal verify`.")
     state = State(first.event, first.at)
     try:

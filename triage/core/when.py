@@ -1,4 +1,4 @@
-"""A moment in the past, as people type it."""
+"""A moment in the past, or an age, as people type it."""
 
 import re
 from datetime import date, datetime, time, timedelta
@@ -33,11 +33,24 @@ def moment_of(when: str, now: datetime) -> datetime:
     return moment
 
 
-def _parsed(when: str, now: datetime) -> datetime:
-    if age := _AGE.fullmatch(when):
+def seconds_of(age: str) -> float:
+    seconds = _seconds(" ".join(age[:100].lower().split()))
+    if seconds is None:
+        raise UsageError(f"`{one_line(age, 60)}` is not an age. Write it as in 90d, 12w, 12h, 30min or 0s.")
+    return seconds
+
+
+def _seconds(text: str) -> float | None:
+    if age := _AGE.fullmatch(text):
         for unit, seconds in _UNITS.items():
             if unit.startswith(age[2]):
-                return datetime.fromtimestamp(now.timestamp() - float(age[1]) * seconds, now.tzinfo)
+                return float(age[1]) * seconds
+    return None
+
+
+def _parsed(when: str, now: datetime) -> datetime:
+    if (seconds := _seconds(when)) is not None:
+        return datetime.fromtimestamp(now.timestamp() - seconds, now.tzinfo)
     if not when or not (parts := _DAY_AND_TIME.fullmatch(when)):
         raise ValueError(when)
     clock = time.fromisoformat(re.sub(r"^\d:", r"0\g<0>", parts[2] or "00:00").replace(" ", "").upper())

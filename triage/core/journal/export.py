@@ -1,6 +1,6 @@
 """Exports: a session's events with its signed head, which a stranger can check with the public key alone."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
@@ -21,10 +21,8 @@ def export(journal: Journal, session_id: str) -> Iterator[str]:
         yield to_line(last, journal.heads.sign(session_id, chain.Head(last.seq, last.hash)).signature)
 
 
-def verify_lines(
-    lines: Iterable[str], key: Ed25519PublicKey, local_heads: Callable[[], dict[str, list[heads.SignedHead]]]
-) -> dict[str, chain.Head]:
-    """Each session's head. A mirror bears no signatures, so its sessions are held against `local_heads`."""
+def verify_lines(lines: Iterable[str], key: Ed25519PublicKey, journal: Journal) -> dict[str, chain.Head]:
+    """Each session's head. A mirror bears no signatures, so its sessions are held against the journal's heads."""
     tails: dict[str, heads.SignedHead] = {}
     for number, line in enumerate(lines, start=1):
         if not line.strip():
@@ -39,7 +37,8 @@ def verify_lines(
         tails[link.session_id] = heads.SignedHead(chain.follow(previous, link), signature)
     if not tails:
         raise JournalError("The file holds no events. Make one with `triage journal export SESSION`.")
-    known = {} if all(tail.signature for tail in tails.values()) else local_heads()
+    is_mirror = not all(tail.signature for tail in tails.values())
+    known = journal.heads.session_ids() if is_mirror else set()
     for session_id, tail in tails.items():
         if tail.signature and not heads.is_signed_by(key, session_id, tail):
             why = "the chain was rewritten, or signed with another key than this one (see --public-key)"
@@ -47,7 +46,10 @@ def verify_lines(
         if not tail.signature:
             if session_id not in known:
                 raise chain.Broken(session_id, tail.head.seq + 1, "the tail was cut, along with its signature")
-            heads.match(session_id, tail.head, known[session_id])
-    for session_id in known.keys() - tails.keys():
-        heads.match(session_id, chain.EMPTY, known[session_id])
+            heads.match(session_id, tail.head, journal.signed_heads(session_id))
+    for session_id in known - tails.keys():
+        if record := journal.archive_record(session_id):  # the mirror may have been begun since
+            record.check_signature(journal.heads)
+        else:
+            heads.match(session_id, chain.EMPTY, journal.signed_heads(session_id))
     return {session_id: tail.head for session_id, tail in tails.items()}

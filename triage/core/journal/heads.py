@@ -23,11 +23,7 @@ class SignedHead(NamedTuple):
 
 
 def is_signed_by(key: Ed25519PublicKey, session_id: str, signed: SignedHead) -> bool:
-    try:
-        key.verify(bytes.fromhex(signed.signature), _statement(session_id, signed.head))
-    except (InvalidSignature, ValueError):
-        return False
-    return True
+    return _is_valid(key, _statement(session_id, signed.head), signed.signature)
 
 
 def match(session_id: str, tail: Head, candidates: list[SignedHead]) -> SignedHead:
@@ -67,7 +63,13 @@ class Heads:
             yield HeadFile(self, session_id, descriptor)
 
     def sign(self, session_id: str, head: Head) -> SignedHead:
-        return SignedHead(head, self._private_key.sign(_statement(session_id, head)).hex())
+        return SignedHead(head, self.signature_of(_statement(session_id, head)))
+
+    def signature_of(self, statement: bytes) -> str:
+        return self._private_key.sign(statement).hex()
+
+    def has_signed(self, statement: bytes, signature: str) -> bool:
+        return _is_valid(self.public_key, statement, signature)
 
     @cached_property
     def _private_key(self) -> Ed25519PrivateKey:
@@ -116,6 +118,14 @@ def read_public_key(path: Path) -> Ed25519PublicKey:
             f"No public key can be read from {path}: {error}. "
             "`triage journal key` prints it on the machine that wrote the journal."
         ) from error
+
+
+def _is_valid(key: Ed25519PublicKey, statement: bytes, signature: str) -> bool:
+    try:
+        key.verify(bytes.fromhex(signature), statement)
+    except (InvalidSignature, ValueError, TypeError):
+        return False
+    return True
 
 
 def _statement(session_id: str, head: Head) -> bytes:

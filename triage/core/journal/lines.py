@@ -4,6 +4,8 @@ import re
 
 from triage.core.journal.chain import Link
 
+LONGEST_LINE = 256 * 2**20  # more than the longest read can come to, with every character escaped
+
 _OPENING = re.compile(r'\{"session_id":"(\w+)","seq":([0-9]{1,18}),"kind":"(\w+)",')
 _CLOSING = re.compile(r',"hash":"([0-9a-f]{64})"(?:,"signature":"([0-9a-f]{128})")?\}\Z')
 

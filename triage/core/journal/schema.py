@@ -1,6 +1,8 @@
 """The database, brought up to date when it is opened."""
 
+import sqlite3
 import time
+from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -8,8 +10,9 @@ import sqlalchemy as sa
 from triage.core.errors import JournalError, UsageError
 from triage.core.extras import require_extra
 from triage.core.files import locked
+from triage.core.journal.packing import Body
 
-LATEST_REVISION = "0002"
+LATEST_REVISION = "0003"
 OUTAGE_SECONDS = 60
 
 events = sa.Table(
@@ -19,9 +22,18 @@ events = sa.Table(
     sa.Column("session_id", sa.Text),
     sa.Column("seq", sa.BigInteger),
     sa.Column("kind", sa.Text),
-    sa.Column("body", sa.Text),
+    sa.Column("body", Body),
     sa.Column("hash", sa.Text),
     sa.Column("once", sa.Text),
+)
+archived = sa.Table(
+    "archived",
+    sa.MetaData(),
+    sa.Column("session_id", sa.Text),
+    sa.Column("events", sa.BigInteger),
+    sa.Column("head_hash", sa.Text),
+    sa.Column("last_id", sa.BigInteger),
+    *(sa.Column(name, sa.Text) for name in ("file", "sha256", "at", "operator", "signature")),
 )
 tokens = sa.Table(
     "tokens", sa.MetaData(), *(sa.Column(name, sa.Text) for name in ("name", "role", "hash", "created_at"))
@@ -44,8 +56,14 @@ def _sqlite(path: Path) -> sa.Engine:
     engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(path)), connect_args={"timeout": 60}, max_overflow=-1
     )
-    sa.event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous=FULL"))
+    sa.event.listen(engine, "connect", _set_up_sqlite)
     return engine
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.execute("PRAGMA synchronous=FULL")
+    connection.execute("PRAGMA journal_size_limit=8388608")  # or the log stays as long as it has ever been
+    connection.text_factory = partial(str, encoding="utf-8", errors="replace")  # so a damaged row can be named
 
 
 def _postgres(url: str) -> sa.Engine:
@@ -83,6 +101,7 @@ def _migrate(connection: sa.Connection) -> None:
     from alembic import command, config, util
 
     if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")  # it takes effect only in a new file
         connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         connection.exec_driver_sql("BEGIN")  # the driver opens no transaction for schema changes by itself
     settings = config.Config(attributes={"connection": connection})

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,10 @@ from triage.core.errors import Conflict, JournalError
 from triage.core.events import Event, SessionCreated
 from triage.core.files import locked, private_folder
 from triage.core.journal import chain, heads, mirror
+from triage.core.journal.archive_record import ArchiveRecord
 from triage.core.journal.chain import Head, Link
-from triage.core.journal.schema import LINK_COLUMNS, events, open_database
+from triage.core.journal.packing import PACKED_KIND
+from triage.core.journal.schema import LINK_COLUMNS, archived, events, open_database
 from triage.core.text import inert_json
 
 _TAIL = (
@@ -22,6 +24,11 @@ _TAIL = (
     .where(events.c.session_id == sa.bindparam("session_id"))
     .order_by(events.c.seq.desc())
     .limit(1)
+)
+_RECORD = sa.select(archived).where(archived.c.session_id == sa.bindparam("session_id"))
+# Left to itself, SQLite would give out the ids of archived events again, and `news` would miss those that got them.
+_NEXT_SQLITE_ID = sa.text(
+    "max(coalesce((SELECT max(id) FROM events), 0), coalesce((SELECT max(last_id) FROM archived), 0)) + 1"
 )
 
 
@@ -38,6 +45,7 @@ class Journal:
         self._mirror_path = mirror_path
         self._warn = warn
         self._shared = bool(database_url)
+        self._insertion = events.insert() if self._shared else events.insert().values(id=_NEXT_SQLITE_ID)
         with self._explained():
             self._engine = open_database(private_folder(home), database_url)
         if self._shared and self.position() and not (home / "keys").exists():
@@ -50,8 +58,10 @@ class Journal:
         head = Head(links[-1].seq, links[-1].hash)
         rows = [{**link._asdict(), "once": event.once} for link, event in zip(links, new, strict=True)]
         with self._explained(), self.heads.hold(session_id) as head_file:
+            if (tail := self._tail(session_id)) == chain.EMPTY != after:
+                self.refuse_if_archived(session_id)
             # Signing on top of a tail that nobody signed would make a forgery good.
-            if heads.match(session_id, self._tail(session_id), head_file.read()).head != after:
+            if heads.match(session_id, tail, head_file.read()).head != after:
                 return []
             head_file.write(after, head, durable=True)
             self._insert(rows, lambda: self._tail(session_id) == head)
@@ -64,7 +74,7 @@ class Journal:
             with self._engine.begin() as connection:
                 if self._shared:  # so that ids become visible in order, as `news` and the mirror rely on
                     connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('triage events'))")
-                connection.execute(events.insert(), rows)
+                connection.execute(self._insertion, rows)
         except sa.exc.IntegrityError as error:
             raise Conflict("That has already been done once, and cannot be done again.") from error
         except sa.exc.DBAPIError as error:
@@ -74,7 +84,7 @@ class Journal:
                 self._insert(rows, is_there)
 
     def verified(self, session_id: str, after: Head = chain.EMPTY) -> Iterator[Link]:
-        """A session's links, checked as they stream. Raises Broken at the first that is wrong."""
+        """A session's links, checked as they stream. Raises Broken at the first that is wrong, or Archived."""
         with self._explained():
             with self.heads.hold(session_id) as head_file:
                 signed, tail = head_file.read(), self._tail(session_id)
@@ -83,7 +93,37 @@ class Journal:
             for link in self._links(events.c.session_id == session_id, events.c.seq <= tail.seq, *unseen):
                 head = chain.follow(head, link)
                 yield link
+            if tail == chain.EMPTY or head != tail:
+                self.refuse_if_archived(session_id)
             heads.match(session_id, head, signed)
+
+    def archive_record(self, session_id: str) -> ArchiveRecord | None:
+        """It is not verified."""
+        with self.transaction() as connection:
+            row = connection.execute(_RECORD, {"session_id": session_id}).first()
+        return ArchiveRecord(*row) if row else None
+
+    def refuse_if_archived(self, session_id: str) -> None:
+        if record := self.archive_record(session_id):
+            record.check_signature(self.heads)
+            raise record.whereabouts(self.home)
+
+    def last_id(self, session_id: str) -> int:
+        with self.transaction() as connection:
+            return connection.scalar(_TAIL.with_only_columns(events.c.id), {"session_id": session_id}) or 0
+
+    def swap_for(self, record: ArchiveRecord) -> bool:
+        """Deletes a session's events and stores the record, at one stroke. Does nothing if the session has moved on."""
+        with self._explained(), self.heads.hold(record.session_id):
+            if self._tail(record.session_id) != record.head:
+                return False
+            if problem := self._catch_up_mirror():
+                raise JournalError(f"{problem}, and would lose what is archived. Mend that, and archive again.")
+            with self._engine.begin() as connection:
+                connection.execute(archived.insert(), record._asdict())
+                connection.execute(events.delete().where(events.c.session_id == record.session_id))
+            (self.home / "leases" / record.session_id).unlink(missing_ok=True)  # nothing can run for it any more
+        return True
 
     def signed_heads(self, session_id: str) -> list[heads.SignedHead]:
         with self._explained(), self.heads.hold(session_id) as head_file:
@@ -94,9 +134,10 @@ class Journal:
         return list(self.lengths())
 
     def every_trace(self) -> list[str]:
-        """Every session of which an event or a signed head is left."""
+        """Every session of which an event, a record of its archiving or a signed head is left."""
+        stored = sa.union(sa.select(events.c.session_id), sa.select(archived.c.session_id))
         with self._explained(), self._engine.connect() as connection:
-            return sorted({*connection.scalars(sa.select(events.c.session_id).distinct()), *self.heads.session_ids()})
+            return sorted({*map(str, connection.scalars(stored)), *self.heads.session_ids()})
 
     def unverified(
         self, kinds: Collection[str], session_id: str | None = None, *, newest_first: bool = False
@@ -112,9 +153,10 @@ class Journal:
         latest = sa.select(events.c.id).where(events.c.kind == kind).order_by(events.c.id.desc()).limit(look_back)
         oldest = sa.select(sa.func.min(latest.subquery().c.id)).scalar_subquery()
         as_stored = inert_json(json.dumps(text[:200], ensure_ascii=False))[1:-1]
-        holds_it = events.c.body.contains(as_stored, autoescape=True)
+        may_hold_it = sa.true() if kind == PACKED_KIND else events.c.body.contains(as_stored, autoescape=True)
         with self._explained():
-            yield from self._links(events.c.kind == kind, events.c.id >= oldest, holds_it, order=events.c.id.desc())
+            links = self._links(events.c.kind == kind, events.c.id >= oldest, may_hold_it, order=events.c.id.desc())
+            yield from (link for link in links if as_stored in link.body)
 
     def page(self, session_id: str, after: int, limit: int) -> list[Link]:
         """A session's next events, for showing. They are not verified."""
@@ -183,29 +225,36 @@ class Journal:
             query = sa.select(*LINK_COLUMNS).where(*conditions).order_by(order)
             yield from map(Link._make, connection.execution_options(yield_per=64).execute(query))
 
-    def _links_after(self, last: Link | None) -> Iterator[Link]:
-        position = 0
-        if last:
-            same = (
-                events.c.session_id == last.session_id,
-                events.c.seq == last.seq,
-                events.c.hash == last.hash,
-            )
+    def _links_after(self, mirrored: Iterable[Link]) -> Iterator[Link]:
+        return self._links(events.c.id > self._position_of(mirrored), order=events.c.id)
+
+    def _position_of(self, mirrored: Iterable[Link]) -> int:
+        """The id of the first of these events that has not been archived."""
+        gone = set()
+        for link in mirrored:
+            if link.session_id in gone:
+                continue
+            same = (events.c.session_id == link.session_id, events.c.seq == link.seq, events.c.hash == link.hash)
             with self._engine.connect() as connection:
-                if not (position := connection.scalar(sa.select(events.c.id).where(*same)) or 0):
-                    raise ValueError("its last event is not in this journal")
-        return self._links(events.c.id > position, order=events.c.id)
+                if position := connection.scalar(sa.select(events.c.id).where(*same)):
+                    return int(position)
+            if not self.archive_record(link.session_id):
+                raise ValueError("its last event is not in this journal")
+            gone.add(link.session_id)
+        return 0
 
     def _update_mirror(self) -> None:
-        if self._mirror_path is None:
-            return
+        if problem := self._catch_up_mirror():
+            self._warn(f"{problem}. The journal is whole, and the mirror catches up once that is mended.")
+
+    def _catch_up_mirror(self) -> str | None:
+        """Returns what is wrong, if it could not."""
         try:
-            mirror.catch_up(self._mirror_path, self._links_after)
+            if self._mirror_path:
+                mirror.catch_up(self._mirror_path, self._links_after)
         except (OSError, ValueError) as error:
-            self._warn(
-                f"The mirror {self._mirror_path} is behind: {error}. "
-                "The journal is whole, and the mirror catches up once that is mended."
-            )
+            return f"The mirror {self._mirror_path} is behind: {error}"
+        return None
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

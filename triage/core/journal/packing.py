@@ -1,0 +1,66 @@
+"""The sweep's reads are most of a journal, so the database holds them deflated. Nothing above it can tell.
+
+This is a stored format: the marker and the dictionary never change.
+"""
+
+import base64
+import zlib
+
+import sqlalchemy as sa
+
+from triage.core.journal.lines import LONGEST_LINE
+
+PACKED_KIND = "read"
+_SMALLEST = 400  # characters; a read with no output is shorter
+_MARKER = b"\x01"
+_DICTIONARY = (  # what every read repeats
+    b'{"session_id":"","seq":,"kind":"read","format":1,"at":"T:00:00.000+00:00","payload":{"command":"",'
+    b'"source":"sweep:0","purpose":"","refusal":"","ran":"","stdout":"","stderr":"","exit_code":0,"seconds":0.0,'
+    b'"timed_out":false,"cut":false,"note":""},"prev":"'
+)
+
+
+class Body(sa.TypeDecorator[str]):
+    """The column `body`. SQLite keeps packed bytes in it as they are, and PostgreSQL as Base64."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | bytes | None:
+        if value is None or not _is_worth_packing(value):
+            return value
+        packed = _pack(value)
+        return packed if dialect.name == "sqlite" else base64.b64encode(packed).decode()
+
+    def process_result_value(self, value: str | bytes | None, dialect: sa.Dialect) -> str | None:
+        try:
+            if isinstance(value, bytes):
+                return _unpack(value)
+            if value and dialect.name != "sqlite" and not value.startswith("{"):
+                return _unpack(base64.b64decode(value, validate=True))
+        except (ValueError, zlib.error):
+            return ""  # it matches no hash, so the chain names the event
+        return value
+
+
+def _is_worth_packing(body: str) -> bool:
+    # Within a JSON string these quotes would be escaped, so no output can pass for them.
+    return len(body) >= _SMALLEST and f'"kind":"{PACKED_KIND}"' in body[:100] and '"source":"sweep:' in body
+
+
+def _pack(body: str) -> bytes:
+    deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS, zdict=_DICTIONARY)
+    deflated = deflater.compress(body.encode()) + deflater.flush()
+    return _header(deflated) + deflated
+
+
+def _unpack(packed: bytes) -> str:
+    deflated = packed[len(_header(b"")) :]
+    if not packed.startswith(_header(deflated)):
+        raise ValueError("it is not as it was packed")
+    return zlib.decompressobj(-zlib.MAX_WBITS, _DICTIONARY).decompress(deflated, LONGEST_LINE).decode()
+
+
+def _header(deflated: bytes) -> bytes:
+    """The checksum is of the stored bytes, since some changes to them would still inflate to the same text."""
+    return _MARKER + zlib.crc32(deflated).to_bytes(4)
