@@ -158,7 +158,7 @@ def test_a_question_pauses_and_the_answer_reaches_the_model_redacted(model):
 
 def test_the_run_says_so_before_anything_goes_to_the_api(model):
     model.play(calls(read("uptime")))
-    shown = triage_cli("run", "--mock").stdout
+    shown = triage_cli("run", "--mock", "--verbose").stdout
     assert shown.index("will now be sent to the Anthropic API") < shown.index("read     uptime")
     assert "tokens in" in shown
 

@@ -26,6 +26,10 @@ class ReportedFinding(Model):
     dispute: Dispute | None
 
     @property
+    def counts(self) -> bool:
+        return not (self.resolved or self.accepted)
+
+    @property
     def standing(self) -> str:
         if self.resolved:
             return "resolved"
@@ -64,6 +68,8 @@ class ReportedRemediation(Model):
     can_undo: bool
     undoes: str | None
     only_looks: bool  # a requested command, which claims to fix nothing
+    written_by: str  # the person, for a change of their own or one that they amended
+    amends: str | None
 
     @property
     def standing(self) -> str:
@@ -196,4 +202,6 @@ def reported_remediation(progress: Progress) -> ReportedRemediation:
         can_undo=obstacle_to_undo(progress) is None,
         undoes=remediation.undoes,
         only_looks=remediation.only_looks,
+        written_by=remediation.written_by,
+        amends=remediation.amends,
     )

@@ -11,6 +11,7 @@ from triage.cli import approval, question
 from triage.cli.exit_status import FAILED, REACHED_FAIL_ON, WAITING
 from triage.cli.screen import Screen, complain, print_json
 from triage.cli.terminal import Terminal
+from triage.cli.views.ending import show_change, show_diagnosis
 from triage.cli.views.live import Live
 from triage.cli.views.report import show_report
 from triage.core.change import Status
@@ -20,7 +21,7 @@ from triage.core.session import Session
 
 
 def introduce(screen: Screen, app: App, session: Session, why_rules: str) -> None:
-    created = session.state.created
+    created, screen.wraps = session.state.created, True
     mode = {"ADVISE_ONLY": "advice only", "EXECUTE_RO": "read-only"}.get(
         created.capability, "changes need your approval"
     )
@@ -43,8 +44,10 @@ def attend(
     think: bool = True,
     verbose: bool = False,
 ) -> None:
-    """Advances the session, asks whoever is there when it waits, and ends with the report."""
-    session.observer = Live(terminal.screen, session)
+    """Advances the session, asks whoever is there when it waits, and ends with what came of it."""
+    terminal.screen.wraps = terminal.screen.is_terminal or not (verbose or as_json)
+    session.observer = live = Live(terminal.screen, session, verbose=verbose)
+    settled = {key for key, progress in session.state.remediations.items() if progress is not session.state.unsettled}
     try:
         with app.drive(session) as driver:
             first(driver)
@@ -61,12 +64,29 @@ def attend(
 
     report = app.report(session)
     if as_json:
+        live.catch_up()
         print_json(report.model_dump(mode="json"))
     elif (session.state.assessments or report.findings) and not (report.question and report.target == "relay"):
-        show_report(Screen(), report)
+        about_a_change = bool(session.state.created.own_change or undo or not think)
+        _show_ending(report, verbose, settled if about_a_change else None)
+    else:
+        live.catch_up()
     _say_what_is_next(terminal.screen, report)
     undo_failed = undo is not None and undo.status in (Status.FAILED, Status.OUTCOME_UNKNOWN, Status.EXPIRED)
     raise typer.Exit(FAILED if undo_failed else _exit_status(report, fail_on, session_matters=undo is None))
+
+
+def _show_ending(report: Report, verbose: bool, settled_before: set[str] | None) -> None:
+    """`settled_before` is given where the command was for a change, and not for a diagnosis."""
+    screen = Screen()
+    if verbose:
+        return show_report(screen, report)
+    screen.wraps = True
+    if settled_before is None:
+        return show_diagnosis(screen, report)
+    recent = [change for change in report.remediations if change.id not in settled_before] or report.remediations
+    undone = {change.undoes for change in recent}
+    show_change(screen, report, [change for change in report.remediations if change in recent or change.id in undone])
 
 
 def _got_an_answer(terminal: Terminal, app: App, driver: Driver) -> bool:
@@ -84,7 +104,8 @@ def _say_what_is_next(screen: Screen, report: Report) -> None:
         waiting = next(it for it in report.remediations if it.status is Status.PENDING)
         flag = " --accept-no-rollback" if waiting.needs_confirmation else ""
         screen.say("\nWaiting for a decision. This change has not been made.")
-        screen.say(f"triage approve {waiting.id}{flag}    (or: triage reject {waiting.id})\n{resume}", indent=2)
+        gap = "\n" if flag else "    "
+        screen.say(f"triage approve {waiting.id}{flag}{gap}(or: triage reject {waiting.id})\n{resume}", indent=2)
     elif report.status == "awaiting_answer":
         screen.say("\nWaiting for an answer:")
         screen.say((report.question or "", "bold"), f"\n{resume} --message 'your answer'", indent=2)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -25,6 +26,7 @@ LEVEL_STYLES = {
     "self_care": "bold green",
 }
 _WIDEST = 120
+_NARROW = 80
 _LABEL_WIDTH = 15
 
 
@@ -40,6 +42,7 @@ class Screen:
         self._console = _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
         self._console.file.reconfigure(errors="backslashreplace")  # type: ignore[attr-defined]
         self._spinner: Status | None = None
+        self.wraps = self.is_terminal  # in a pipe, lines are otherwise left whole, for grep
 
     @property
     def is_terminal(self) -> bool:
@@ -51,9 +54,9 @@ class Screen:
         lines = list(text.split(allow_blank=True))
         if self.is_terminal and exact:
             lines = [piece for line in lines for piece in _folded(line, max(20, self._console.width - indent))]
-        elif self.is_terminal:
-            width = max(20, min(self._console.width, _WIDEST) - indent)
-            lines = list(text.wrap(self._console, width, overflow="fold"))
+        elif self.wraps and not exact:
+            columns = min(self._console.width, _WIDEST) if self.is_terminal else _NARROW
+            lines = [piece for line in lines for piece in self._wrapped(line, max(20, columns - indent))]
         margin = _assembled([label])
         margin.stylize("not bold on default", 0, len(margin.plain) - len(margin.plain.lstrip()))
         margin.pad_right(indent - margin.cell_len)
@@ -61,6 +64,19 @@ class Screen:
             line.rstrip()
             self._console.print(margin + line, soft_wrap=True)
             margin = Text(" " * indent)
+
+    def _wrapped(self, line: Text, width: int) -> list[Text]:
+        """A command in backticks stays on one line if it fits, so that it can be copied."""
+
+        def as_one_word(command: re.Match[str]) -> str:
+            return command[0].replace(" ", "_") if len(command[0]) < width - 2 else command[0]
+
+        line.expand_tabs()
+        joined, starts, end = re.sub(r"`[^`]*`", as_one_word, line.plain), [], 0
+        for piece in Text(joined).wrap(self._console, width, overflow="fold"):
+            starts.append(joined.index(piece.plain.rstrip(), end))
+            end = starts[-1] + len(piece.plain.rstrip())
+        return list(line.divide(starts[1:]))
 
     def field(self, label: str, *parts: Part, width: int = _LABEL_WIDTH, exact: bool = False) -> None:
         self.say(*parts, indent=2 + max(width, len(label) + 2), label=(f"  {label}", "dim"), exact=exact)
@@ -84,7 +100,7 @@ class Screen:
         if self._spinner is None:
             self._spinner = self._console.status("")
             self._spinner.start()
-        self._spinner.update(Text(one_line(text, 100), "dim"))
+        self._spinner.update(Text(one_line(text, max(20, min(100, self._console.width - 4))), "dim"))
 
     def with_progress(self, work: Iterable[T], total: int, label: str) -> Iterator[T]:
         from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn

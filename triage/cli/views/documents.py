@@ -7,7 +7,7 @@ from markupsafe import Markup, escape
 
 from triage.app.card import step_lines
 from triage.app.report import Report, ReportedRemediation
-from triage.cli.views.report import CATEGORY_TITLES, describe_brain, describe_usage
+from triage.app.report_text import CATEGORY_TITLES, describe_brain, describe_usage
 from triage.core.text import visible
 
 # What could start markup anywhere in a line, a link or a mention; and what could at its start.

@@ -7,19 +7,15 @@ from itertools import groupby
 from triage.app.card import step_lines
 from triage.app.pasted_output import Explained
 from triage.app.report import Report, ReportedFinding, ReportedRemediation
+from triage.app.report_text import CATEGORY_TITLES, describe_brain, describe_usage
 from triage.cli.approval import styled
 from triage.cli.screen import LEVEL_STYLES, Part, Screen
 from triage.cli.views.live import STATUS_STYLES
 from triage.core.change import Status
 from triage.core.gate.queries import abridged
-from triage.core.models import Category, Evidence, Level
-from triage.core.text import one_line, plural
+from triage.core.models import Evidence, Level
+from triage.core.text import one_line
 
-CATEGORY_TITLES = {
-    Category.HARDWARE: "Hardware",
-    Category.SOFTWARE_FIXABLE: "Software",
-    Category.NEEDS_HUMAN: "Needs a person",
-}
 _MOST_EVIDENCE = 4
 
 
@@ -35,7 +31,7 @@ def show_report(screen: Screen, report: Report) -> None:
     show_findings(screen, report.findings, report.session_id)
     screen.heading("Changes" + (" (dry run: all simulated)" if report.dry_run else ""))
     for remediation in report.remediations:
-        _show_remediation(screen, remediation)
+        show_remediation(screen, remediation)
     if not report.remediations:
         screen.say("Nothing was changed.", indent=2)
     for title, gaps in (("Not checked", report.not_checked), ("Not applicable", report.not_applicable)):
@@ -51,8 +47,12 @@ def show_report(screen: Screen, report: Report) -> None:
         screen.field("Usage", describe_usage(report))
 
 
+def outcome_heading(screen: Screen, outcome: Level | None) -> None:
+    screen.heading(f"Outcome: {outcome or 'none yet'}", LEVEL_STYLES.get(outcome or "", "bold"))
+
+
 def show_outcome(screen: Screen, judged: Report | Explained) -> None:
-    screen.heading(f"Outcome: {judged.outcome or 'none yet'}", LEVEL_STYLES.get(judged.outcome or "", "bold"))
+    outcome_heading(screen, judged.outcome)
     screen.field("Reason", one_line(judged.outcome_reason))
     screen.field("Do now", judged.do_now)
     if judged.would_worsen:
@@ -68,54 +68,52 @@ def show_findings(screen: Screen, findings: Sequence[ReportedFinding], session_i
             _show_finding(screen, finding, session_id)
 
 
-def describe_brain(report: Report) -> str:
-    return f"{one_line(report.model)}, through {report.provider}" if report.model else report.brain
-
-
-def describe_usage(report: Report) -> str:
-    usage = report.usage
-    sent = usage.prompt_tokens
-    cost = (
-        "cost unknown for this model" if usage.estimated_cost_usd is None else f"about ${usage.estimated_cost_usd:.2f}"
-    )
-    tokens = f"{sent:,} tokens in ({usage.cache_read_input_tokens:,} from the cache), {usage.output_tokens:,} out"
-    return f"{plural(usage.requests, 'request')}, {tokens}; {cost}"
-
-
-def _headline(screen: Screen, state: str, style: str, *title: Part) -> None:
+def headline(screen: Screen, state: str, style: str, *title: Part) -> None:
     screen.say(*title, indent=len(state) + 4, label=(f"  {state}", style))
 
 
 def _show_finding(screen: Screen, finding: ReportedFinding, session_id: str) -> None:
     style = "bold green" if finding.resolved else LEVEL_STYLES.get(finding.standing, "bold")
-    _headline(screen, finding.standing, style, (one_line(finding.title), "bold"))
-    if explanation := finding.explanation.removeprefix(f"{finding.title}.").strip():
-        screen.say(explanation, indent=4)
-    _show_evidence(screen, finding.evidence)
+    headline(screen, finding.standing, style, (one_line(finding.title), "bold"))
+    show_explanation(screen, finding)
+    show_evidence(screen, finding.evidence)
     if finding.advice and not finding.resolved:
         screen.say(("Advice: ", "bold"), finding.advice, indent=4)
-    if finding.dispute:
-        screen.say(("The model disputes this: ", "bold yellow"), finding.dispute.reason, indent=4)
-        _show_evidence(screen, finding.dispute.evidence)
+    show_dispute(screen, finding, session_id)
     if known := finding.accepted:
         whose = f"Dismissed by {known.by}" if known.dismissed else f"Known to {known.by}"
         screen.say(f"{whose}{f' until {known.until}' if known.until else ''}: {known.reason}", indent=4)
-    elif finding.dispute and not finding.resolved:
-        reason = " --reason TEXT" if finding.level is Level.EMERGENCY else ""
-        command = f"triage dismiss {session_id} {shlex.quote(finding.key)}{reason}"
-        screen.say("It still counts. If you agree: ", (command, "bold"), indent=4)
     screen.say((f"{one_line(finding.key)}, from the {finding.source}", "dim"), indent=4)
 
 
-def _show_evidence(screen: Screen, evidence: Sequence[Evidence]) -> None:
+def show_explanation(screen: Screen, finding: ReportedFinding) -> None:
+    if explanation := finding.explanation.removeprefix(f"{finding.title}.").strip():
+        screen.say(explanation, indent=4)
+
+
+def show_dispute(screen: Screen, finding: ReportedFinding, session_id: str, *, briefly: bool = False) -> None:
+    if not finding.dispute:
+        return
+    screen.say(("The model disputes this: ", "bold yellow"), finding.dispute.reason, indent=4)
+    show_evidence(screen, finding.dispute.evidence, briefly=briefly)
+    if finding.counts:
+        reason = " --reason TEXT" if finding.level is Level.EMERGENCY else ""
+        screen.say("It still counts. If you agree:", indent=4)
+        command = f"triage dismiss {session_id} {one_line(shlex.quote(finding.key))}{reason}"
+        screen.say((command, "bold"), indent=6, exact=True)
+
+
+def show_evidence(screen: Screen, evidence: Sequence[Evidence], *, briefly: bool = False) -> None:
+    longest_command, longest_quote = (72, 220) if briefly else (110, 600)
     for command, quoted in groupby(evidence[:_MOST_EVIDENCE], lambda piece: piece.command):
-        screen.say((one_line(abridged(command), 110), "dim"), indent=6, label=("    $", "dim"))
+        screen.say((one_line(abridged(command), longest_command), "dim"), indent=6, label=("    $", "dim"))
         for piece in quoted:
-            screen.say((piece.quote[:600], "cyan"), indent=6)
+            cut = "..." if len(piece.quote) > longest_quote else ""
+            screen.say((piece.quote[:longest_quote] + cut, "cyan"), indent=6)
 
 
-def _show_remediation(screen: Screen, it: ReportedRemediation) -> None:
-    _headline(screen, it.standing, STATUS_STYLES.get(it.standing, "bold"), one_line(it.title), (f"  {it.id}", "dim"))
+def show_remediation(screen: Screen, it: ReportedRemediation) -> None:
+    headline(screen, it.standing, STATUS_STYLES.get(it.standing, "bold"), one_line(it.title), (f"  {it.id}", "dim"))
     for line in step_lines(it.steps, it.diffs):
         screen.say(styled(line), indent=4, exact=True)
     if it.detail:

@@ -1,0 +1,174 @@
+"""How a run ends by default: the outcome, each cause once with its proof, and the next step."""
+
+from collections.abc import Sequence
+
+from triage.app.report import Report, ReportedFinding, ReportedGap, ReportedRemediation
+from triage.app.report_text import describe_cost
+from triage.cli.screen import LEVEL_STYLES, Screen
+from triage.cli.views.live import STATUS_STYLES
+from triage.cli.views.report import (
+    headline,
+    outcome_heading,
+    show_dispute,
+    show_evidence,
+    show_explanation,
+    show_remediation,
+)
+from triage.core.change import Status
+from triage.core.events import Ending
+from triage.core.models import Level
+from triage.core.text import one_line, plural, some
+
+_LABEL_WIDTH = 13
+_MOST_EXPLAINED = 2  # gaps, or accepted findings, that are given with their reasons; more are only named
+_MOST_NAMED = 20
+_TWO_LINES = 120
+
+
+def show_diagnosis(screen: Screen, report: Report) -> None:
+    outcome_heading(screen, report.outcome)
+    if not any(finding.counts for finding in report.findings):
+        screen.say(_reason(report), indent=2)
+    causes = [finding for finding in report.findings if finding.resolved or not finding.accepted]
+    for finding in causes:
+        _show_cause(screen, finding, report)
+        screen.say()
+    _show_changes(screen, report, report.remediations)
+    _show_accepted(screen, report.findings)
+    _show_gaps(screen, report.not_checked)
+    _show_summary(screen, report)
+    _show_next_step(screen, report)
+    _show_last_lines(screen, report)
+
+
+def show_change(screen: Screen, report: Report, changes: Sequence[ReportedRemediation]) -> None:
+    """For a person's own change, or an undo: what came of it, with the host's findings in a line each."""
+    if any(change.status is not Status.PENDING for change in changes):
+        screen.heading("The change")
+    _show_changes(screen, report, changes)
+    _show_undos(screen, changes)
+    outcome_heading(screen, report.outcome)
+    counting = [finding for finding in report.findings if finding.counts]
+    for finding in counting:
+        _marked(screen, finding.level, LEVEL_STYLES[finding.level], finding.title)
+    if not counting:
+        screen.say(_reason(report), indent=2)
+    _show_accepted(screen, report.findings)
+    _show_gaps(screen, report.not_checked)
+    if report.outcome is Level.EMERGENCY:
+        _field(screen, "Next", report.do_now)
+        _field(screen, "Avoid", report.would_worsen)
+    _field(screen, "Full report", f"triage report {report.session_id}")
+
+
+def _field(screen: Screen, label: str, text: str, style: str = "") -> None:
+    screen.field(label, (text, style), width=_LABEL_WIDTH)
+
+
+def _marked(screen: Screen, standing: str, style: str, title: str) -> None:
+    screen.say(one_line(title), indent=2 + max(_LABEL_WIDTH, len(standing) + 2), label=(f"  {standing}", style))
+
+
+def _reason(report: Report) -> str:
+    if report.outcome is not Level.SELF_CARE:
+        return one_line(report.outcome_reason)
+    return "No fault is open in what could be checked." if report.not_checked else "No fault is open."
+
+
+def _show_cause(screen: Screen, finding: ReportedFinding, report: Report) -> None:
+    style = "bold green" if finding.resolved else LEVEL_STYLES[finding.level]
+    headline(screen, finding.standing, style, (one_line(finding.title), "bold"))
+    if not finding.resolved:
+        show_explanation(screen, finding)
+    show_evidence(screen, finding.evidence, briefly=True)
+    if finding.resolved:
+        return
+    is_the_next_step = report.do_now.startswith(finding.advice)
+    if not (is_the_next_step or _names_a_fix(finding.advice, report)):
+        screen.say(("Advice: ", "bold"), finding.advice, indent=4)
+    show_dispute(screen, finding, report.session_id, briefly=True)
+
+
+def _names_a_fix(advice: str, report: Report) -> bool:
+    """A rule with no advice of its own advises its fix, which is then shown anyway."""
+    offered = (change for change in report.remediations if change.status in (Status.ADVISED, Status.PENDING))
+    return any(advice == f"{change.title}." for change in offered)
+
+
+def _show_changes(screen: Screen, report: Report, changes: Sequence[ReportedRemediation]) -> None:
+    """Advice is a next step instead, and what waits for a decision has just been shown on its card."""
+    amended = {change.amends for change in report.remediations}
+    for change in changes:
+        if change.by_hand:
+            show_remediation(screen, change)
+        elif change.status not in (Status.ADVISED, Status.PENDING) and change.id not in amended:
+            _marked(screen, change.standing, STATUS_STYLES.get(change.standing, "bold"), change.title)
+            if change.detail:
+                _field(screen, "", change.detail)
+
+
+def _show_accepted(screen: Screen, findings: Sequence[ReportedFinding]) -> None:
+    for standing in ("accepted", "dismissed"):
+        known = [finding for finding in findings if finding.standing == standing]
+        if len(known) > _MOST_EXPLAINED:
+            _field(screen, standing.capitalize(), one_line(some([finding.key for finding in known], _MOST_NAMED)))
+            continue
+        for finding in known:
+            assert finding.accepted
+            text = f"{one_line(finding.title, 80)} ({finding.accepted.reason})"
+            _field(screen, standing.capitalize(), one_line(text, _TWO_LINES))
+
+
+def _show_gaps(screen: Screen, gaps: Sequence[ReportedGap]) -> None:
+    if len(gaps) > _MOST_EXPLAINED:
+        need_root = [gap for gap in gaps if "--sudo" in gap.reason]
+        others = [gap for gap in gaps if "--sudo" not in gap.reason]
+        parts = [_names(others)] if others else []
+        parts += [f"without --sudo: {_names(need_root)}"] if need_root else []
+        _field(screen, "Not checked", "; and ".join(parts), "yellow")
+        return
+    for index, gap in enumerate(gaps):
+        _field(screen, "" if index else "Not checked", one_line(f"{gap.check}: {gap.reason}", 200), "yellow")
+
+
+def _names(gaps: Sequence[ReportedGap]) -> str:
+    return some(list(dict.fromkeys(one_line(gap.check, 60) for gap in gaps)), _MOST_NAMED)
+
+
+def _show_summary(screen: Screen, report: Report) -> None:
+    """The rules' own only counts up what stands above it, and a failure's is the error that follows."""
+    if report.status == "failed" or (report.brain == "rules" and report.ending == Ending.FINISHED):
+        return
+    summary = report.summary
+    if report.ending == Ending.DANGER:
+        for finding in report.findings:
+            summary = summary.replace(f"{finding.advice} ", "") if finding.advice else summary
+    if summary:
+        _field(screen, "Summary", summary)
+
+
+def _show_next_step(screen: Screen, report: Report) -> None:
+    if report.outcome is Level.SELF_CARE and report.not_checked and not report.symptom:
+        _field(screen, "Next", "Nothing that was checked needs attention.")
+    elif not _names_a_fix(report.do_now, report):
+        _field(screen, "Next", report.do_now)
+    if report.outcome is Level.EMERGENCY:
+        _field(screen, "Avoid", report.would_worsen)
+    advised = [change for change in report.remediations if change.status is Status.ADVISED and not change.by_hand]
+    for change in advised:
+        _field(screen, "Fix", one_line(change.title))
+        _field(screen, "", f"triage fix {change.id}", "bold")
+    _show_undos(screen, report.remediations)
+
+
+def _show_undos(screen: Screen, changes: Sequence[ReportedRemediation]) -> None:
+    for change in changes:
+        if change.can_undo and not change.undoes:
+            which = f"  ({one_line(change.title, 32)})" if len(changes) > 1 else ""
+            screen.field("To undo", (f"triage rollback {change.id}", "bold"), (which, "dim"), width=_LABEL_WIDTH)
+
+
+def _show_last_lines(screen: Screen, report: Report) -> None:
+    if report.usage.requests:
+        _field(screen, "Usage", f"{plural(report.usage.requests, 'request')}; {describe_cost(report)}", "dim")
+    _field(screen, "Full report", f"triage report {report.session_id}")
