@@ -70,6 +70,10 @@ class Records:
         """The sessions into which `triage fix` took that advice, newest first."""
         return [summary.session_id for summary in self.summaries(advice_id=advice_id)]
 
+    def advice_taken(self, prefix: str) -> list[str]:
+        """The ids that begin so, of the advice that `triage fix` has taken."""
+        return self.index.ask(search.advice_ids_from(prefix.strip()))[0] if prefix.strip() else []
+
     def outline(self, session_id: str) -> State:
         return outline(self.journal, session_id)
 

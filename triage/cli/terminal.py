@@ -3,12 +3,18 @@
 import getpass
 import sys
 import termios
+from typing import TYPE_CHECKING
 
 from triage.app.operations import App, safety_advice
 from triage.app.settings import load_settings
 from triage.app.wiring import Surroundings
 from triage.cli.screen import Screen
 from triage.core.text import one_line
+
+if TYPE_CHECKING:
+    from triage.app.remediation_names import Meant
+    from triage.core.session import Session
+    from triage.core.state import Progress
 
 
 class Terminal:
@@ -28,6 +34,12 @@ class Terminal:
 
     def open_app(self) -> App:
         return App(load_settings(), self.surroundings)
+
+    def taking(self, meant: "Meant") -> "tuple[Session, Progress]":
+        """Says first which remediation that is, where the person did not type its id."""
+        if meant.note:
+            self.screen.say(meant.note)
+        return meant.session, meant.progress
 
     def secret(self, prompt: str) -> str | None:
         if not self.attended:

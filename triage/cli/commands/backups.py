@@ -22,6 +22,7 @@ def backups(host: o.OnHost = None, limit: o.Limit = None, as_json: o.Json = Fals
 @app.command()
 def discard(remediation: o.Remediation, as_json: o.Json = False, verbose: o.Verbose = False) -> None:
     """Delete a change's backup or snapshot."""
+    from triage.app.remediation_names import change_that_ran
     from triage.cli.attend import attend
     from triage.cli.screen import print_json
     from triage.cli.terminal import Terminal, is_yes
@@ -29,7 +30,7 @@ def discard(remediation: o.Remediation, as_json: o.Json = False, verbose: o.Verb
 
     terminal = Terminal(as_json=as_json)
     app = terminal.open_app()
-    session, progress = app.records.remediation(remediation)
+    session, progress = terminal.taking(change_that_ran(app.records, remediation))
     change = progress.remediation
     if progress.snapshots_taken:
         return attend(

@@ -10,12 +10,13 @@ app = typer.Typer()
 @app.command()
 def rollback(remediation: o.Remediation, as_json: o.Json = False, verbose: o.Verbose = False) -> None:
     """Propose undoing a change."""
+    from triage.app.remediation_names import change_to_undo
     from triage.cli.attend import attend
     from triage.cli.terminal import Terminal
 
     terminal = Terminal(as_json=as_json)
     app = terminal.open_app()
-    session, progress = app.records.remediation(remediation)
+    session, progress = terminal.taking(change_to_undo(app.records, remediation))
     change = progress.remediation
     attend(
         terminal,

@@ -95,7 +95,7 @@ def _session_row(summary: Summary, number: int, state: State | None) -> Row:
         "started": state.started_at.timestamp() if state else None,
         "status": summary.status,
         "outcome": summary.outcome,
-        "advice_id": summary.advice_id,
+        "advice_id": state.created.advice.remediation_id if state and state.created.advice else None,
         "swept": bool(state and state.overview),
         "finding_keys": f"\n{keys}\n",
         "summary": inert_json(summary.model_dump_json()),
@@ -145,7 +145,7 @@ def _damaged(session_id: str, error: JournalError) -> Summary:
 
 
 def _beginning(journal: Journal, session_id: str) -> State | None:
-    """If a damaged session's first event can be read, a search by host or time still finds it."""
+    """If a damaged session's first event can be read, a search by host, time or advice still finds it."""
     with suppress(JournalError):
         return fold(map(chain.decode, journal.page(session_id, 0, 1)))
     return None

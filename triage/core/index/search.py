@@ -61,6 +61,10 @@ def remediations_from(prefix: str) -> sa.Select[Any]:
     return sa.select(both).where(_begins_with(remediations.c.remediation_id, prefix))
 
 
+def advice_ids_from(prefix: str) -> sa.Select[Any]:
+    return sa.select(sessions.c.advice_id).where(_begins_with(sessions.c.advice_id, prefix)).distinct()
+
+
 def session_ids_from(prefix: str) -> sa.Select[Any]:
     """This one is for the journal itself."""
     return sa.select(events.c.session_id).where(_begins_with(events.c.session_id, prefix)).distinct()
