@@ -8,7 +8,17 @@ from pathlib import Path
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program has its bytecode
 missed = False
-for name in sys.argv[1:] or ("gate", "model", "ssh", "service", "fleet", "journal", "large_host", "large_log"):
+for name in sys.argv[1:] or (
+    "gate",
+    "model",
+    "ssh",
+    "service",
+    "fleet",
+    "journal",
+    "listings",
+    "large_host",
+    "large_log",
+):
     with tempfile.TemporaryDirectory() as folder:
         for variable in [it for it in os.environ if it.startswith(("ANTHROPIC_", "TRIAGE_", "XDG_", "SSH_"))]:
             if variable != "TRIAGE_LAB_CACHE":

@@ -135,7 +135,7 @@ class _Upkeep:
     def _last_ids(self, session_ids: list[str], position: int) -> dict[str, int]:
         query = sa.select(events.c.session_id, events.c.id).where(events.c.session_id.in_(session_ids))
         with self._journal.transaction() as connection:
-            rows = sorted(connection.execute(query).tuples())
+            rows = sorted(connection.execute(query))
         return {session_id: event_id for session_id, event_id in rows if event_id <= position}
 
     def _store(self, session_ids: list[str], last_ids: dict[str, int]) -> None:
