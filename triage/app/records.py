@@ -42,6 +42,8 @@ class Records:
             for link in self.journal.unverified([ev.SessionCreated.kind], newest_first=True):
                 return link.session_id
         with self.journal.transaction() as connection:
+            if prefix == "last" and (archived := connection.scalar(search.last_archived())):
+                return str(archived)
             ids = list(connection.scalars(search.session_ids_from(prefix))) if prefix else []
         return _unique(name, ids or self.journal.heads.session_ids(), "session", "`triage sessions` lists them")
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from triage.core.index.entries import searchable
 from triage.core.index.tables import backups, remediations, sessions
-from triage.core.journal.schema import events
+from triage.core.journal.schema import archived, events
 
 _LARGEST_LIMIT = 2**62
 
@@ -65,9 +65,14 @@ def advice_ids_from(prefix: str) -> sa.Select[Any]:
     return sa.select(sessions.c.advice_id).where(_begins_with(sessions.c.advice_id, prefix)).distinct()
 
 
-def session_ids_from(prefix: str) -> sa.Select[Any]:
-    """This one is for the journal itself."""
-    return sa.select(events.c.session_id).where(_begins_with(events.c.session_id, prefix)).distinct()
+def session_ids_from(prefix: str) -> sa.CompoundSelect[Any]:
+    """This one and the next are for the journal itself."""
+    columns = events.c.session_id, archived.c.session_id
+    return sa.union(*(sa.select(column).where(_begins_with(column, prefix)) for column in columns))
+
+
+def last_archived() -> sa.Select[Any]:
+    return sa.select(archived.c.session_id).order_by(archived.c.last_id.desc()).limit(1)
 
 
 def _sessions_on(host: str) -> sa.Select[Any]:
