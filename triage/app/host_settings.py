@@ -14,13 +14,13 @@ Brain = Annotated[Literal["auto", "claude", "rules"], AnyCase]
 Assertion = Annotated[str, StringConstraints(strip_whitespace=True)]
 
 
-def _globs(pattern: str) -> list[str]:
+def globs_of(pattern: str) -> list[str]:
     return pattern.lower().replace(",", " ").split()
 
 
 def _can_match(pattern: str) -> str:
     """A table that never applies would silently fail to keep a host from a model."""
-    if not _globs(pattern) or any(re.search(r"@|^[!~]|^[^:]*:\d+$", glob) for glob in _globs(pattern)):
+    if not globs_of(pattern) or any(re.search(r"@|^[!~]|^[^:]*:\d+$", glob) for glob in globs_of(pattern)):
         raise ValueError("give names or addresses, with * for any text, and with no user, port, ! or ~")
     return pattern
 
@@ -57,7 +57,7 @@ def merged_for(target: Target, tables: Mapping[str, HostSettings]) -> HostSettin
     matching = [
         (_closeness(glob), table)
         for pattern, table in tables.items()
-        for glob in _globs(pattern)
+        for glob in globs_of(pattern)
         if any(fnmatchcase(name, glob) for name in names)
     ]
     fields: dict[str, object] = {}

@@ -69,7 +69,6 @@ app = typer.Typer(
     "\b\nFirst run, with no key and no host:  triage run --mock --dry-run\n"
     "Then, only reading:                  triage run HOST --authorization 'It is mine'",
     no_args_is_help=True,
-    add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

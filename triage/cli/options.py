@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from triage.cli import completion
+
 Authorization = Annotated[
     str | None, typer.Option(metavar="TEXT", help="Your word that you may service this machine. It is journaled.")
 ]
@@ -34,9 +36,28 @@ Format = Annotated[
     Literal["markdown", "html"] | None,
     typer.Option("--format", case_sensitive=False, help="For a ticket, or as one self-contained page."),
 ]
-Session = Annotated[str, typer.Argument(metavar="SESSION", help="An id, the start of one, or `last`.")]
-Remediation = Annotated[str, typer.Argument(metavar="REMEDIATION", help="An id, the start of one, or `last`.")]
-OnHost = Annotated[str | None, typer.Option("--host", metavar="HOST", help="Only this host's, or those of 'web*'.")]
+Session = Annotated[
+    str,
+    typer.Argument(metavar="SESSION", autocompletion=completion.sessions, help="An id, the start of one, or `last`."),
+]
+Remediation = Annotated[
+    str,
+    typer.Argument(
+        metavar="REMEDIATION", autocompletion=completion.remediations, help="An id, the start of one, or `last`."
+    ),
+]
+Host = Annotated[
+    str,
+    typer.Argument(
+        metavar="HOST", autocompletion=completion.hosts, help="As you would give it to ssh, or user@host:port."
+    ),
+]
+OnHost = Annotated[
+    str | None,
+    typer.Option(
+        "--host", metavar="HOST", autocompletion=completion.hosts, help="Only this host's, or those of 'web*'."
+    ),
+]
 Limit = Annotated[
     int | None, typer.Option(metavar="N", min=0, help="The newest N, or 0 for all. At a terminal it is 20.")
 ]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from triage.cli import completion
 from triage.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -24,7 +25,10 @@ _KINDS = {  # each option that names a target, and those that may go with it
 @dataclass(frozen=True)
 class TargetOptions:
     host: Annotated[
-        str | None, typer.Option(metavar="HOST", help="As you would give it to ssh, or user@host:port.")
+        str | None,
+        typer.Option(
+            metavar="HOST", autocompletion=completion.hosts, help="As you would give it to ssh, or user@host:port."
+        ),
     ] = None
     mock: Annotated[bool, typer.Option("--mock", help="A simulated machine, in place of --host.")] = False
     scenario: Annotated[str | None, typer.Option(metavar="NAME", help="Which simulated machine.")] = None

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from triage.cli import completion
 from triage.cli import options as o
 
 app = typer.Typer()
@@ -13,7 +14,9 @@ app = typer.Typer()
 @app.command()
 def accept(
     key: Annotated[str, typer.Argument(help="The finding's key, such as disk.full:/var.")],
-    host: Annotated[str, typer.Option(metavar="HOST", help="As it was given to `run`.")],
+    host: Annotated[
+        str, typer.Option(metavar="HOST", autocompletion=completion.hosts, help="As it was given to `run`.")
+    ],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it can stay.")],
     until: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="Its last day.")] = None,
 ) -> None:

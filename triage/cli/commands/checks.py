@@ -3,7 +3,6 @@
 import typer
 
 from triage.cli import options as o
-from triage.cli.commands.read import Host
 from triage.cli.targets import LoginOptions, TargetOptions, target_from
 from triage.core.errors import TriageError
 
@@ -12,7 +11,7 @@ app = typer.Typer(name="checks", help="Get a starting set of your own checks.", 
 
 @app.command()
 @o.with_groups()
-def suggest(host: Host, login: LoginOptions, authorization: o.Authorization = None) -> None:
+def suggest(host: o.Host, login: LoginOptions, authorization: o.Authorization = None) -> None:
     """Print checks that pass on a healthy machine, to append to config.toml."""
     from triage.app.settings import config_file
     from triage.app.single_read import suggest_checks

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from triage.cli import completion
 from triage.cli import options as o
 from triage.cli.exit_status import FAILED
 from triage.core.errors import UsageError
@@ -17,7 +18,9 @@ app = typer.Typer(
 
 @app.command()
 def verify(
-    session: Annotated[str | None, typer.Argument(help="By default, every session.")] = None,
+    session: Annotated[
+        str | None, typer.Argument(autocompletion=completion.sessions, help="By default, every session.")
+    ] = None,
     file: Annotated[Path | None, typer.Option(help="An export, an archive, or the mirror.")] = None,
     public_key: Annotated[Path | None, typer.Option(help="The key of the machine that wrote the export.")] = None,
 ) -> None:

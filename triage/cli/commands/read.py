@@ -15,14 +15,13 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Host = Annotated[str, typer.Argument(metavar="HOST", help="As you would give it to ssh, or user@host:port.")]
 _WHEN = "1h, 3d, tue, yesterday, a date, or a date and time; by the machine's own clock"
 
 
 @app.command()
 @o.with_groups()
 def changes(
-    host: Host,
+    host: o.Host,
     login: LoginOptions,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help=f"{_WHEN}. By default, 3d.")] = None,
     authorization: o.Authorization = None,
@@ -46,7 +45,7 @@ def changes(
 @app.command()
 @o.with_groups()
 def read(
-    host: Host,
+    host: o.Host,
     login: LoginOptions,
     words: Annotated[list[str] | None, typer.Argument(metavar="[COMMAND]", help="In quotes, as in 'df -h'.")] = None,
     view: Annotated[str | None, typer.Option(metavar="NAME", help="A read that Triage has written.")] = None,

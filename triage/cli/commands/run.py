@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from triage.cli import completion
 from triage.cli import options as o
 from triage.cli.targets import LoginOptions, TargetOptions, target_from
 from triage.core.errors import UsageError
@@ -16,7 +17,9 @@ app = typer.Typer()
 @o.with_groups()
 def run(
     *,
-    machine: Annotated[str | None, typer.Argument(metavar="[HOST]", help="The same as --host.")] = None,
+    machine: Annotated[
+        str | None, typer.Argument(metavar="[HOST]", autocompletion=completion.hosts, help="The same as --host.")
+    ] = None,
     words: Annotated[list[str] | None, typer.Argument(metavar="[SYMPTOM]", help="The same as --symptom.")] = None,
     where: TargetOptions,
     login: LoginOptions,
