@@ -10,6 +10,7 @@ from sse_starlette import EventSourceResponse
 from triage.api.backend import Approver, Operator, TheService, Viewer
 from triage.app import audit, dismissal
 from triage.app.card import Row, card_of
+from triage.app.documents import render
 from triage.app.operations import MAX_TYPED_LENGTH, safety_advice
 from triage.app.records import Summary
 from triage.app.report import Report, ReportedRemediation, reported_remediation
@@ -17,6 +18,8 @@ from triage.core.errors import Busy, UsageError
 from triage.core.models import Capability, Level
 from triage.core.state import Progress
 from triage.core.tokens import Caller
+
+_DOCUMENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TYPED_LENGTH)]
 Filled = Annotated[Text, Field(min_length=1)]
@@ -124,7 +127,19 @@ def list_sessions(
 
 @router.get("/sessions/{id}")
 def get_report(_: Viewer, service: TheService, id: str) -> Report:
-    return service.app.report(service.session(id))
+    return service.app.report(service.session(id), with_related=True)
+
+
+@router.get("/sessions/{id}/report", response_class=Response)
+def get_document(
+    _: Viewer,
+    service: TheService,
+    id: str,
+    form: Annotated[Literal["markdown", "html"], Query(alias="format")] = "markdown",
+) -> Response:
+    """The report for a ticket or a post-mortem, as from `triage report --format`."""
+    document = render(service.app.report(service.session(id), with_related=True), form)
+    return Response(document, media_type=f"text/{form}", headers={"Content-Security-Policy": _DOCUMENT_POLICY})
 
 
 @router.get("/sessions/{id}/journal", response_class=StreamingResponse)

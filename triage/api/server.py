@@ -118,7 +118,9 @@ class _AddHeaders:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                policy = headers.get("Content-Security-Policy", _HEADERS["Content-Security-Policy"])
+                headers.update(_HEADERS | {"Content-Security-Policy": policy})  # a report brings its own
             await send(message)
 
         await self._app(scope, receive, with_headers)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from triage.agent.providers import NotSetUp
 from triage.app.driver import Driver
 from triage.app.records import Records
+from triage.app.related import related_to
 from triage.app.report import Report, report_of
 from triage.app.settings import Settings
 from triage.app.wiring import Surroundings, Wiring
@@ -259,8 +260,9 @@ class App:
         session.record(FindingAccepted(acceptance=acceptance))
         return acceptance
 
-    def report(self, session: Session) -> Report:
-        return report_of(session.id, session.state, session.head.hash, self.settings.escalation_contact)
+    def report(self, session: Session, *, with_related: bool = False) -> Report:
+        related = related_to(session, self.records) if with_related else None
+        return report_of(session, self.settings.escalation_contact, related)
 
     def typed(self, text: str) -> str:
         """What a person typed, fit for the journal."""

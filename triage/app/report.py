@@ -4,10 +4,13 @@ from datetime import datetime
 
 from triage.agent.rules_brain import fate_in_words, summarise, tally
 from triage.app.cost import Spending, spending
+from triage.app.related import RelatedSession
+from triage.app.timeline import Moment, timeline_of
 from triage.core.change import Status, Step
 from triage.core.events import Ending, FactRecorded
 from triage.core.models import Acceptance, Category, Dispute, Evidence, Finding, Level, Model, Verification
 from triage.core.outcome import outcome_of
+from triage.core.session import Session
 from triage.core.state import Progress, State
 from triage.remediation.undo import obstacle_to_undo
 
@@ -94,6 +97,7 @@ class Report(Model):
     model: str | None  # the last that was called
     provider: str | None
     started_by: str
+    authorization: str
     driver: str
     capability: str
     dry_run: bool
@@ -105,9 +109,13 @@ class Report(Model):
     not_checked: list[ReportedGap]
     not_applicable: list[ReportedGap]
     remediations: list[ReportedRemediation]
+    timeline: list[Moment]
+    notes: list[Moment]
+    related_sessions: list[RelatedSession] | None  # None where they were not looked up, as in a fleet
 
 
-def report_of(session_id: str, state: State, head: str, contact: str | None) -> Report:
+def report_of(session: Session, contact: str | None, related: list[RelatedSession] | None) -> Report:
+    state, timeline = session.state, timeline_of(session)
     outcome, created = outcome_of(state, contact), state.created
     findings = [
         reported(finding, key in state.resolved, state.acceptance_of(finding), state.disputes.get(key))
@@ -117,7 +125,7 @@ def report_of(session_id: str, state: State, head: str, contact: str | None) -> 
     if not state.assessments:
         not_checked.append(ReportedGap(check="everything", reason="The machine has not been swept."))
     return Report(
-        session_id=session_id,
+        session_id=session.id,
         status=state.status,
         ending=state.ended.ending if state.ended else None,
         target=created.target.name,
@@ -134,10 +142,11 @@ def report_of(session_id: str, state: State, head: str, contact: str | None) -> 
         model=state.tokens[-1].model if state.tokens else None,
         provider=state.tokens[-1].provider if state.tokens else None,
         started_by=created.operator,
+        authorization=created.authorization,
         driver=created.driver,
         capability=created.capability,
         dry_run=created.dry_run,
-        journal_head=head,
+        journal_head=session.head.hash,
         usage=spending(state.tokens),
         overview=state.overview,
         facts=[fact for standing in state.testimony.facts.values() for fact in standing],
@@ -145,6 +154,9 @@ def report_of(session_id: str, state: State, head: str, contact: str | None) -> 
         not_checked=not_checked,
         not_applicable=[ReportedGap(check=it.check, reason=it.reason) for it in state.gaps if not it.applicable],
         remediations=list(map(reported_remediation, state.remediations.values())),
+        timeline=timeline,
+        notes=[moment for moment in timeline if moment.kind == "note"],
+        related_sessions=related,
     )
 
 

@@ -62,7 +62,8 @@ def attend(
     finally:
         terminal.screen.idle()
 
-    report = app.report(session)
+    # A run never waits for the index, which may have a whole journal to take in.
+    report = app.report(session, with_related=(as_json or verbose) and app.records.index.has_kept_up)
     if as_json:
         live.catch_up()
         print_json(report.model_dump(mode="json"))

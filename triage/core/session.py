@@ -37,7 +37,8 @@ class Session:
         self.observer: Observer = lambda recorded: None
         links = list(journal.verified(session_id))
         self.head = chain.Head(links[-1].seq, links[-1].hash)
-        self.state = fold(map(chain.decode, links))
+        self.history = list(map(chain.decode, links))
+        self.state = fold(self.history)
 
     @classmethod
     def create(cls, journal: Journal, created: SessionCreated) -> "Session":
@@ -65,6 +66,7 @@ class Session:
         news = [chain.decode(link) for link in links]
         for link, recorded in zip(links, news, strict=True):
             self.state.apply(recorded)
+            self.history.append(recorded)
             self.head = chain.Head(link.seq, link.hash)
         for recorded in news:
             self.observer(recorded)

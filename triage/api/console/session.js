@@ -6,6 +6,7 @@ import { abridged, badge, facts, field, fill, form, h, region, section, when } f
 import { Timeline } from "./timeline.js";
 
 const CATEGORIES = { hardware: "Hardware", software_fixable: "Software", needs_human: "Needs a person" };
+const LINKS = { gave_advice: "gave the advice", took_advice: "took the advice", same_host: "same host, close in time" };
 
 export async function sessionPage(id, me, signal) {
   const path = `sessions/${id}`;
@@ -17,6 +18,7 @@ export async function sessionPage(id, me, signal) {
   const changes = region("div", (all) => all.length > 0 && section("Changes", all.map((it) => changeCard(it, context))));
   const gaps = region("div", drawGaps);
   const machine = region("div", (it) => Object.keys(it).length > 0 && section("The machine", h("div.card", facts(Object.entries(it)))));
+  const related = region("div", drawRelated);
   const question = region("div", (text) => text && chatBox(text, context));
   const chat = region("div", (open) => open && chatBox(null, context));
   const trouble = h("p.problem", { role: "status" });
@@ -36,6 +38,7 @@ export async function sessionPage(id, me, signal) {
     changes.show(remediations.filter((it) => it.status !== "pending").reverse());
     gaps.show([report.not_checked, report.not_applicable]);
     machine.show({ ...report.overview, ...Object.fromEntries(report.facts.map((it) => [it.topic, it.value])) });
+    related.show(report.related_sessions);
     context.takesPhotos = target === "relay" && report.brain === "claude";
     const mayTalk = me.role !== "viewer" && driver === "service";
     question.show(mayTalk && report.question);
@@ -52,7 +55,7 @@ export async function sessionPage(id, me, signal) {
     });
   keep(follow, signal, (text) => fill(trouble, text));
   const main = h("div", waiting, question, outcome, changes, findings, gaps);
-  return [heading, trouble, h("div.columns", main, h("aside", section("Timeline", timeline.element), chat, machine))];
+  return [heading, trouble, h("div.columns", main, h("aside", section("Timeline", timeline.element), chat, related, machine))];
 }
 
 function drawHeading(report) {
@@ -89,6 +92,12 @@ function drawFinding(it, context) {
     it.dispute && drawDispute(it, context),
     h("p.quiet", `${CATEGORIES[it.category]} · ${it.key} · from the ${it.source}`),
   );
+}
+
+function drawRelated(sessions) {
+  return sessions.length > 0 && section("Related sessions", h("div.card", sessions.map((other) =>
+    h("p", h("a", { href: `#/sessions/${other.session_id}` }, other.about), h("span.quiet", ` · ${LINKS[other.link]}`)),
+  )));
 }
 
 function drawEvidence(pieces) {

@@ -20,11 +20,11 @@ def report(session: o.Session, as_json: o.Json = False, form: o.Format = None) -
     if as_json and form:
         raise UsageError("Give --json or --format, and not both.")
     app = Terminal().open_app()
-    found = app.report(app.records.session(session))
+    found = app.report(app.records.session(session), with_related=True)
     if as_json:
         print_json(found.model_dump(mode="json"))
     elif form:
-        from triage.cli.views.documents import render
+        from triage.app.documents import render
 
         sys.stdout.buffer.write(render(found, form).encode())
     else:

@@ -7,7 +7,7 @@ from itertools import groupby
 from triage.app.card import step_lines
 from triage.app.pasted_output import Explained
 from triage.app.report import Report, ReportedFinding, ReportedRemediation
-from triage.app.report_text import CATEGORY_TITLES, describe_brain, describe_usage
+from triage.app.report_text import CATEGORY_TITLES, describe_brain, describe_usage, overview_of, utc
 from triage.cli.approval import styled
 from triage.cli.screen import LEVEL_STYLES, Part, Screen
 from triage.cli.views.live import STATUS_STYLES
@@ -22,8 +22,8 @@ _MOST_EVIDENCE = 4
 def show_report(screen: Screen, report: Report) -> None:
     if report.overview:
         screen.heading(f"The machine: {report.target}")
-        for label, text in report.overview.items():
-            screen.field(label, one_line(text), width=2 + max(map(len, report.overview)))
+        for label, text in overview_of(report).items():
+            screen.field(label, text, width=2 + max(map(len, report.overview)))
     if report.facts:
         screen.heading("What you reported")
         for fact in report.facts:
@@ -39,12 +39,27 @@ def show_report(screen: Screen, report: Report) -> None:
             screen.heading(title)
         for gap in gaps:
             screen.say((one_line(gap.check), "bold"), f": {one_line(gap.reason)}", indent=4, label="  -")
+    _show_record(screen, report)
     show_outcome(screen, report)
     if report.summary:
         screen.field("Summary", report.summary)
     screen.field("Session", f"{report.session_id}, {report.status.replace('_', ' ')}; brain: {describe_brain(report)}")
+    screen.field("Authorization", f"{one_line(report.authorization)} (stated by {one_line(report.started_by)})")
     if report.usage.requests:
         screen.field("Usage", describe_usage(report))
+
+
+def _show_record(screen: Screen, report: Report) -> None:
+    if report.notes:
+        screen.heading("Notes")
+    for note in report.notes:
+        screen.say((f"{utc(note.at)} UTC, {one_line(note.by)}", "dim"), indent=2)
+        screen.say(note.text, indent=4)
+    if report.related_sessions:
+        screen.heading("Related sessions")
+    for other in report.related_sessions or ():
+        started = f"; {utc(other.started_at)} UTC" if other.started_at else ""
+        screen.field(other.session_id, one_line(other.about, 200), (f"\n{other.link_in_words}{started}", "dim"))
 
 
 def outcome_heading(screen: Screen, outcome: Level | None) -> None:

@@ -29,6 +29,7 @@ class Summary(Model):
     outcome: Level | None
     headline: str
     started_at: datetime | None = None  # this and the rest are unknown for a damaged session
+    ended_at: datetime | None = None
     target: str = ""
     brain: str = ""
     dry_run: bool = False
@@ -109,6 +110,7 @@ def _summary(session_id: str, state: State) -> Summary:
     return Summary(
         session_id=session_id,
         started_at=state.started_at,
+        ended_at=state.ended_at,
         target=created.target.name,
         status=state.status,
         outcome=outcome.level,

@@ -33,6 +33,7 @@ class Index:
     def __init__(self, journal: Journal, warn: Callable[[str], None]) -> None:
         self._journal, self._warn = journal, warn
         self._lock = journal.home / "index.lock"
+        self.has_kept_up = False  # if so, a question has no backlog to work off first
 
     def ask(self, *queries: sa.Select[Any]) -> list[list[Any]]:
         """The first column of each query's rows, as of now."""
@@ -48,8 +49,7 @@ class Index:
     def keep_up(self) -> None:
         """Takes in a little, so that the next listing has less to do. It neither waits nor fails."""
         with suppress(JournalError, OSError), locked(self._lock, wait=False):
-            for _ in islice(_Upkeep(self._journal, self._journal.transaction).batches(), 2):
-                pass
+            self.has_kept_up = len(list(islice(_Upkeep(self._journal, self._journal.transaction).batches(), 2))) < 2
 
     def rebuild(self) -> int:
         """Returns how many sessions there are."""

@@ -7,7 +7,7 @@ from markupsafe import Markup, escape
 
 from triage.app.card import step_lines
 from triage.app.report import Report, ReportedRemediation
-from triage.app.report_text import CATEGORY_TITLES, describe_brain, describe_usage
+from triage.app.report_text import CATEGORY_TITLES, describe_brain, describe_usage, overview_of, utc
 from triage.core.text import visible
 
 # What could start markup anywhere in a line, a link or a mention; and what could at its start.
@@ -16,17 +16,21 @@ _MARKDOWN = re.compile(r"[\\`*\[\]|~@!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:(?=/
 
 def render(report: Report, form: str) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("triage.cli.views"),
+        loader=jinja2.PackageLoader("triage.app"),
         finalize=_as_html if form == "html" else _as_markdown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"fenced": _fenced, "steps": _steps}
+    environment.filters |= {"fenced": _fenced, "steps": _steps, "utc": utc}
     template = environment.get_template("report.html" if form == "html" else "report.md")
     return template.render(
-        report=report, categories=CATEGORY_TITLES, brain=describe_brain(report), usage=describe_usage(report)
+        report=report,
+        overview=overview_of(report),
+        categories=CATEGORY_TITLES,
+        brain=describe_brain(report),
+        usage=describe_usage(report),
     )
 
 

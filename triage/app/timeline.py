@@ -1,0 +1,143 @@
+"""A session's story for a post-mortem: who did what, and when."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import zip_longest
+
+from triage.core import events as ev
+from triage.core.models import Acceptance, Finding, Model
+from triage.core.session import Session
+from triage.core.state import State
+from triage.core.text import plural
+
+_MODES = {"ADVISE_ONLY": "advice only", "EXECUTE_RO": "read-only", "EXECUTE_RW": "changes need approval"}
+_VERBS = {"protection": "Protection", "guard": "Lock-out guard", "step": "Step", "check": "Check"}
+
+
+class Moment(Model):
+    at: datetime
+    seq: int  # of its event in the journal
+    kind: str
+    by: str  # the person; empty for what Triage did
+    text: str
+
+
+Told = tuple[str, str, str]  # a moment's kind, person and text
+
+
+def timeline_of(session: Session) -> list[Moment]:
+    state, history = session.state, session.history
+    narrator = _Narrator(state)
+    moments = [
+        Moment(at=state.started_at, seq=1, kind="started", by=state.created.operator, text=_start(state.created))
+    ]
+    for recorded, following in zip_longest(history, history[1:]):
+        if not (following and _is_the_reason_for(recorded.event, following.event)):
+            moments += [
+                Moment(at=recorded.at, seq=recorded.seq, kind=kind, by=by, text=text)
+                for kind, by, text in narrator.tell(recorded.event)
+            ]
+    return moments
+
+
+def _start(created: ev.SessionCreated) -> str:
+    mode = "a dry run" if created.dry_run else _MODES[created.capability]
+    purposes = {
+        "For the change": created.own_change,
+        "To read": created.only_reads,
+        "To apply the advice": created.advice.remediation_id if created.advice else "",
+        "Symptom": created.symptom,
+    }
+    sentences = [f"{label}: {text.rstrip('.')}." for label, text in purposes.items() if text]
+    return " ".join([f"Started on {created.target.name} ({mode}).", *sentences])
+
+
+def _is_the_reason_for(event: ev.Event, following: ev.Event) -> bool:
+    """A decision's reason is journaled twice: first as words, for the danger screen."""
+    return (
+        isinstance(event, ev.Said) and isinstance(following, ev.RemediationDecided) and event.text == following.reason
+    )
+
+
+class _Narrator:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._open: dict[str, str] = {}  # the titles of the findings that are open so far
+
+    def tell(self, event: ev.Event) -> Iterator[Told]:
+        match event:
+            case ev.Connected():
+                yield "connected", "", f"Connected to {event.identity.hostname} as {event.identity.user}."
+            case ev.Assessed():
+                if not event.after:
+                    yield "swept", "", f"Ran {plural(len(event.checks), 'check')}."
+                yield from self._resolved(event.cleared)
+                for finding in event.findings:
+                    yield from self._found(finding)
+            case ev.FindingRecorded():
+                yield from self._found(event.finding)
+            case ev.FindingDisputed():
+                yield "disputed", "", f"The model disputed {event.key}: {event.dispute.reason}"
+            case ev.FindingAccepted() | ev.FindingDismissed():
+                yield _acceptance(event.acceptance)
+            case ev.QuestionAsked():
+                yield "question", "", f"Asked: {event.question}"
+            case ev.Said():
+                yield "message", event.by, event.text
+            case ev.Noted():
+                yield "note", event.by, event.text
+            case ev.Notice():
+                yield "notice", "", event.text
+            case ev.RemediationProposed():
+                yield self._proposal(event)
+            case ev.RemediationEvent():
+                yield from self._progress(event)
+            case ev.SessionEnded():
+                yield "ended", "", f"Ended ({event.ending.replace('_', ' ')}). {event.summary}"
+            case ev.SessionResumed():
+                yield "resumed", "", "The session went on."
+
+    def _found(self, finding: Finding) -> Iterator[Told]:
+        if finding.key not in self._open:
+            self._open[finding.key] = finding.title
+            yield "finding", "", f"Found ({finding.level}): {finding.title}"
+
+    def _resolved(self, keys: tuple[str, ...]) -> Iterator[Told]:
+        for key in keys:
+            if self._open.pop(key, None):
+                yield "resolved", "", f"No longer found: {key}"
+
+    def _proposal(self, proposed: ev.RemediationProposed) -> Told:
+        change = proposed.remediation
+        by = change.written_by or proposed.asked_for_by
+        if change.amends:
+            return "amended", by, f"Amended {change.amends} into {change.id}: {change.title}"
+        if proposed.advice_only:
+            return "advised", by, f"Advised {change.id}: {change.title}"
+        return "proposed", by, f"Proposed {change.id}: {change.title}"
+
+    def _progress(self, event: ev.RemediationEvent) -> Iterator[Told]:
+        change = self._state.remediations[event.remediation_id].remediation
+        match event:
+            case ev.RemediationDecided():
+                verb = "approved" if event.approved else "rejected"
+                risk = ", accepting that no automatic rollback exists" if event.accepted_no_rollback else ""
+                reason = f" Reason: {event.reason}" if event.reason else ""
+                yield verb, event.by, f'{verb.capitalize()} {change.id}, "{change.title}"{risk}.{reason}'
+            case ev.ApprovalWithdrawn():
+                yield "withdrawn", event.by, f"Withdrew the approval of {change.id}."
+            case ev.OperationStarted():
+                simulated = " (simulated)" if self._state.created.dry_run else ""
+                yield event.role, "", f"{_VERBS[event.role]}{simulated}: {event.what}"
+            case ev.RemediationSettled():
+                status = "" if change.only_looks else f" is {event.status.replace('_', ' ')}"
+                yield "result", "", f"{change.id}{status}. {event.detail}"
+                yield from self._resolved(event.resolved)
+            case ev.ProtectionDiscarded():
+                yield "discarded", "", f"The backup or snapshot of {change.id} was discarded."
+
+
+def _acceptance(known: Acceptance) -> Told:
+    verb = "dismissed" if known.dismissed else "accepted"
+    until = f" until {known.until}" if known.until else ""
+    return verb, known.by, f"{verb.capitalize()} {known.key}{until}: {known.reason}"
