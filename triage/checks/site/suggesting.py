@@ -3,6 +3,7 @@
 import json
 import math
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -125,7 +126,7 @@ def _units(case: Case) -> Reading[list[Choices]]:
     running, listing, tasks = yield from gather(services(), listed_units(), all_tasks())
     if not (source := listing.sources[0]).ok:
         case.unchecked("services", source, package="systemd")
-    own = (service.unit for service in running.seen if not service.is_base or service.unit in _RELIED_ON)
+    own = (*(service.unit or service.name for service in running.seen if not service.is_base), *_RELIED_ON)
     states = (listing.seen.get(unit) for unit in own)
     # What is still starting is a job at work, and the instance of a socket lasts for one connection.
     steady = {state.name for state in states if state and state.sub == "running" and not _is_passing(state.name)}
@@ -175,6 +176,6 @@ def _output_of(task: Task, now: Now) -> Reading[Entry | None]:
     patterns = (pattern for target in work.targets for pattern in (target, f"{target}/*"))
     if not (pattern := next((pattern for pattern in patterns if fnmatchcase(newest.path, pattern)), None)):
         return None
-    name = posixpath.basename(pattern.removesuffix("/*")).replace("*", "").strip("-_.")
+    name = re.sub(r"[-_.]?\*", "", posixpath.basename(pattern.removesuffix("/*"))).strip("-_.")
     entry: Entry = {"name": name or "output", "file": pattern, "newer_than": f"{math.ceil(task.patience / 3600)}h"}
     return entry | {"larger_than": 0} if newest.size else entry
