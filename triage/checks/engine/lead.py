@@ -23,8 +23,7 @@ def with_causes_named(findings: Sequence[Finding], leads: Sequence[Lead]) -> lis
         if cause_key := _best_match(lead, accounts):
             effect, cause = by_key[key], by_key[cause_key]
             explanation = f"{effect.explanation} The likely cause is {cause.key}."
-            advice = f"Mend its likely cause, {cause.key}. Then run again."
-            by_key[key] = effect.model_copy(update={"explanation": explanation, "advice": advice})
+            by_key[key] = effect.model_copy(update={"explanation": explanation, "advice": "Mend the cause first."})
             if cause.level.rank < effect.level.rank:
                 by_key[cause_key] = cause.model_copy(update={"impact": effect.impact})
     return sorted(by_key.values(), key=lambda finding: finding.precedence)

@@ -49,7 +49,7 @@ def site_checks_in(text: str, path: Path, catalog: Callable[[], Catalog]) -> tup
 
 def _entries_in(document: dict[str, Any]) -> list[Any]:
     """Whatever is not a list stands as one bad entry."""
-    values = [value for key, value in document.items() if key.lower() == "checks"]
+    values = [value for key, value in document.items() if key.partition(_LINE_MARK)[0].lower() == "checks"]
     return [entry for value in values for entry in (value if isinstance(value, list) else [None])]
 
 
@@ -133,18 +133,15 @@ def _line_of(text: str, position: int, field: str) -> int:
     A field that is not there has the line on which its entry begins.
     """
     lines = []
+    opening = re.search(r"""(?im)^[ \t[]*["']?checks\b""", text)
     for number, line in enumerate(text.split("\n"), 1):
         lines.append(re.sub(r"""(?<=\w)(?=["']?[ \t]*=)""", f"{_LINE_MARK}{number}", line))
-        if re.match(r"""(?i)\s*\[\[?\s*["']?checks["']?\s*\]""", line):
+        if re.match(r"""(?i)\s*\[\[\s*["']?checks["']?\s*\]""", line):
             lines.append(f"{_LINE_MARK}{number} = 0")
-    places: list[dict[str, int]] = []
-    for key, value in tomllib.loads("\n".join(lines)).items():
-        if key.partition(_LINE_MARK)[0].lower() == "checks":
-            entries = value if isinstance(value, list) else [value]
-            places += [_lines_of_keys(entry) or _lines_of_keys({key: value}) for entry in entries]
-    place = places[position]
+    place = _lines_of_keys(_entries_in(tomllib.loads("\n".join(lines)))[position])
     by_any_case = {name.lower(): number for name, number in place.items()}
-    return place.get(field) or by_any_case.get(field) or min(place.values(), default=1)
+    first_line = text.count("\n", 0, opening.start() if opening else 0) + 1
+    return place.get(field) or by_any_case.get(field) or min(place.values(), default=first_line)
 
 
 def _lines_of_keys(table: object) -> dict[str, int]:

@@ -89,7 +89,9 @@ def shown(check: SiteCheck) -> str:
 
 def _not_made(output: Output, package: str = "") -> NotMade:
     if output.refused:
-        return NotMade(f"The gate refused it: {output.refusal.split('. ')[0].rstrip('.')}.")
+        # The gate also tells a model which of its tools to use.
+        reasons = (part for part in re.split(r"(?<=\.) ", output.refusal) if "propose_remediation" not in part)
+        return NotMade(f"The gate refused it: {' '.join(reasons)}")
     return NotMade(output.why_unanswered(package))
 
 
@@ -121,6 +123,7 @@ def _url(check: SiteCheck) -> Reading[Result]:
             return _not_made(output)
         complaint = "shows an error" if page.strip() or status != 200 else "is a blank page"
         why = f'{url} answers {status}, but without "{check.expect}"'
+        why += " (a redirect is not followed)" if 300 <= status < 400 else ""
         return Failed(why, (*evidence, *_opening_of(output, page)), complaint)
     if check.within and seconds > check.within:
         return Failed(f"{url} {_too_slow(seconds, check.within)}", evidence, "is slow")
@@ -154,7 +157,7 @@ def _unit(check: SiteCheck) -> Reading[Result]:
     evidence = unit.quote("Id", "LoadState", "ActiveState", "SubState")
     if unit["LoadState"] == "not-found":
         return Failed(f"there is no unit {check.unit}", evidence)
-    why = f"{check.unit} is {state} ({unit['SubState']})"
+    why = f"{check.unit} has failed" if state == "failed" else f"{check.unit} is {state} ({unit['SubState']})"
     return Failed(f"{why}, and should be {wanted}" if check.expect else why, evidence)
 
 
