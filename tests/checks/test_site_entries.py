@@ -89,7 +89,7 @@ def test_a_bad_entry_names_its_line_and_field(entry, line, field, words):
 def test_other_ways_to_write_the_tables_have_their_lines_too():
     assert "line 3: `prot`" in refusal('checks = [\n{name = "a", port = 1},\n{name = "b", prot = 2},\n]')
     assert "line 2: `checks` must be a list" in refusal('\n[checks]\nname = "a"\nport = 1')
-    assert "line 2: `checks` must be a list" in refusal('\n[checks.shop]\nport = 1')
+    assert "line 2: `checks` must be a list" in refusal("\n[checks.shop]\nport = 1")
     assert "line 1: `checks` must be a list" in refusal('checks = ["nginx"]')
     assert "over 2,000 checks" in refusal("[[checks]]\n" * 2001)
 
@@ -101,7 +101,9 @@ def test_a_bad_entry_is_wrong_usage_before_any_session_begins(home):
 
 
 def test_a_file_as_people_save_it_gives_the_same_checks():
-    write_config('\ufeff[[Checks]]\r\nName = " a "\r\nHOSTS = "Web*, db1"\r\nUnit = "nginx"\r\n[[checks]]\nname="b"\nport="80"')
+    write_config(
+        '\ufeff[[Checks]]\r\nName = " a "\r\nHOSTS = "Web*, db1"\r\nUnit = "nginx"\r\n[[checks]]\nname="b"\nport="80"'
+    )
     first, second = load_settings().checks
     assert (first.name, first.unit, second.port) == ("a", "nginx.service", "tcp:80")
     assert [first.applies_to([host]) for host in ("WEB1", "db1", "db10")] == [True, True, False]

@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from tests.support.cli import statuses, triage_cli
+from tests.support.cli import triage_cli
 from tests.support.sessions import driven
 from tests.support.site_checks import configure, write_config
 from triage.app.operations import App
@@ -66,6 +66,7 @@ def test_a_check_that_could_not_be_made_is_one_gap_and_never_a_pass(monkeypatch)
     report = report_on("healthy")
     reasons = {gap.check: gap.reason for gap in report.not_checked}
     assert (report.findings, report.outcome) == ([], "routine")
+    assert report.outcome_reason.endswith("of your own could not be made: shop, other, root.")
     assert list(reasons) == ["site.check:shop", "site.check:other", "site.check:root"]
     assert "curl is not installed" in reasons["site.check:shop"]
     assert "TRIAGE_REACHABLE_HOSTS" in reasons["site.check:other"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from triage.core.change import Status
-from triage.core.models import Finding, Impact, Level, Model
+from triage.core.models import SITE_CHECK, Finding, Impact, Level, Model
 from triage.core.state import Progress, State
 from triage.core.text import one_line, plural
 
@@ -69,8 +69,11 @@ def outcome_of(state: State, contact: str | None = None) -> Outcome:
         doubts.append("a mention of danger has not been ruled out")
     if state.needs_sweep:
         doubts.append("the machine has not been examined")
-    if unanswered := [gap.check for gap in state.gaps if gap.emergency and gap.applicable]:
-        doubts.append(f"an emergency cannot be ruled out without these checks: {', '.join(unanswered)}")
+    unanswered = [gap.check for gap in state.gaps if gap.emergency and gap.applicable]
+    if built_in := [check for check in unanswered if not check.startswith(f"{SITE_CHECK}:")]:
+        doubts.append(f"an emergency cannot be ruled out without these checks: {', '.join(built_in)}")
+    if own := [check.partition(":")[2] for check in unanswered if check.startswith(f"{SITE_CHECK}:")]:
+        doubts.append(f"these checks of your own could not be made: {', '.join(own)}")
     symptom = state.created.symptom
     if symptom and not any(
         _could_explain(it, symptom) for it in state.findings.values() if not state.acceptance_of(it)
