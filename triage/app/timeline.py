@@ -93,7 +93,9 @@ class _Narrator:
             case ev.RemediationEvent():
                 yield from self._progress(event)
             case ev.SessionEnded():
-                yield "ended", "", f"Ended ({event.ending.replace('_', ' ')}). {event.summary}"
+                only_counts_up = self._state.created.brain == "rules" and event.ending is ev.Ending.FINISHED
+                summary = "" if only_counts_up else f" {event.summary}"
+                yield "ended", "", f"Ended ({event.ending.replace('_', ' ')}).{summary}"
             case ev.SessionResumed():
                 yield "resumed", "", "The session went on."
 
