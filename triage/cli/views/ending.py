@@ -35,7 +35,7 @@ def show_diagnosis(screen: Screen, report: Report) -> None:
         screen.say()
     _show_changes(screen, report, report.remediations)
     _show_accepted(screen, report.findings)
-    _show_gaps(screen, report.not_checked)
+    _show_gaps(screen, report)
     _show_summary(screen, report)
     _show_next_step(screen, report)
     _show_last_lines(screen, report)
@@ -54,7 +54,7 @@ def show_change(screen: Screen, report: Report, changes: Sequence[ReportedRemedi
     if not counting:
         screen.say(_reason(report), indent=2)
     _show_accepted(screen, report.findings)
-    _show_gaps(screen, report.not_checked)
+    _show_gaps(screen, report)
     if report.outcome is Level.EMERGENCY:
         _field(screen, "Next", report.do_now)
         _field(screen, "Avoid", report.would_worsen)
@@ -119,16 +119,20 @@ def _show_accepted(screen: Screen, findings: Sequence[ReportedFinding]) -> None:
             _field(screen, standing.capitalize(), one_line(text, _TWO_LINES))
 
 
-def _show_gaps(screen: Screen, gaps: Sequence[ReportedGap]) -> None:
+def _show_gaps(screen: Screen, report: Report) -> None:
+    """A few come with their reasons. Of many, only one that decides the outcome does, and the rest are named."""
+    explained = gaps = report.not_checked
+    need_root = [gap for gap in gaps if "--sudo" in gap.reason]
     if len(gaps) > _MOST_EXPLAINED:
-        need_root = [gap for gap in gaps if "--sudo" in gap.reason]
-        others = [gap for gap in gaps if "--sudo" not in gap.reason]
-        parts = [_names(others)] if others else []
-        parts += [f"without --sudo: {_names(need_root)}"] if need_root else []
-        _field(screen, "Not checked", "; and ".join(parts), "yellow")
-        return
-    for index, gap in enumerate(gaps):
-        _field(screen, "" if index else "Not checked", one_line(f"{gap.check}: {gap.reason}", 200), "yellow")
+        explained = [gap for gap in gaps if gap.check in report.outcome_reason and gap not in need_root][:1]
+    need_root = [gap for gap in need_root if gap not in explained]
+    others = [gap for gap in gaps if gap not in explained and gap not in need_root]
+    lines = [one_line(f"{gap.check}: {gap.reason}", 190) for gap in explained]
+    named = [f"{why}{_names(group)}" for why, group in (("", others), ("without --sudo: ", need_root)) if group]
+    if named:
+        lines.append("; ".join(named))
+    for index, line in enumerate(lines):
+        _field(screen, "" if index else "Not checked", line, "yellow")
 
 
 def _names(gaps: Sequence[ReportedGap]) -> str:
