@@ -1,5 +1,6 @@
 """What the first release stored must open in every later one. Never regenerate tests/data/format-1."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from tests.support.changes import carried_out, fingerprint, undone
-from tests.support.cli import on, triage_cli
+from tests.support.cli import on, statuses, triage_cli
 from tests.support.model import calls, edit, propose
 from tests.support.postgres import SQLITE_FIRST
 from triage.core.events import Event
@@ -95,3 +96,21 @@ def test_fields_from_a_newer_release_are_read_past_but_a_change_that_has_them_is
     assert '"newer": [2]' in triage_cli("journal", "export", "last").stdout
     assert (triage_cli("journal", "verify").status, triage_cli("report", "last").status) == (0, 0)
     assert "a newer Triage" in triage_cli("approve", waiting["id"]).stderr
+
+
+def test_its_export_is_read_as_an_archive(tmp_path):
+    (tmp_path / "old.jsonl.gz").write_bytes(gzip.compress((STORED / "session.jsonl").read_bytes()))
+    given = ("--file", tmp_path / "old.jsonl.gz", "--public-key", STORED / "journal.pub")
+    assert statuses(triage_cli("report", *given, "--json").json) == ["verified"]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("new_database", ["sqlite"], indirect=True)
+def test_its_home_is_archived_and_shrinks(released, home):
+    for _ in range(3):
+        session_id = json.loads(released("run", "--mock", "--dry-run", "--json"))["session_id"]
+    export, size = released("journal", "export", session_id), sum(path.stat().st_size for path in home.glob("*.db*"))
+    assert triage_cli("journal", "archive", "--older-than", "0s", "--json").json["archived"] == 3
+    assert sum(path.stat().st_size for path in home.glob("*.db*")) < size / 2
+    assert gzip.decompress(next(home.glob(f"archive/*/{session_id}*")).read_bytes()).decode() == export
+    assert triage_cli("journal", "verify").status == 0

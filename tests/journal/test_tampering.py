@@ -4,9 +4,9 @@ import hashlib
 import json
 
 import pytest
-import sqlalchemy as sa
 
 from tests.support.cli import triage_cli
+from tests.support.journal import Database
 from triage.app.operations import App
 from triage.app.settings import load_settings
 from triage.core.errors import JournalError
@@ -14,37 +14,17 @@ from triage.core.errors import JournalError
 pytestmark = pytest.mark.usefixtures("short_sweep")
 
 
-class Database:
-    def __init__(self, home):
-        self.journal = App(load_settings()).journal
-        self.is_sqlite = (home / "journal.db").exists()
-
-    def execute(self, statements, **values):
-        try:
-            with self.journal.transaction() as connection:
-                results = [connection.execute(sa.text(it), values) for it in statements.split(";")]
-                return results[-1].all() if results[-1].returns_rows else None
-        finally:
-            self.journal.close()  # no connection may be carried into a forked command
-
-    def bodies(self):
-        """Each event's number and text, also of those that are stored packed."""
-        (session_id,) = self.journal.session_ids()
-        return [(link.seq, link.body) for link in self.journal.page(session_id, 0, 1000)]
-
-
 @pytest.fixture
 def guarded(home):
     """Of a session that is waiting for approval."""
     triage_cli("run", "--mock")
-    return Database(home)
+    return Database(App(load_settings()))
 
 
 @pytest.fixture
 def database(guarded):
     """With the append-only triggers removed."""
-    triggers = ["no_update", "no_delete", "no_replace"] if guarded.is_sqlite else ["append_only ON events"]
-    guarded.execute(";".join(f"DROP TRIGGER events_{it}" for it in triggers))
+    guarded.drop_triggers()
     return guarded
 
 
@@ -57,7 +37,8 @@ def test_the_database_refuses_changes(guarded):
 
 def rewrite_chain(database):
     previous = "0" * 64
-    for seq, body in database.bodies():
+    (session_id,) = database.journal.session_ids()
+    for _, seq, _, body, _ in database.journal.page(session_id, 0, 1000):  # as text, also where it is stored packed
         body = body.replace("FAILED!", "PASSED")[:-66] + previous + '"}'
         previous = hashlib.sha256(body.encode()).hexdigest()
         database.execute(

@@ -38,6 +38,7 @@ class Tally:
     kept: Counter[Reason] = field(default_factory=Counter)
     examples: dict[Reason, str] = field(default_factory=dict)  # a session for each reason
     faults: list[str] = field(default_factory=list)  # what is wrong with each that is damaged
+    not_shrunk: str = ""  # why the database's file has kept its size
 
     def keep(self, session_id: str, reason: Reason) -> None:
         self.kept[reason] += 1
@@ -59,12 +60,17 @@ class Archiver:
                 held.enter_context(self._journal.lease("archiving"))
             except Conflict:
                 raise Conflict("Another process is archiving this journal. Let it finish.") from None
+            try:
+                if not self._dry_run:
+                    archive.remove_unfinished_files(self._journal)
+                yield self._begun_before_cutoff()
+            except OSError as error:
+                raise JournalError(
+                    f"No archive can be written in {self._journal.home / archive.FOLDER}: {error.strerror}. "
+                    f"Nothing is lost, and {self.tally.archived:,} had been archived. Mend that, and archive again."
+                ) from error
             if not self._dry_run:
-                archive.remove_unfinished_files(self._journal)
-            yield self._begun_before_cutoff()
-            if not self._dry_run:
-                space.rewrite_if_old(self._journal)
-                space.give_back(self._journal)
+                self._shrink()
 
     def consider(self, session_id: str) -> None:
         """Archives it, or counts why not."""
@@ -76,6 +82,13 @@ class Archiver:
         except (chain.Broken, chain.Newer, BadArchive) as fault:
             self.tally.keep(session_id, Reason.DAMAGED)
             self.tally.faults.append(str(fault))
+
+    def _shrink(self) -> None:
+        try:
+            space.rewrite_if_old(self._journal)
+            space.give_back(self._journal)
+        except JournalError as error:
+            self.tally.not_shrunk = str(getattr(error.__cause__, "orig", error))
 
     def _begun_before_cutoff(self) -> list[str]:
         session_ids = []

@@ -1,7 +1,7 @@
 """Checks the journal or an export of it, and moves it to PostgreSQL."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +11,14 @@ from triage.app.records import Records
 from triage.core.errors import Archived, JournalError, UsageError
 from triage.core.journal import archive, moving
 from triage.core.journal.archive_record import BadArchive
-from triage.core.journal.chain import Broken, Head
+from triage.core.journal.chain import Broken, Head, Link
 from triage.core.journal.export import export, verify_lines
 from triage.core.journal.heads import read_public_key
+from triage.core.journal.lines import from_line
 from triage.core.journal.store import Journal
-from triage.core.text import one_line
+from triage.core.session import Session
 
-__all__ = ["Verified", "export", "migrate", "public_key", "verify", "verify_file"]
+__all__ = ["Verified", "export", "migrate", "public_key", "session_in", "verify", "verify_file"]
 
 
 @dataclass
@@ -39,8 +40,6 @@ def verify(journal: Journal, session_ids: list[str] | None = None) -> Verified:
 
 
 def _verify_session(journal: Journal, session_id: str, verified: Verified) -> None:
-    if not (session_id.isascii() and session_id.isalnum() and len(session_id) < 100):  # it names a file
-        raise Broken(one_line(session_id, 40), 1, "no session can have that id, so it was changed")
     heads: list[Head] = []
     with suppress(Archived):
         heads = [Head(last.seq, last.hash) for last in deque(journal.verified(session_id), maxlen=1)]
@@ -60,6 +59,22 @@ def verify_file(journal: Journal, lines: Iterable[str], key_file: Path | None) -
         )
     key = read_public_key(key_file or journal.heads.public_key_file)
     return Verified(list(verify_lines(lines, key, journal).values()))
+
+
+def session_in(journal: Journal, lines: Iterable[str], key_file: Path | None) -> Session:
+    """The one session of an export or an archive, once it has been verified."""
+    links: list[Link] = []
+
+    def noting_each_link() -> Iterator[str]:
+        for line in lines:
+            yield line  # the verifier refuses one that is no event
+            if line.strip():
+                links.append(from_line(line)[0])
+                if links[-1].session_id != links[0].session_id:
+                    raise UsageError("That file holds several sessions. Give the export or the archive of one.")
+
+    verify_file(journal, noting_each_link(), key_file)
+    return Session(journal, links[0].session_id, links)
 
 
 def migrate(app: App) -> tuple[int, Path]:

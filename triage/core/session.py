@@ -31,11 +31,12 @@ def fold(history: Iterable[Recorded]) -> State:
 
 
 class Session:
-    def __init__(self, journal: Journal, session_id: str) -> None:
+    def __init__(self, journal: Journal, session_id: str, exported: list[chain.Link] | None = None) -> None:
+        """`exported` is its verified events, if they come from a file. It is then only for reading."""
         self.journal = journal
         self.id = session_id
         self.observer: Observer = lambda recorded: None
-        links = list(journal.verified(session_id))
+        links = exported or list(journal.verified(session_id))
         self.head = chain.Head(links[-1].seq, links[-1].hash)
         self.history = list(map(chain.decode, links))
         self.state = fold(self.history)

@@ -90,6 +90,11 @@ def archive(
         print_json({"archived": tally.archived, "kept": kept, "folder": str(folder), "dry_run": dry_run})
     else:
         show_tally(terminal.screen, tally, folder, dry_run=dry_run)
+    if tally.not_shrunk:
+        terminal.surroundings.warn(
+            f"journal.db could not shrink: {tally.not_shrunk}. New sessions will use its free room, "
+            "and the next archiving tries again."
+        )
     for fault in tally.faults:
         complain(fault)
     if tally.faults:

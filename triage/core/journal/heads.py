@@ -1,6 +1,7 @@
 """Signed heads, kept apart from the database. A bare chain would miss a cut tail or a full rewrite."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,7 +14,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from triage.core.errors import JournalError
 from triage.core.files import locked, private_folder, write_whole
 from triage.core.journal.chain import EMPTY, Broken, Head
+from triage.core.text import one_line
 
+_SESSION_ID = re.compile(r"\w{1,64}", re.ASCII)
 _RECORD_SIZE = 512  # one sector, overwritten in place: it cannot tear, and needs no new space on a full disk
 
 
@@ -59,6 +62,8 @@ class Heads:
     @contextmanager
     def hold(self, session_id: str) -> Iterator["HeadFile"]:
         """While this is held, nobody else appends to the session."""
+        if not _SESSION_ID.fullmatch(str(session_id)):  # it names a file
+            raise Broken(one_line(str(session_id), 40), 1, "no session can have that id, so it was changed")
         with locked(private_folder(self.folder) / session_id) as descriptor:
             yield HeadFile(self, session_id, descriptor)
 
