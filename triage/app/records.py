@@ -90,8 +90,8 @@ class Records:
         """As they are stored, which for a long listing is many times cheaper."""
         return self.index.ask(search.summaries(wanted))[0]
 
-    def backups_as_json(self, **wanted: Unpack[Filter]) -> list[str]:
-        return self.index.ask(search.kept_backups(wanted))[0]
+    def backups_as_json(self, host: str | None = None, limit: int | None = None) -> list[str]:
+        return self.index.ask(search.kept_backups(host, limit))[0]
 
     def summary(self, session_id: str, length: int) -> Summary:
         """As of that many events, or later."""

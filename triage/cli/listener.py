@@ -13,6 +13,8 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     except (OSError, TypeError) as error:  # a TypeError is for a name that cannot be encoded
         why = str(error.strerror if isinstance(error, OSError) else error).partition(" (while")[0]
         raise TriageError(f"Cannot listen on {host} port {port}: {why}. Choose another --host or --port.") from error
+    # Connections inherit it. Without it, a short answer on a kept connection waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener, f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 

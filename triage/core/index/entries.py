@@ -73,11 +73,11 @@ def entry_of(journal: Journal, session_id: str, number: int) -> Entry:
         return Entry(_session_row(_damaged(session_id, error), number, _beginning(journal, session_id)), damaged=True)
     session = _session_row(_summary(session_id, state), number, state)
     entry = Entry(session)
-    for remediation_id, progress in state.remediations.items():
+    for place, (remediation_id, progress) in enumerate(state.remediations.items()):
         entry.remediations.append({"session_id": session_id, "remediation_id": remediation_id})
         if progress.protection or progress.snapshots_taken:
-            place = {"session_id": session_id, "host": session["host"], "proposed": progress.proposed_at.timestamp()}
-            entry.backups.append(place | {"backup": _backup(session_id, progress)})
+            home = {"session_id": session_id, "host": session["host"], "number": number, "place": place}
+            entry.backups.append(home | {"backup": _backup(session_id, progress)})
     return entry
 
 

@@ -26,7 +26,11 @@ class Filter(TypedDict, total=False):
 
 def summaries(wanted: Filter) -> sa.Select[Any]:
     """Newest first."""
-    query = sa.select(sessions.c.summary).where(*_place_and_time(wanted, sessions.c.host, sessions.c.started))
+    query = sa.select(sessions.c.summary).where(_is_on(sessions.c.host, wanted.get("host")))
+    if since := wanted.get("since"):
+        query = query.where(sessions.c.started >= since.timestamp())
+    if until := wanted.get("until"):
+        query = query.where(sessions.c.started <= until.timestamp())
     if outcome := wanted.get("outcome"):
         query = query.where(sessions.c.outcome == outcome)
     if statuses := wanted.get("statuses"):
@@ -34,16 +38,18 @@ def summaries(wanted: Filter) -> sa.Select[Any]:
     if advice_id := wanted.get("advice_id"):
         query = query.where(sessions.c.advice_id == advice_id)
     if wanted.get("waiting_first"):
-        order = sessions.c.attention
+        query = query.order_by(sessions.c.attention.desc())
+    elif since or until:  # by number alone, a search that finds few would read every row
+        query = query.order_by(sessions.c.started.desc(), sessions.c.number.desc())
     else:
-        order = sessions.c.started if wanted.get("since") or wanted.get("until") else sessions.c.number
-    return _limited(query.order_by(order.desc()), wanted)
+        query = query.order_by(sessions.c.number.desc())
+    return _limited(query, wanted.get("limit"))
 
 
-def kept_backups(wanted: Filter) -> sa.Select[Any]:
-    """Newest first. Of the filter, the host, the times and the limit apply."""
-    query = sa.select(backups.c.backup).where(*_place_and_time(wanted, backups.c.host, backups.c.proposed))
-    return _limited(query.order_by(backups.c.proposed.desc()), wanted)
+def kept_backups(host: str | None, limit: int | None) -> sa.Select[Any]:
+    """Those of the newest session first."""
+    query = sa.select(backups.c.backup).where(_is_on(backups.c.host, host))
+    return _limited(query.order_by(backups.c.number.desc(), backups.c.place), limit)
 
 
 def last_sweep_of(host: str) -> sa.Select[Any]:
@@ -86,19 +92,14 @@ def _begins_with(hexadecimal: sa.Column[str], prefix: str) -> sa.ColumnElement[b
     return hexadecimal.between(searchable(prefix), searchable(prefix) + "g")
 
 
-def _place_and_time(wanted: Filter, host: sa.Column[str], time: sa.Column[float]) -> list[sa.ColumnElement[bool]]:
-    conditions = []
-    if name := searchable(wanted.get("host") or "").strip():
-        pattern = name.translate(str.maketrans({"*": "%", "?": "_", "%": "/%", "_": "/_", "/": "//"}))
-        conditions.append(host.like(pattern, escape="/") if {"*", "?"} & set(name) else host == name)
-    if since := wanted.get("since"):
-        conditions.append(time >= since.timestamp())
-    if until := wanted.get("until"):
-        conditions.append(time <= until.timestamp())
-    return conditions
+def _is_on(column: sa.Column[str], host: str | None) -> sa.ColumnElement[bool]:
+    if not (name := searchable(host or "").strip()):
+        return sa.true()
+    if "*" not in name and "?" not in name:
+        return column == name
+    pattern = name.translate(str.maketrans({"*": "%", "?": "_", "%": "/%", "_": "/_", "/": "//"}))
+    return column.like(pattern, escape="/")
 
 
-def _limited(query: sa.Select[Any], wanted: Filter) -> sa.Select[Any]:
-    if (limit := wanted.get("limit")) is None:
-        return query
-    return query.limit(sa.literal(min(limit, _LARGEST_LIMIT), sa.BigInteger))
+def _limited(query: sa.Select[Any], limit: int | None) -> sa.Select[Any]:
+    return query if limit is None else query.limit(sa.literal(min(limit, _LARGEST_LIMIT), sa.BigInteger))

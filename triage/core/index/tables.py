@@ -12,7 +12,7 @@ _PREFIX = f"index_v{VERSION}"
 _metadata = sa.MetaData()
 _ORDERS = (
     *(("number",), ("host", "number"), ("status", "number"), ("advice_id", "number")),
-    *(("started",), ("host", "started")),
+    *(("started", "number"), ("host", "started", "number")),
     *(("attention",), ("host", "attention"), ("status", "attention"), ("outcome", "attention")),
 )
 sessions = sa.Table(
@@ -44,9 +44,10 @@ backups = sa.Table(
     _metadata,
     sa.Column("session_id", sa.Text, index=True),
     sa.Column("host", sa.Text),
-    sa.Column("proposed", sa.Double, index=True),
+    sa.Column("number", sa.BigInteger, index=True),  # its session's
+    sa.Column("place", sa.Integer),  # among that session's remediations
     sa.Column("backup", sa.Text),  # as JSON
-    sa.Index(f"{_PREFIX}_by_host_proposed", "host", "proposed"),
+    sa.Index(f"{_PREFIX}_backups_by_host", "host", "number"),
 )
 # The sessions to read again. Triggers name any whose events or rows are changed or deleted, by whatever program.
 stale = sa.Table(
