@@ -97,7 +97,7 @@ def test_6_the_whole_flow_runs_as_a_dry_run_on_the_mock(model):
 def test_7_no_path_applies_a_change_without_an_approved_remediation(model):
     model.play(calls(mend_nginx()))
     with driven() as it:
-        bench = it.driver._connect()
+        bench = it.driver.connect()
         with pytest.raises(NotAuthorized):
             carry_out(bench, it.state.unsettled)
         rejected = it.decide(approve=False)

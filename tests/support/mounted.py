@@ -50,7 +50,7 @@ def repaired(root, *flags):
 
 def reads(root, *commands):
     with driven(LocalTarget.here(str(root)), "It is a copy", brain="rules") as it:
-        return it.driver._connect().read(*commands, purpose="test")
+        return it.driver.connect().read(*commands, purpose="test")
 
 
 class Mounts(ExitStack):

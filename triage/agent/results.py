@@ -58,6 +58,9 @@ def describe_fate(progress: Progress, state: State) -> str:
     noun, meanings = ("Request", _MEANING_FOR_A_LOOK) if remediation.only_looks else ("Remediation", _MEANING)
     detail = f"Their reason: {progress.detail}" if status is Status.REJECTED and progress.detail else progress.detail
     lines = [f"{noun} {remediation.id}: {status}.", meanings.get(status, ""), detail]
+    if remediation.amends:
+        steps = (step.model_dump_json(exclude={"kind"}) for step in remediation.steps)
+        lines += ["The operator amended what you proposed. These steps took the place of yours:", *steps]
     if progress is state.unsettled and state.testimony.doubts:
         lines.append(f"It is held until a person answers, with `triage resume --message`: {state.question}")
     if remediation.only_looks:

@@ -32,6 +32,8 @@ class RulesBrain:
         return TurnTaken(content=[{"type": "text", "text": apology + summarise(state)}])
 
     def _next_fix(self, state: State) -> Proposal | None:
+        if state.created.own_change:
+            return None
         firing = state.assessments[-1].fired if state.assessments else ()
         findings = [it for it in state.open_findings if it.key in firing and not state.acceptance_of(it)]
         for finding in sorted(findings, key=lambda it: -it.level.rank):
@@ -56,6 +58,8 @@ def fate_in_words(progress: Progress) -> str:
     fate = _FATES.get(progress.status, f"left {progress.status}")
     if progress.status is Status.VERIFIED and progress.remediation.verify and not progress.check_failed_before:
         fate = "applied, with checks that prove no cure"
+    elif progress.status is Status.VERIFIED and progress.remediation.written_by and not progress.remediation.verify:
+        fate = "applied, with no check of its own"
     return f'"{progress.remediation.title}" was {fate}.'
 
 
@@ -66,7 +70,8 @@ def summarise(state: State) -> str:
     else:
         who = "The rules" if state.created.brain == "rules" else "It"
         sentences = [f"{who} found {plural(len(state.findings), 'fault')}; {tally(state)}."]
-    sentences += map(fate_in_words, state.changes)
+    amended = {progress.remediation.amends for progress in state.changes}
+    sentences += (fate_in_words(progress) for progress in state.changes if progress.remediation.id not in amended)
     if unchecked := sum(gap.applicable for gap in state.gaps):
         sentences.append(f"{plural(unchecked, 'check')} could not run.")
     return " ".join(sentences)

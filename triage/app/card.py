@@ -7,7 +7,7 @@ from typing import Literal
 from triage.core.change import Coverage, DiscardStep, Guard, Protection, Remediation, RestoreStep, Step
 from triage.core.gate.queries import abridged
 from triage.core.models import CommandStep, EditStep, Model
-from triage.core.text import one_line, plural, size_in_words
+from triage.core.text import one_line, plural, size_in_words, some
 
 Tone = Literal["plain", "strong", "quiet", "added", "removed", "hunk", "warning", "alarm", "danger"]
 
@@ -31,15 +31,18 @@ def card_of(it: Remediation) -> list[Row]:
     rows = {
         "Host": [Line(text=it.target + alias, tone="strong")],
         "Why": [Line(text=it.rationale)],
-        "Effect": [Line(text=it.expected_effect)],
+        "Effect": [Line(text=it.expected_effect)] if it.expected_effect else [],
         "Claims to fix": list(_claims(it)),
         "Steps": step_lines(it.steps, it.diffs),
         "Time limit": [Line(text=f"It is ended after {plural(it.time_limit, 'second')}.")] if it.only_looks else [],
+        "Config test": list(_config_tests(it)),
         "Success check": [] if it.only_looks else list(_checks(it)),
+        "Site checks": [_site_checks(it.site_checks)] if it.site_checks else [],
         "Protection": list(_protection(it.protection)),
+        "Risk": [Line(text=it.protection.risk, tone="warning")] if it.protection.risk else [],
         "Not pinned": list(_not_pinned(it.not_pinned)),
         "Rollback": list(_rollback(it)),
-        "Not undone": [Line(text=text) for text in it.protection.not_undone],
+        "Not undone": [Line(text=text) for text in _not_undone(it)],
         "Irreversible": [Line(text=it.irreversible, tone="alarm")] if it.irreversible.strip() else [],
         "Lock-out": [_guard(it, it.guard)] if it.guard else [],
         "Warning": [Line(text=text, tone="warning") for text in it.warnings],
@@ -95,7 +98,8 @@ def _claims(it: Remediation) -> Iterator[Line]:
 def _checks(it: Remediation) -> Iterator[Line]:
     if not it.verify:
         restores = any(isinstance(step, RestoreStep) for step in it.steps)
-        yield Line(text="What it puts back is compared with the record of it." if restores else "None.")
+        none = "None: it has no check of its own (--check READ)." if it.written_by else "None."
+        yield Line(text="What it puts back is compared with the record of it." if restores else none)
     for check, fails in zip_longest(it.verify, it.failing):
         if check.needs_approval:
             yield _command("", check.command)
@@ -111,6 +115,23 @@ def _checks(it: Remediation) -> Iterator[Line]:
         yield Line(text="No check is known to fail now, so passing afterwards proves no cure.", tone="warning")
     elif it.failing and not any(it.failing):
         yield Line(text="Every check passes already, so passing afterwards proves no cure.", tone="warning")
+
+
+def _config_tests(change: Remediation) -> Iterator[Line]:
+    for test in change.config_tests:
+        yield _exact(f"$ {test.command}  (after step {test.after_step})")
+    if change.config_tests and change.protection.touched:
+        yield Line(text="If it fails, no later step runs, and your approval also puts the files back.")
+    elif change.config_tests:
+        yield Line(text="If it fails, no later step runs.")
+
+
+def _site_checks(names: Sequence[str]) -> Line:
+    return Line(text=f"{some([one_line(name) for name in names], _MOST_PATHS)}: what passes before must pass after.")
+
+
+def _not_undone(change: Remediation) -> Sequence[str]:
+    return () if change.protection.risk else change.protection.not_undone
 
 
 def _not_pinned(paths: Sequence[str]) -> Iterator[Line]:
@@ -130,6 +151,9 @@ def _rollback(it: Remediation) -> Iterator[Line]:
 def _protection(protection: Protection) -> Iterator[Line]:
     coverage, paths = Coverage(protection.touched), dict.fromkeys(it.path for it in protection.touched)
     covered = [f"the owner and mode of {it}" if coverage.is_metadata_only(it) else it for it in paths]
+    if protection.risk:
+        yield Line(text="There is nothing to back up, since it changes no file.")
+        return
     if protection.kind == "snapshot":
         yield Line(text="A snapshot. An undo restores:")
     elif protection.kind == "file_backup" and all(it.metadata_only for it in protection.touched):

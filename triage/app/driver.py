@@ -12,6 +12,7 @@ from triage.agent.tools import Tools
 from triage.app.wiring import Wiring
 from triage.core.change import Remediation
 from triage.core.errors import (
+    Abandoned,
     BrainError,
     Conflict,
     ContextFull,
@@ -19,6 +20,7 @@ from triage.core.errors import (
     JournalError,
     ModelRefused,
     NotFound,
+    Refused,
     SpendLimitReached,
     TargetError,
     TriageError,
@@ -35,7 +37,6 @@ from triage.core.events import (
     SessionEnded,
     SessionResumed,
 )
-from triage.core.reader import Reader
 from triage.core.session import Session
 from triage.core.state import Progress
 from triage.remediation import queue, undo
@@ -101,7 +102,7 @@ class Driver:
         self._attend()  # safety advice must not wait for a connection
         if state.status == "running" and (think or state.unsettled or state.needs_sweep):
             with self._named_endings():
-                bench = self._connect()
+                bench = self.connect()
                 brain = self._wiring.brain(bench) if think else None
                 Loop(bench, brain, self._attend, settings.max_turns, offer_undo).run(stopping)
         elif state.testimony.is_asking_of_danger and state.needs_sweep and not state.ended:
@@ -124,19 +125,19 @@ class Driver:
 
     def opening(self) -> str:
         """The first message, for someone else's agent."""
-        return opening(self._connect().reader)
+        return opening(self.connect().reader)
 
     def call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         """Answers a tool call of someone else's agent. The answer, and whether it is an error."""
-        return Tools(self._connect()).answer_now(tool, arguments)
+        return Tools(self.connect()).answer_now(tool, arguments)
 
     @contextmanager
-    def reading(self) -> Iterator[Reader]:
-        """For reads with no sweep. A failure ends the session, and is raised too."""
+    def working(self) -> Iterator[Workbench]:
+        """For what a person asked for, and no brain leads. A failure ends the session, and is raised too."""
         try:
             with self._named_endings():
-                yield self._connect().reader
-        except UsageError as error:
+                yield self.connect()
+        except (UsageError, Refused, Abandoned) as error:
             self.session.record(SessionEnded(ending=Ending.ERROR, summary=self._wiring.redactor.redact(str(error))))
             raise
         if (ended := self.session.state.ended) and ended.ending is not Ending.FINISHED:
@@ -173,23 +174,21 @@ class Driver:
         from triage.agent.interview import Interview
 
         keyless = not self._wiring.uses_claude(state)
-        return Interview(
-            self.session, self._connect, keyless, settings.escalation_contact, settings.thresholds
-        ).attend()
+        return Interview(self.session, self.connect, keyless, settings.escalation_contact, settings.thresholds).attend()
 
     def _sweep_meanwhile(self) -> None:
         """Reads go on while a question about danger stands. A machine that does not answer must not silence it."""
         try:
-            self._connect().sweep()
+            self.connect().sweep()
         except TargetError as error:
             self.session.record(Notice(text=self._wiring.redactor.redact(str(error))))
 
     def _propose(
         self, prepare: Callable[[Workbench, Progress], Remediation], original: Progress, by: str = ""
     ) -> Progress:
-        return queue.submit(self.session, prepare(self._connect(), original), asked_for_by=by)
+        return queue.submit(self.session, prepare(self.connect(), original), asked_for_by=by)
 
-    def _connect(self) -> Workbench:
+    def connect(self) -> Workbench:
         session = self.session
         self._wiring.surroundings.busy(f"Connecting to {session.state.created.target.name}")
         try:

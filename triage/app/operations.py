@@ -26,10 +26,11 @@ from triage.core.events import (
     SessionCreated,
     SessionResumed,
 )
-from triage.core.models import Acceptance, Capability, Level, MockTarget, Proposal, Target
+from triage.core.models import Acceptance, Capability, Level, MockTarget, Target
 from triage.core.session import Session
 from triage.core.state import Progress
 from triage.remediation import queue
+from triage.remediation.own import as_proposed
 
 if TYPE_CHECKING:
     from triage.app.inventory import Host
@@ -134,11 +135,12 @@ class App:
         return self.start(host.target, authorization, capability=allowed, brain=brain, **options)
 
     def start_fix(self, session: Session, advised: Progress, authorization: str | None, *, dry_run: bool) -> Session:
-        """A new, writing session for one piece of advice."""
+        """A new, writing session for one piece of advice, or for a change that was not made."""
         remediation, state = advised.remediation, session.state
-        if advised.status is not Status.ADVISED:
+        if not advised.can_be_taken_up:
             raise Conflict(
-                f"{remediation.id} is {advised.status}, and `triage fix` takes only advice from a read-only run."
+                f"{remediation.id} is {advised.status}, and `triage fix` takes only advice from a read-only run, "
+                "or a change that was not made."
             )
         if state.danger_is_possible:
             raise Conflict(
@@ -149,7 +151,7 @@ class App:
         keys = (remediation.claims or ()) if remediation.fixes is None else remediation.fixes
         advice = Advice(
             remediation_id=remediation.id,
-            proposal=Proposal.model_validate(remediation.model_dump(include=set(Proposal.model_fields))),
+            proposal=as_proposed(remediation),
             findings=tuple(state.findings[key] for key in keys if state.findings[key].category == "software_fixable"),
         )
         return self.start(
@@ -160,6 +162,7 @@ class App:
             symptom=state.created.symptom,
             brain="rules",
             advice=advice,
+            own_change=remediation.title if remediation.written_by else "",
         )
 
     def drive(self, session: Session, patience: float = 0) -> Driver:

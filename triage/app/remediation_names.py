@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cache, partial
+from itertools import islice
 from typing import NamedTuple
 
 from triage.app.records import Records
@@ -46,6 +47,8 @@ def advice_to_take(records: Records, name: str) -> Meant:
     """For `fix`. The last advice is that for the worst finding, of what the last session with any has left to do."""
     if not is_last(name):
         return Meant(*records.remediation(name))
+    if own := _last_own_change_not_made(records):
+        return own
     session = _last_adviser(records)
     advised = [progress for progress in session.state.changes if progress.status is Status.ADVISED]
     advised.sort(key=lambda progress: -_worst_rank(progress, session.state))
@@ -118,6 +121,18 @@ def _last_change(records: Records) -> Meant:
         if _is_a_change(progress) and (progress.steps_begun or is_under_way):
             return Meant(session, progress, f"The last change is {_described(progress)}")
     raise UsageError("No change has run yet, so there is no `last`. Advice and dry runs change nothing.")
+
+
+def _last_own_change_not_made(records: Records) -> Meant | None:
+    """Only if nothing has been proposed since."""
+    for session_id, proposed in islice(_latest_first(records, ev.RemediationProposed), 1):
+        assert isinstance(proposed, ev.RemediationProposed)
+        if proposed.remediation.written_by:
+            session = Session(records.journal, session_id)
+            progress = session.state.remediations[proposed.remediation.id]
+            if session.state.created.own_change and progress.can_be_taken_up:
+                return Meant(session, progress, f"Taking up your change {_described(progress)}")
+    return None
 
 
 def _last_adviser(records: Records) -> Session:

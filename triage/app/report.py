@@ -65,6 +65,7 @@ class ReportedRemediation(Model):
     irreversible: str
     warnings: tuple[str, ...]
     needs_confirmation: bool
+    risk: str  # what that confirmation is about
     destructive: bool
     by_hand: bool  # Triage cannot reach the machine, so it is for a person to carry out
     decided_by: str | None
@@ -208,6 +209,7 @@ def reported_remediation(progress: Progress) -> ReportedRemediation:
         irreversible=remediation.irreversible,
         warnings=(*remediation.dangers, *remediation.warnings),
         needs_confirmation=remediation.protection.needs_confirmation,
+        risk=remediation.risk if remediation.protection.needs_confirmation else "",
         destructive=bool(remediation.dangers),
         by_hand=remediation.host_key == "relay",
         decided_by=progress.decided_by,

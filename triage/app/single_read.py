@@ -59,9 +59,9 @@ def suggest_checks(app: App, target: Target, authorization: str | None) -> tuple
 @contextmanager
 def _reader(app: App, target: Target, authorization: str | None, what: str) -> Iterator[Reader]:
     session = app.start(target, authorization, brain="rules", only_reads=what)
-    with app.drive(session) as driver, driver.reading() as reader:
+    with app.drive(session) as driver, driver.working() as bench:
         app.wiring.surroundings.busy(f"Reading {session.state.created.only_reads}")
-        yield reader
+        yield bench.reader
 
 
 def _finish(reader: Reader, summary: str, *gaps: Gap) -> None:

@@ -181,7 +181,7 @@ class Wiring:
 
     def brain(self, bench: Workbench) -> Brain:
         created = bench.session.state.created
-        if created.advice:
+        if created.advice and not created.own_change:
             return AdviceBrain(bench, created.advice)
         return _ClaudeWhenNeeded(self, bench.reader) if self.uses_claude(bench.session.state) else RulesBrain()
 

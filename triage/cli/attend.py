@@ -18,6 +18,9 @@ from triage.core.change import Status
 from triage.core.events import Ending
 from triage.core.models import Level
 from triage.core.session import Session
+from triage.core.state import State
+
+_WENT_WRONG = (Status.FAILED, Status.OUTCOME_UNKNOWN, Status.EXPIRED)
 
 
 def introduce(screen: Screen, app: App, session: Session, why_rules: str) -> None:
@@ -29,7 +32,7 @@ def introduce(screen: Screen, app: App, session: Session, why_rules: str) -> Non
     if created.brain == "claude":
         speaker, destination = app.wiring.provider.speaker, app.wiring.destination
         screen.say(f"Brain: {speaker}, through {destination}. --brain rules keeps everything on this machine.")
-    else:
+    elif not created.own_change:
         screen.say(f"Brain: rules{why_rules}.")
 
 
@@ -73,8 +76,16 @@ def attend(
     else:
         live.catch_up()
     _say_what_is_next(terminal.screen, report)
-    undo_failed = undo is not None and undo.status in (Status.FAILED, Status.OUTCOME_UNKNOWN, Status.EXPIRED)
-    raise typer.Exit(FAILED if undo_failed else _exit_status(report, fail_on, session_matters=undo is None))
+    if (undo and undo.status in _WENT_WRONG) or _own_change_went_wrong(session.state, settled):
+        raise typer.Exit(FAILED)
+    raise typer.Exit(_exit_status(report, fail_on, session_matters=undo is None))
+
+
+def _own_change_went_wrong(state: State, settled_before: set[str]) -> bool:
+    written = [progress for progress in state.changes if progress.remediation.written_by]
+    if not (state.created.own_change and written) or written[-1].remediation.id in settled_before:
+        return False
+    return written[-1].status in (*_WENT_WRONG, Status.ROLLED_BACK)
 
 
 def _show_ending(report: Report, verbose: bool, settled_before: set[str] | None) -> None:
@@ -93,7 +104,7 @@ def _show_ending(report: Report, verbose: bool, settled_before: set[str] | None)
 def _got_an_answer(terminal: Terminal, app: App, driver: Driver) -> bool:
     state = driver.session.state
     if state.status == "awaiting_approval" and state.unsettled:
-        return approval.ask_for_decision(terminal, app, driver.session, state.unsettled)
+        return approval.ask_for_decision(terminal, app, driver, state.unsettled)
     if state.status == "awaiting_answer" and terminal.attended:
         return question.ask(terminal.screen, app, driver)
     return False

@@ -17,6 +17,7 @@ from triage.cli.commands import (
     catalog,
     checks,
     classify,
+    do,
     doctor,
     eval,
     explain,
@@ -48,6 +49,7 @@ def _together(*commands: typer.Typer) -> typer.Typer:
 
 _SECTIONS = {
     "Diagnose": _together(run.app, read.app, explain.app, fleet.app, checks.app, doctor.app),
+    "Make a change of your own": _together(do.app),
     "Decide and undo": _together(approve.app, resume.app, fix.app, rollback.app, accept.app),
     "Look back": _together(sessions.app, report.app, note.app, backups.app, journal.app),
     "Check before you trust it": _together(catalog.app, classify.app, eval.app),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from triage.core.errors import NotAuthorized, UsageError
-from triage.core.operations import Operation
+from triage.core.operations import Operation, PutBack
 
 MOCK_ASSERTION = "A simulated machine; no real target is involved."
 
@@ -27,19 +27,27 @@ class WriteAuthorization:
     """
 
     digest: str
-    _planned: deque[Operation]
+    _planned: deque[Operation | PutBack]
 
     def __init__(self) -> None:
         raise NotAuthorized("Only the approval queue can issue a write authorization.")
 
     @classmethod
-    def _mint(cls, digest: str, planned: Sequence[Operation]) -> "WriteAuthorization":
+    def _mint(cls, digest: str, planned: Sequence[Operation | PutBack]) -> "WriteAuthorization":
         authorization = object.__new__(cls)
         authorization.digest, authorization._planned = digest, deque(planned)
         return authorization
 
     def __reduce__(self) -> NoReturn:
         raise NotAuthorized("A write authorization cannot be copied.")
+
+    def spell_out(self, restore: Sequence[Operation]) -> None:
+        """Puts these in the place of the put-back that comes next, if they stay within the protected paths."""
+        planned = self._planned[0] if self._planned else None
+        if not isinstance(planned, PutBack) or not all(map(planned.covers, restore)):
+            raise NotAuthorized("The approval covers no such restore.")
+        self._planned.popleft()
+        self._planned.extendleft(reversed(restore))
 
     def forfeit(self, *, keep_last: int = 0) -> None:
         """Gives up what has not run, except for the last few operations."""

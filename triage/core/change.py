@@ -29,6 +29,14 @@ class Status(StrEnum):
     ROLLED_BACK = "rolled_back"
 
 
+class RewriteStep(EditStep):
+    """A person's version of a whole file. That may hold secrets, so `old` and `new` are redacted, and only for show."""
+
+    base: str  # the hash of the file that they started from
+    draft: str  # its name in the vault
+    sha256: str
+
+
 class RestoreStep(Model):
     """Puts back what a remediation changed. Only code creates one."""
 
@@ -49,7 +57,7 @@ class DiscardStep(Model):
     commands: tuple[str, ...] = ()
 
 
-Step = CommandStep | EditStep | RestoreStep | DiscardStep
+Step = CommandStep | RewriteStep | EditStep | RestoreStep | DiscardStep
 
 
 class Touched(Model):
@@ -119,6 +127,7 @@ class Protection(Model):
     step_down: tuple[str, ...] = ()  # why it is no stronger
     not_undone: tuple[str, ...] = ()  # what an undo will not bring back
     partial: bool = False  # some of what the steps do is not covered
+    risk: str = ""  # of steps that only act on services, and so have nothing to back up
 
     @property
     def needs_confirmation(self) -> bool:
@@ -132,6 +141,14 @@ class Guard(Model):
     seconds: int
     folder: str = ""
     obstacle: str = ""  # why it cannot be armed
+
+
+class ConfigTest(Model):
+    """A server's own test of its configuration. If it fails, no later step runs, and the files are put back."""
+
+    command: str
+    after_step: int  # how many steps come before it
+    undoes_all: bool  # those did nothing but change files
 
 
 class Remediation(Rationale):
@@ -152,6 +169,8 @@ class Remediation(Rationale):
     not_pinned: tuple[str, ...] = ()
     claims: dict[str, str] | None = None  # the titles of the findings that it says it resolves, by key
     failing: tuple[bool, ...] = ()  # for each check, whether it failed as this was prepared; empty if none was run
+    config_tests: tuple[ConfigTest, ...] = ()
+    site_checks: tuple[str, ...] = ()  # their names
     written_by: str = ""  # the person, for a change of their own or one that they amended
     amends: str | None = None  # the proposal whose place it took, which then expired
     only_looks: bool = False  # a requested command, which claims to fix nothing
@@ -161,6 +180,23 @@ class Remediation(Rationale):
     def approved_checks(self) -> list[Verification]:
         """Those that are not reads, and run under the approval."""
         return [check for check in self.verify if check.needs_approval]
+
+    @property
+    def can_be_amended(self) -> bool:
+        """What code has worked out, such as an undo, cannot."""
+        return not self.undoes and all(isinstance(step, CommandStep | EditStep) for step in self.steps)
+
+    @property
+    def risk(self) -> str:
+        """What the second confirmation is about."""
+        protection = self.protection
+        if protection.risk and not self.irreversible.strip():
+            return protection.risk
+        reasons = [self.irreversible.strip(), *protection.not_undone, *protection.step_down[-1:], ""]
+        why = next(filter(None, reasons), "")
+        return f"{why.removesuffix('.')}. " * bool(why) + (
+            f"No automatic rollback exists{' for all of this' if protection.partial else ''}."
+        )
 
     @property
     def digest(self) -> str:

@@ -69,6 +69,10 @@ class Stopping(TriageError):
     """The process is shutting down. The session stays as it is, to go on later."""
 
 
+class Abandoned(TriageError):
+    """A person's editor ended without a result."""
+
+
 class Refused(TriageError):
     """A finding or a proposal breaks a rule. The message goes back to the brain that made it."""
 

@@ -26,7 +26,7 @@ from triage.core.models import (
 )
 
 DrivenBy = Literal["cli", "service", "mcp"]
-Role = Literal["protection", "guard", "step", "check"]
+Role = Literal["protection", "guard", "step", "test", "put_back", "check"]
 KINDS: dict[str, type["Event"]] = {}
 
 
@@ -287,6 +287,7 @@ class ApprovalWithdrawn(RemediationEvent):
 class AuthorizationSpent(RemediationEvent):
     digest: str
     check_failed_before: bool
+    site_checks_passing: tuple[str, ...] = ()
 
     @property
     def once(self) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from triage.core.change import Snapshot, Touched
+from triage.core.change import Coverage, Protection, Snapshot, Touched
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +62,25 @@ class CancelGuard:
 
 
 Operation = RunCommand | ReplaceFile | RestoreFiles | ArmGuard | CancelGuard
+
+
+@dataclass(frozen=True, slots=True)
+class PutBack:
+    """Stands in a plan for a restore that can be worked out only once the steps have run."""
+
+    protection: Protection
+
+    def covers(self, operation: Operation) -> bool:
+        match operation:
+            case RunCommand():
+                return any(operation.command in (taken.open, taken.close) for taken in self.protection.snapshots)
+            case ReplaceFile():
+                paths = [operation.path]
+            case RestoreFiles():
+                paths = [*operation.remove, *operation.replace, *(owned.path for owned in operation.reset)]
+            case _:
+                return False
+        return all(map(Coverage(self.protection.touched).of, paths))
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,7 +61,19 @@ class Progress:
 
     @property
     def steps_begun(self) -> list[Operation]:
-        return [operation for operation in self.operations if operation.started.role == "step"]
+        return self.operations_as("step")
+
+    def operations_as(self, role: ev.Role) -> list[Operation]:
+        return [operation for operation in self.operations if operation.started.role == role]
+
+    @property
+    def can_be_taken_up(self) -> bool:
+        """By `triage fix`: it is advice, it never ran, or it is a person's own and was taken back."""
+        remediation = self.remediation
+        if remediation.only_looks or not remediation.can_be_amended:
+            return False
+        taken_back = self.status is Status.ROLLED_BACK and bool(remediation.written_by)
+        return taken_back or self.status in (Status.ADVISED, Status.REJECTED, Status.EXPIRED)
 
     @property
     def check_failed_before(self) -> bool | None:
@@ -219,7 +231,9 @@ class State:
                 progress = Progress(event.remediation, event.digest, recorded.at, status, self.ended is not None)
                 progress.asked_for_by = event.asked_for_by
                 self.remediations[event.remediation.id] = progress
-                self.proposed_by_open_call = progress if event.call_id else self.proposed_by_open_call
+                awaited = self.proposed_by_open_call
+                if event.call_id or (awaited and awaited.remediation.id == event.remediation.amends):
+                    self.proposed_by_open_call = progress
             case ev.RemediationEvent():
                 progress = self.remediations[event.remediation_id]
                 self._apply_to_remediation(event, progress)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import posixpath
 import tempfile
 import time
 from contextlib import nullcontext, suppress
@@ -13,13 +14,14 @@ from triage.core.change import Coverage, Status
 from triage.core.errors import FileError, NeverSent, Refused, TargetError
 from triage.core.events import Notice, OperationFinished, OperationStarted, RemediationApplied, Role
 from triage.core.files import private_folder
-from triage.core.operations import ArmGuard, CancelGuard, Planned, RunCommand
+from triage.core.operations import ArmGuard, CancelGuard, Planned, PutBack, RunCommand
 from triage.core.state import Progress
 from triage.core.text import plural
 from triage.core.transport import Result
-from triage.remediation import guard, hazards, queue, settle, success
+from triage.remediation import guard, hazards, queue, settle, site_checks, success
 from triage.remediation.current_state import look
 from triage.remediation.plan import plan_steps
+from triage.remediation.restore import plan_put_back
 from triage.remediation.workbench import Workbench
 
 _ARCHIVE_OVERHEAD = 64 * 2**20  # headers, and logs that grew while a person was deciding
@@ -41,13 +43,18 @@ def _carry_out_alone(bench: Workbench, progress: Progress) -> None:
             steps = plan_steps(bench, progress.remediation, Path(scratch))
         except Refused as why:
             return queue.expire(bench.session, progress, str(why))
-        _Execution(bench, progress, steps).run()
+        _Execution(bench, progress, steps, Path(scratch)).run()
 
 
 class _Execution:
-    def __init__(self, bench: Workbench, progress: Progress, steps: list[Planned]) -> None:
-        self.bench, self.progress, self.steps = bench, progress, steps
+    def __init__(self, bench: Workbench, progress: Progress, steps: list[Planned], scratch: Path) -> None:
+        self.bench, self.progress, self.scratch = bench, progress, scratch
         self.remediation = remediation = progress.remediation
+        self.steps: list[tuple[Role, Planned]] = [("step", step) for step in steps]
+        for test in reversed(remediation.config_tests):
+            planned = Planned(test.command, RunCommand(test.command, remediation.time_limit))
+            self.steps.insert(test.after_step, ("test", planned))
+        self.failed_before: set[str] = set()  # of those tests
         self.dry_run = bench.session.state.created.dry_run
         self.snapshots = [Planned(it.take, RunCommand(it.take)) for it in remediation.protection.snapshots]
         commands_of_checks = dict.fromkeys(check.command for check in remediation.approved_checks)
@@ -62,9 +69,15 @@ class _Execution:
     def run(self) -> None:
         bench, progress = self.bench, self.progress
         check_failed = any(success.problems_now(bench, self.remediation.verify, "Check just before the change"))
-        planned = [it.operation for it in (*self.snapshots, *self.arm, *self.steps, *self.cancel, *self.checks)]
+        self.failed_before = self._failing_tests()
+        planned = [
+            *(first.operation for first in (*self.snapshots, *self.arm)),
+            *(step.operation for _, step in self.steps),
+            *([PutBack(self.remediation.protection)] if self.remediation.config_tests else []),
+            *(last.operation for last in (*self.cancel, *self.checks)),
+        ]
         try:
-            authorization = queue.spend(bench.session, progress, planned, check_failed)
+            authorization = queue.spend(bench.session, progress, planned, check_failed, site_checks.passing(bench))
         except queue.Overtaken:
             return
         try:
@@ -80,12 +93,37 @@ class _Execution:
             return settle.finish(bench, progress, Status.EXPIRED, f"{queue.FOR_DANGER} Nothing was changed.")
         if protected and self._all("guard", self.arm, authorization):
             guard_due = time.monotonic() + bench.policy.revert_after
-            if self._all("step", self.steps, authorization) and not self.dry_run:
+            if not all(self._all(role, [step], authorization) for role, step in self.steps):
+                self._put_back_what_failed_its_test(authorization)
+            elif not self.dry_run:
                 bench.session.record(RemediationApplied(remediation_id=self.remediation.id))
             authorization.forfeit(keep_last=len(self.cancel) + len(self.checks))
             self._stand_the_guard_down(authorization)
         authorization.forfeit(keep_last=len(self.checks))
         settle.settle(bench, progress, guard_due, lambda: self._all("check", self.checks, authorization))
+
+    def _failing_tests(self) -> set[str]:
+        """One that is no read cannot be tried without the approval, and is taken to pass."""
+        tests = dict.fromkeys(test.command for test in self.remediation.config_tests)
+        reads = [test for test in tests if self.bench.reader.judge(test).allowed]
+        answers = self.bench.read(*reads, purpose="Test the configuration, just before the change")
+        return {test for test, answer in zip(reads, answers, strict=True) if answer.exit_code}
+
+    def _put_back_what_failed_its_test(self, authorization: WriteAuthorization) -> None:
+        """Where the test failed before, and names none of these files, they may be the first half of a cure."""
+        test = self.progress.operations[-1]
+        if test.started.role != "test" or test.succeeded or not (test.finished and self.progress.protection):
+            return None
+        names = {posixpath.basename(touched.path) for touched in self.remediation.protection.touched}
+        if test.started.what in self.failed_before and not any(name in test.finished.output for name in names):
+            return None
+        try:
+            restore = plan_put_back(self.bench, self.progress, self.scratch / "put-back.tar")
+        except (Refused, TargetError) as why:
+            return self.bench.session.record(Notice(text=self.bench.reader.redactor.redact(str(why))))
+        authorization.forfeit(keep_last=1 + len(self.cancel) + len(self.checks))
+        authorization.spell_out([planned.operation for planned in restore])
+        self._all("put_back", restore, authorization)
 
     def _danger_was_reported(self) -> bool:
         """A mere danger word does not stop the steps, since a change that is cut halfway does harm of its own."""

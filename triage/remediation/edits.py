@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from triage.core.change import Step
+from triage.core.change import RewriteStep, Step
 from triage.core.errors import FileError, Refused
 from triage.core.gate.lexer import Word
 from triage.core.gate.secret_paths import is_secret
@@ -18,6 +18,8 @@ from triage.core.text import visible
 from triage.core.transport import Transport
 from triage.remediation.diff import diff
 from triage.remediation.manifest import LARGEST_TEXT
+from triage.remediation.masking import hidden_pair
+from triage.remediation.workbench import Workbench
 
 MISSING = "missing"  # in place of a hash
 _MOST_MATCHES = 6
@@ -30,26 +32,63 @@ class Edit:
     diff: str
 
 
-def plan_edits(steps: Sequence[Step], transport: Transport, redactor: Redactor) -> dict[int, Edit]:
+def plan_edits(bench: Workbench, steps: Sequence[Step]) -> dict[int, Edit]:
     """The edits by their step's index. Each starts from what the edits before it leave."""
     contents: dict[str, bytes | None] = {}
     edits = {}
+    redactor = bench.reader.redactor
     for index, step in enumerate(steps):
         if not isinstance(step, EditStep):
             continue
-        try:
-            path = _resolved(step.path, transport)
-            before = contents[path] if path in contents else _fetched(path, transport)
-        except FileError as error:
-            raise Refused(f"{step.path} cannot be read: {error}.") from error
-        contents[path] = after = _edited(step, before, redactor)
-        expected = None if before is None else hashlib.sha256(before).hexdigest()
-        shown = [redactor.redact(content.decode(errors="replace")) for content in (before or b"", after)]
-        changes = diff(step.path if before is not None else "/dev/null", step.path, *shown)
-        if shown[1].count(MARKER) != shown[0].count(MARKER):
-            raise Refused(f"The edit of {step.path} would add, move or bare a secret. A person must make that change.")
-        edits[index] = Edit(ReplaceFile(path, after, expected), changes)
+        path, before = fetch(step.path, bench.transport, contents)
+        if isinstance(step, RewriteStep):
+            if hash_of(before) != step.base:
+                raise Refused(f"{step.path} has changed since it was opened for editing.")
+            after = bench.vault.draft(step)
+            old, new = hidden_pair(as_text(before), as_text(after), redactor)
+        else:
+            after = _edited(step, before, redactor)
+            old, new = redactor.redact(as_text(before)), redactor.redact(as_text(after))
+            if new.count(MARKER) != old.count(MARKER):
+                raise Refused(
+                    f"The edit of {step.path} would add, move or bare a secret. A person must make that change."
+                )
+        contents[path] = after
+        expected, old_name = (None, "/dev/null") if before is None else (hash_of(before), step.path)
+        edits[index] = Edit(ReplaceFile(path, after, expected), diff(old_name, step.path, old, new))
     return edits
+
+
+def fetch(path: str, transport: Transport, known: Mapping[str, bytes | None] = {}) -> tuple[str, bytes | None]:
+    """Where the path leads, and the file's content if it exists."""
+    try:
+        real = _resolved(path, transport)
+        return real, known[real] if real in known else _fetched(real, transport)
+    except FileError as error:
+        raise Refused(f"{path} cannot be read: {error}.") from error
+
+
+def hash_of(content: bytes | None) -> str:
+    return MISSING if content is None else hashlib.sha256(content).hexdigest()
+
+
+def as_text(content: bytes | None) -> str:
+    return (content or b"").decode(errors="replace")
+
+
+def changed_part(before: str, after: str) -> tuple[str, str]:
+    """Of each text, the lines from the first difference to the last, and one more on either side."""
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    same_start = max(0, _alike(old, new) - 1)
+    old, new = old[same_start:], new[same_start:]
+    same_end = max(0, _alike(old[:0:-1], new[:0:-1]) - 1)
+    return "".join(old[: len(old) - same_end]), "".join(new[: len(new) - same_end])
+
+
+def _alike(old: list[str], new: list[str]) -> int:
+    """How many lines they share at the start."""
+    shorter = min(len(old), len(new))
+    return next((index for index in range(shorter) if old[index] != new[index]), shorter)
 
 
 def sketch_edits(steps: Sequence[Step]) -> dict[int, Edit]:
@@ -78,7 +117,7 @@ def _resolved(path: str, transport: Transport) -> str:
         raise Refused(f"An edit needs a full, plain path, and `{path}` is not one.")
     ((info,),) = transport.inspect([Word(path)])
     if is_secret(path) or is_secret(info.real):
-        raise Refused(f"{path} holds secrets, so it cannot be edited. A person must make that change.")
+        raise Refused(f"{path} holds secrets, so it cannot be edited. A person must make that change on the machine.")
     if not info.real or re.match(r"/(proc|sys)/", info.real):
         raise Refused(f"{path} is not an ordinary file. Use a command step.")
     return info.real

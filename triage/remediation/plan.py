@@ -25,7 +25,7 @@ def plan_steps(bench: Workbench, remediation: Remediation, scratch: Path) -> lis
     except FileError as error:
         raise Refused(f"Its files can no longer be read: {error}.") from error
     _check_coverage(bench, remediation)
-    edits = plan_edits(remediation.steps, bench.transport, bench.reader.redactor)
+    edits = plan_edits(bench, remediation.steps)
     time_limit = remediation.time_limit if remediation.only_looks else 0
     planned, edited = [], set()
     for index, step in enumerate(remediation.steps):

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from triage.core.change import Protection, Remediation, Step, Touched, is_within
+from triage.core.change import Protection, Remediation, RewriteStep, Step, Touched, is_within
 from triage.core.errors import FileError, Refused
 from triage.core.gate.lexer import MAX_COMMAND_LENGTH, Word
 from triage.core.models import Capability, CommandStep, EditStep, Proposal, Rationale
 from triage.core.redaction import MARKER
 from triage.core.session import new_id
-from triage.remediation import hazards, success
+from triage.remediation import hazards, restarts, success
+from triage.remediation.config_tests import plan_tests
 from triage.remediation.edits import MISSING, Edit, plan_edits, sketch_edits
 from triage.remediation.effects import Effects, Surveyor
 from triage.remediation.guard import plan_guard
@@ -23,10 +24,10 @@ MAX_STEPS = 50
 _MOST_NOTICES = 10
 
 
-def prepare(bench: Workbench, proposal: Proposal) -> Remediation:
+def prepare(bench: Workbench, proposal: Proposal, written_by: str = "") -> Remediation:
     """Raises Refused, with the reason, if no person should be asked about it."""
-    _check(bench, proposal)
-    return assemble(bench, proposal, proposal.steps, Effects())
+    _check(bench, proposal, needs_check=not written_by)
+    return assemble(bench, proposal, proposal.steps, Effects(), written_by=written_by)
 
 
 def assemble(
@@ -36,16 +37,19 @@ def assemble(
     effects: Effects,
     warnings: Sequence[str] = (),
     pins: Pins | None = None,
+    written_by: str = "",
 ) -> Remediation:
     """`pins` are those of a restore step, whose paths are in `effects` already."""
     gate, remediation_id = bench.reader.gate, new_id()
     by_hand = bench.transport.offers is Capability.ADVISE_ONLY
-    edits = sketch_edits(steps) if by_hand else plan_edits(steps, bench.transport, bench.reader.redactor)
+    edits = sketch_edits(steps) if by_hand else plan_edits(bench, steps)
+    only_files: list[bool] = []
     if by_hand:
         warnings = (*warnings, "Triage can take no backup here. Copy each file before you change it.")
     elif gate.shell:
-        _survey(bench, steps, edits, effects)
-    commands = hazards.writing_parts((it.command for it in steps if isinstance(it, CommandStep)), gate, bench.transport)
+        only_files = _survey(bench, steps, edits, effects)
+    as_written = [step.command for step in steps if isinstance(step, CommandStep)]
+    commands = hazards.writing_parts(as_written, gate, bench.transport)
     on_undo = hazards.writing_parts((*why.before_restore_commands, *why.rollback_commands), gate, bench.transport)
     named = [*effects.paths, *(Touched(path=it.path) for it in steps if isinstance(it, EditStep))]
     approved_checks = [check.command for check in why.verify if check.needs_approval]
@@ -64,11 +68,15 @@ def assemble(
         effects.unknown.append("With no rollback command, neither the guard nor an undo may bring the login back.")
     irreversible = bool(why.irreversible.strip())
     protection = choose_protection(bench, effects, remediation_id, about_space=about_space, irreversible=irreversible)
+    if not (effects.touched or checking) and len(as_written) == len(steps):
+        protection = protection.model_copy(update={"risk": restarts.risk_of(as_written, gate)})
+    tests, untested = plan_tests(bench, steps, only_files) if written_by and running and only_files else ([], [])
 
     # A file's first edit saw it as it is now.
     edited = {it.operation.path: it.operation.expected_sha256 or MISSING for it in reversed(edits.values())}
     pins = pin(bench, effects, pins or Pins())
     managed = (hazards.managed_notice(path, content) for path, content in pins.texts.items())
+    notices = islice(filter(None, managed), _MOST_NOTICES)
     problems = [] if by_hand else success.problems_now(bench, why.verify, "See whether the success check fails now")
     worded = {name: value for name, value in why if name in Rationale.model_fields}
     return Remediation(
@@ -87,15 +95,20 @@ def assemble(
         guard=plan_guard(bench, at_stake, protection, why.rollback_commands, remediation_id) if at_stake else None,
         claims={it.key: it.title for it in success.claimed_findings(why.fixes, bench.session.state)},
         failing=tuple(map(bool, problems)),
-        time_limit=bench.time_limit if approved_checks else 0,
-        warnings=(*warnings, *islice(filter(None, managed), _MOST_NOTICES), *_on_failing_hardware(bench, effects)),
+        time_limit=bench.time_limit if approved_checks or tests else 0,
+        config_tests=tuple(tests),
+        site_checks=tuple(check.name for check in bench.site_checks),
+        written_by=written_by,
+        warnings=(*warnings, *untested, *notices, *_on_failing_hardware(bench, effects)),
         dangers=tuple(dict.fromkeys(hazards.dangers([*commands, *on_undo]))),
     )
 
 
-def _survey(bench: Workbench, steps: Sequence[Step], edits: Mapping[int, Edit], effects: Effects) -> None:
-    surveyor = Surveyor(bench.reader.gate, bench.transport, effects)
+def _survey(bench: Workbench, steps: Sequence[Step], edits: Mapping[int, Edit], effects: Effects) -> list[bool]:
+    """Adds to `effects`, and says of each step whether it does nothing but change files."""
+    surveyor, only_files = Surveyor(bench.reader.gate, bench.transport, effects), []
     for index, step in enumerate(steps):
+        uncovered = len(effects.unknown) + len(effects.beyond_files)
         if isinstance(step, EditStep):
             if (path := edits[index].operation.path) in effects.rewritten_by_commands:
                 raise Refused(
@@ -104,6 +117,9 @@ def _survey(bench: Workbench, steps: Sequence[Step], edits: Mapping[int, Edit], 
             surveyor.edit(path)
         elif isinstance(step, CommandStep):
             surveyor.command(step.command)
+        is_a_read = isinstance(step, CommandStep) and bench.reader.gate.judge(step.command).allowed
+        only_files.append(not is_a_read and len(effects.unknown) + len(effects.beyond_files) == uncovered)
+    return only_files
 
 
 def _way_back(protection: Protection, why: Rationale) -> str:
@@ -114,6 +130,11 @@ def _way_back(protection: Protection, why: Rationale) -> str:
     return f"An undo puts back the {what} that this changes{then}."
 
 
+def refuse_protected_path(bench: Workbench, *paths: str) -> None:
+    named = [Touched(path=path) for path in paths]
+    hazards.refuse_if_protected([], named, _protected(bench), bench.policy.protected_units)
+
+
 def _protected(bench: Workbench) -> list[str]:
     """The protected paths as they are written, and where they lead."""
     plain = [Word(it) for it in bench.policy.protected_paths if not re.search(r"[*?\[]", it)]
@@ -122,7 +143,7 @@ def _protected(bench: Workbench) -> list[str]:
     return list(bench.policy.protected_paths)
 
 
-def _check(bench: Workbench, proposal: Proposal) -> None:
+def _check(bench: Workbench, proposal: Proposal, *, needs_check: bool) -> None:
     if not 0 < len(proposal.steps) <= MAX_STEPS or not proposal.title.strip():
         raise Refused(f"A proposal needs a title, and from 1 to {MAX_STEPS} steps.")
     on_undo = [*proposal.before_restore_commands, *proposal.rollback_commands]
@@ -130,8 +151,9 @@ def _check(bench: Workbench, proposal: Proposal) -> None:
         raise Refused(f"An undo may have at most {MAX_STEPS} commands.")
     commands = [*(it.command for it in proposal.steps if isinstance(it, CommandStep)), *on_undo]
     refuse_unfit_commands(bench, [*commands, *(check.command for check in proposal.verify if check.needs_approval)])
-    refuse_secrets(bench, proposal.model_dump(mode="json"))
-    if not 0 < len(proposal.verify) <= MAX_STEPS:
+    whole_files = {index for index, step in enumerate(proposal.steps) if isinstance(step, RewriteStep)}
+    refuse_secrets(bench, proposal.model_dump(mode="json", exclude={"steps": whole_files}))
+    if len(proposal.verify) > MAX_STEPS or (needs_check and not proposal.verify):
         raise Refused("`verify` needs at least one check that fails now and will pass once the change has worked.")
     for check in proposal.verify:
         success.refuse_if_unsound(bench, check)
@@ -149,7 +171,7 @@ def refuse_unfit_commands(bench: Workbench, commands: Sequence[str]) -> None:
 
 def refuse_secrets(bench: Workbench, written: object) -> None:
     if MARKER in str(written) or bench.reader.redactor.redact_within(written) != written:
-        raise Refused(f"It holds a secret or {MARKER}. Leave those out; whatever needs one is for a person to do.")
+        raise Refused(f"It holds a secret or {MARKER}. Leave those out; a person must do that on the machine.")
 
 
 def _on_failing_hardware(bench: Workbench, effects: Effects) -> list[str]:

@@ -14,7 +14,7 @@ from triage.core.events import (
     RemediationSettled,
 )
 from triage.core.models import Capability
-from triage.core.operations import Operation
+from triage.core.operations import Operation, PutBack
 from triage.core.session import Session
 from triage.core.state import Progress
 
@@ -45,6 +45,21 @@ def submit(session: Session, remediation: Remediation, call_id: str = "", asked_
     return session.state.remediations[remediation.id]
 
 
+def replace(session: Session, progress: Progress, amended: Remediation) -> None:
+    """The amended proposal takes the other's place in one step, so that no brain is asked in between."""
+
+    def still_pending() -> None:
+        if progress.status is not Status.PENDING:
+            raise Conflict(f"Remediation {progress.remediation.id} is already {progress.status}.")
+
+    detail = f"{amended.written_by} amended it, and it became {amended.id}."
+    session.record(
+        RemediationSettled(remediation_id=progress.remediation.id, status=Status.EXPIRED, detail=detail),
+        RemediationProposed(remediation=amended, digest=amended.digest, asked_for_by=progress.asked_for_by),
+        require=still_pending,
+    )
+
+
 def decide(session: Session, decision: RemediationDecided, typed_host: str = "") -> None:
     """Records a person's decision, and runs nothing."""
     progress = session.state.remediations[decision.remediation_id]
@@ -68,8 +83,9 @@ def decide(session: Session, decision: RemediationDecided, typed_host: str = "")
         raise NotAuthorized("Only a dry run may simulate a decision.")
     if decision.approved and not decision.simulated:
         if remediation.protection.needs_confirmation and not decision.accepted_no_rollback:
+            no_rollback = " No automatic rollback takes that back." if remediation.protection.risk else ""
             raise UsageError(
-                f"No automatic rollback exists for {'all of ' if remediation.protection.partial else ''}this change. "
+                f"{remediation.risk}{no_rollback} "
                 "To approve it all the same, add --accept-no-rollback (over HTTP, accept_no_rollback)."
             )
         if remediation.dangers and typed_host.strip().lower() != remediation.target.lower():
@@ -113,7 +129,13 @@ def expire(session: Session, progress: Progress, why: str) -> None:
         session.record(expired, require=still_unspent)
 
 
-def spend(session: Session, progress: Progress, planned: Sequence[Operation], check_failed: bool) -> WriteAuthorization:
+def spend(
+    session: Session,
+    progress: Progress,
+    planned: Sequence[Operation | PutBack],
+    check_failed: bool,
+    site_checks_passing: tuple[str, ...] = (),
+) -> WriteAuthorization:
     """Journals the approval as used up, and only then issues the authorization."""
     digest = progress.remediation.digest
 
@@ -134,6 +156,11 @@ def spend(session: Session, progress: Progress, planned: Sequence[Operation], ch
         ):
             raise NotAuthorized(f"Remediation {progress.remediation.id} has no unspent approval for what it would do.")
 
-    spent = AuthorizationSpent(remediation_id=progress.remediation.id, digest=digest, check_failed_before=check_failed)
+    spent = AuthorizationSpent(
+        remediation_id=progress.remediation.id,
+        digest=digest,
+        check_failed_before=check_failed,
+        site_checks_passing=site_checks_passing,
+    )
     session.record(spent, require=approved_as_shown)
     return WriteAuthorization._mint(digest, planned)

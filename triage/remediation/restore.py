@@ -13,9 +13,10 @@ from triage.core.errors import FileError, Refused
 from triage.core.gate.lexer import Word
 from triage.core.names import folders_above
 from triage.core.operations import Ownership, Planned, ReplaceFile, RestoreFiles, RunCommand
+from triage.core.state import Progress
 from triage.core.text import plural, size_in_words
 from triage.remediation.excerpt import write_excerpt
-from triage.remediation.reversal import Versions, versions_of
+from triage.remediation.reversal import Versions, reversal_of, versions_of
 from triage.remediation.workbench import Workbench
 
 
@@ -28,6 +29,20 @@ def plan_restore(bench: Workbench, undo: Remediation, step: RestoreStep, excerpt
         for path in {*step.replace, *step.remove} - undo.pinned.keys():
             if versions.now.get(path) != versions.after.get(path):
                 raise Refused(f"{path} has changed since the change, and this undo did not pin it. Undo afresh.")
+    return _operations(bench, undo, step, versions, excerpt)
+
+
+def plan_put_back(bench: Workbench, progress: Progress, excerpt: Path) -> list[Planned]:
+    """Takes back what a remediation's steps have just done to its files."""
+    versions = versions_of(bench, progress)
+    step = reversal_of(versions).as_step(progress.remediation.id)
+    return _operations(bench, progress.remediation, step, versions, excerpt)
+
+
+def _operations(
+    bench: Workbench, undo: Remediation, step: RestoreStep, versions: Versions, excerpt: Path
+) -> list[Planned]:
+    original = bench.session.state.remediations[step.remediation]
     check_folders(bench, step, versions)
     snapshots = original.remediation.protection.snapshots if step.replace else ()
     staging, swaps = _staged(step, versions, snapshots)

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
-from triage.core.change import Coverage, Touched
+from triage.core.change import Coverage, RestoreStep, Touched
 from triage.core.errors import FileError, Refused
 from triage.core.lines import take_back
 from triage.core.models import EditStep
@@ -63,6 +63,16 @@ class Reversal:
     def whole(self) -> set[str]:
         """Those of which more than the owner and mode changes."""
         return {*self.replace, *self.remove, *self.merge}
+
+    def as_step(self, remediation_id: str) -> RestoreStep:
+        return RestoreStep(
+            remediation=remediation_id,
+            replace=tuple(self.replace),
+            remove=tuple(self.remove),
+            reset=tuple(self.reset),
+            merge={path: hashlib.sha256(content).hexdigest() for path, content in self.merge.items()},
+            left_alone=self.left_alone,
+        )
 
 
 def versions_of(bench: Workbench, original: Progress) -> Versions:

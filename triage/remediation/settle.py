@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from triage.core.change import DiscardStep, Remediation, RestoreStep, Status
+from triage.core.change import DiscardStep, Remediation, RestoreStep, RewriteStep, Status
 from triage.core.errors import FileError, Refused, TargetError
 from triage.core.events import Event, ProtectionDiscarded, RemediationSettled
 from triage.core.state import Operation, Progress
-from triage.remediation import guard, success, undo
+from triage.remediation import guard, site_checks, success, undo
 from triage.remediation.current_state import look
 from triage.remediation.workbench import Workbench
 
@@ -34,9 +34,14 @@ def settle(
 
     if remediation.only_looks:
         _note_what_is_there_now(bench, progress)
-        return _sweep_and_finish(bench, progress, *_end_of_look(remediation, progress.steps_begun[0]))
+        status, detail = _end_of_look(remediation, progress.steps_begun[0])
+        if status is Status.VERIFIED and (broken := site_checks.after_change(bench, progress)[0]):
+            status, detail = Status.FAILED, f"{detail} {broken}"
+        return _sweep_and_finish(bench, progress, status, detail)
     if unsure := next((it for it in progress.steps_begun if it.has_no_result), None):
         return _sweep_and_finish(bench, progress, Status.OUTCOME_UNKNOWN, _looked_into(bench, progress, unsure))
+    if failed_test := next((test for test in progress.operations_as("test") if not test.succeeded), None):
+        return _sweep_and_finish(bench, progress, *_after_failed_test(bench, progress, failed_test))
     if progress.status is not Status.APPLIED:
         _note_what_is_there_now(bench, progress)
         last = progress.steps_begun[-1]
@@ -55,8 +60,28 @@ def settle(
         if check.command not in progress.checked or progress.checked[check.command].exit_code is None:
             why = f"The steps ran, but the check `{check.command}` has no result, and will not be sent now."
             return _sweep_and_finish(bench, progress, Status.OUTCOME_UNKNOWN, f"{why} Try it yourself.")
+    broken, of_site_checks = site_checks.after_change(bench, progress)
+    if broken:
+        return _sweep_and_finish(bench, progress, Status.FAILED, f"The steps ran, and broke something. {broken}")
     resolved = _resolved(bench, progress)
-    finish(bench, progress, Status.VERIFIED, _success_of(progress), resolved)
+    finish(bench, progress, Status.VERIFIED, f"{_success_of(progress)} {of_site_checks}".strip(), resolved)
+
+
+def _after_failed_test(bench: Workbench, progress: Progress, test: Operation) -> tuple[Status, str]:
+    why = f"{_account_of(test)} No later step ran."
+    put_back = progress.operations_as("put_back")
+    try:
+        left = undo.still_changed(bench, progress)
+    except (FileError, Refused, TargetError) as error:
+        return Status.FAILED, f"{why} The files could not be looked at: {error}"
+    if left or not put_back:
+        _note_what_is_there_now(bench, progress)
+        failure = next((_account_of(operation) for operation in put_back if not operation.succeeded), "")
+        return Status.FAILED, f"{why} {failure or 'The files are as the steps left them.'}"
+    planned = progress.remediation.config_tests[len(progress.operations_as("test")) - 1]
+    if not planned.undoes_all:
+        return Status.FAILED, f"{why} The files were put back, but not what else the earlier steps did."
+    return Status.ROLLED_BACK, f"{why} The files were put back, and match the originals."
 
 
 def _end_of_look(look: Remediation, step: Operation) -> tuple[Status, str]:
@@ -101,6 +126,10 @@ def finish(bench: Workbench, progress: Progress, status: Status, detail: str, re
     bench.session.record(*events, *(ProtectionDiscarded(remediation_id=it) for it in discarded))
     for remediation_id in discarded:
         bench.vault.discard(remediation_id)
+    is_spent = status is Status.VERIFIED or (status is Status.SIMULATED and not bench.session.state.created.advice)
+    for step in remediation.steps:
+        if isinstance(step, RewriteStep) and is_spent:
+            bench.vault.draft_file(step.draft).unlink(missing_ok=True)
 
 
 def _verify(bench: Workbench, remediation: Remediation) -> list[str]:
@@ -121,6 +150,9 @@ def _success_of(progress: Progress) -> str:
     for step in remediation.steps:
         if isinstance(step, RestoreStep):
             return undo.success_of(step)
+    tested = "".join(f" `{test}` passes." for test in dict.fromkeys(test.command for test in remediation.config_tests))
+    if not remediation.verify and remediation.written_by:
+        return f"Every step succeeded.{tested} It has no check of its own, so its effect is not proven."
     if not remediation.verify:
         return "Every command succeeded. There was nothing to compare."
     if progress.check_failed_before:
@@ -156,7 +188,7 @@ def _reopened(bench: Workbench, progress: Progress) -> Iterator[str]:
 
 
 def _guard_is_live(progress: Progress) -> bool:
-    operations = [it for it in progress.operations if it.started.role == "guard"]
+    operations = progress.operations_as("guard")
     cancelled = any(it.started.what == CANCEL_THE_REVERT and it.succeeded for it in operations)
     never_armed = not operations or bool(operations[0].finished and operations[0].finished.exit_code)
     return not (cancelled or never_armed)

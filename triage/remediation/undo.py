@@ -1,7 +1,5 @@
 """An undo is a remediation like any other. It puts back only what the original changed."""
 
-import hashlib
-
 from triage.core.change import DiscardStep, Remediation, RestoreStep, Status, Step, Touched
 from triage.core.errors import FileError, Refused
 from triage.core.models import CommandStep, Rationale
@@ -39,14 +37,7 @@ def prepare_undo(bench: Workbench, original: Progress) -> Remediation:
     if not (reversal.paths or was.rollback_commands):
         why_not = " ".join(left_alone(reversal.left_alone)) or "The files that it touched are already as they were."
         raise Refused(f"There is nothing to undo of {was.id}. {why_not}")
-    restore = RestoreStep(
-        remediation=was.id,
-        replace=tuple(reversal.replace),
-        remove=tuple(reversal.remove),
-        reset=tuple(reversal.reset),
-        merge={path: hashlib.sha256(content).hexdigest() for path, content in reversal.merge.items()},
-        left_alone=reversal.left_alone,
-    )
+    restore = reversal.as_step(was.id)
     steps: list[Step] = [
         *(CommandStep(command=command) for command in was.before_restore_commands),
         *([restore] if reversal.paths else []),

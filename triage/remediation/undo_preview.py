@@ -11,6 +11,7 @@ from triage.core.models import CommandStep
 from triage.core.text import one_line, plural
 from triage.remediation import hazards
 from triage.remediation.diff import diff
+from triage.remediation.masking import hidden_pair
 from triage.remediation.reversal import Reversal, Versions
 from triage.remediation.workbench import Workbench
 
@@ -53,7 +54,8 @@ class Preview:
             then = versions.text(versions.before.get(path)) if merged is None else merged.decode(errors="replace")
             if now is not None and then is not None:
                 names = f"{one_line(path)} (now)", f"{one_line(path)} (undone)"
-                lines += diff(*names, self._redacted(now), self._redacted(then)).split("\n")[:-1]
+                texts = hidden_pair(_printable(now), _printable(then), self.bench.reader.redactor)
+                lines += diff(*names, *texts).split("\n")[:-1]
             if len(lines) > _MOST_DIFF_LINES:
                 lines[_MOST_DIFF_LINES:] = [f"[The diff is cut here, at {_MOST_DIFF_LINES} lines.]"]
                 break
@@ -86,7 +88,11 @@ class Preview:
         )
 
     def _redacted(self, text: str) -> str:
-        return self.bench.reader.redactor.redact(text.encode(errors="surrogateescape").decode(errors="replace"))
+        return self.bench.reader.redactor.redact(_printable(text))
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def left_alone(reasons: Mapping[str, str]) -> list[str]:

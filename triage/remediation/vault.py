@@ -5,14 +5,16 @@ This is a stored format. `files.tar` is named from the root, so tar alone can re
 
 import hashlib
 import io
+import secrets
 import shutil
 import tarfile
+import time
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from triage.core.change import Touched
+from triage.core.change import RewriteStep, Touched
 from triage.core.errors import FileError, Refused
 from triage.core.events import ProtectionTaken
 from triage.core.files import private_folder, write_whole, writing_whole
@@ -21,6 +23,8 @@ from triage.core.transport import Transport
 from triage.remediation import manifest
 from triage.remediation.current_state import Look, look
 from triage.remediation.manifest import Manifest, Texts
+
+_DRAFTS_LAST = 7 * 86400  # seconds
 
 
 class Vault:
@@ -84,6 +88,26 @@ class Vault:
                 chunks = iter(partial(file.read, 1 << 20), b"")
                 found |= manifest.read_archive(chunks, lambda path, entry: entry.content in hashes)[1]
         return found
+
+    def keep_draft(self, content: bytes) -> str:
+        """A person's version of a file waits here, and not in the journal. Returns its name."""
+        for earlier in private_folder(self.folder).glob(".draft-*"):
+            with suppress(FileNotFoundError):
+                if earlier.stat().st_mtime < time.time() - _DRAFTS_LAST:
+                    earlier.unlink()
+        name = secrets.token_hex(6)
+        write_whole(self.draft_file(name), content)
+        return name
+
+    def draft_file(self, name: str) -> Path:
+        return self.folder / f".draft-{name}"
+
+    def draft(self, step: RewriteStep) -> bytes:
+        stored = self.draft_file(step.draft)
+        content = stored.read_bytes() if stored.exists() else None
+        if content is None or hashlib.sha256(content).hexdigest() != step.sha256:
+            raise Refused(f"The new text of {step.path} is no longer in {stored} as it was written. Edit it again.")
+        return content
 
     def discard(self, remediation_id: str) -> None:
         with suppress(FileNotFoundError):

@@ -29,7 +29,8 @@ function decisionForm(change, { target }, { path, refresh }) {
   const element = form(
     "form.decision",
     decide,
-    change.needs_confirmation && check("accept_no_rollback", "I accept that no automatic rollback exists for this.", { required: true }),
+    change.needs_confirmation && h("p", change.risk),
+    change.needs_confirmation && check("accept_no_rollback", "I accept this, and that no automatic rollback takes it back.", { required: true }),
     change.destructive && field(`This is destructive. Type the host's name, ${target}`, h("input", { name: "confirm_host", required: true, autocapitalize: "none" })),
     h("div.buttons",
       h("input", { name: "reason", placeholder: "Reason (optional)", ariaLabel: "Reason (optional)" }),

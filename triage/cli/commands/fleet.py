@@ -141,7 +141,7 @@ def _offer_fixes(
             if not rehearsal:
                 terminal.forget_typing()
             approval.show(screen, *batch, dry_run=dry_run)
-            approved, remark = approval.answer(screen, *batch)
+            approved, remark, _ = approval.answer(screen, *batch)
             if warn_of_danger(remark) or (approved is None and not dry_run):
                 return None
             for session, progress in roll_out(app, batch, approve=approved is not False, simulated=approved is None):

@@ -1,0 +1,131 @@
+"""Brings what a person wrote, as commands, a file or an amendment, to the approval queue."""
+
+import codecs
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from triage.app.driver import Driver
+from triage.core.change import RewriteStep
+from triage.core.errors import Refused, TriageError, UsageError
+from triage.core.events import Notice
+from triage.core.models import CommandStep, Proposal, Verification
+from triage.core.state import Progress
+from triage.remediation import own, queue
+from triage.remediation.manifest import LARGEST_TEXT
+from triage.remediation.masking import Masks, with_secrets_back
+from triage.remediation.prepare import prepare, refuse_secrets
+from triage.remediation.workbench import Workbench
+
+Editor = Callable[[str, str], str]  # takes a file's name and its text, and returns the text as a person left it
+
+
+@dataclass(frozen=True)
+class Request:
+    by: str
+    commands: Sequence[str]
+    checks: Sequence[Verification]
+    undo: Sequence[str]
+
+
+def propose_commands(driver: Driver, request: Request) -> None:
+    with driver.working() as bench:
+        _refuse_early(bench, request)
+        _propose(bench, _proposal(bench, request), request.by)
+
+
+def propose_edit(driver: Driver, request: Request, path: str, source: Editor | bytes) -> None:
+    """The new text comes from an editor, or is a file's content. The request's commands follow the edit."""
+    with driver.working() as bench:
+        _refuse_early(bench, request)
+        before = own.open_file(bench, path)
+        if isinstance(source, bytes):
+            after = _from_file(bench, source, before or b"")
+        else:
+            after = _from_editor(bench, source, path, before or b"")
+    if after == (before or b""):
+        return driver.session.record(Notice(text=f"{path} is left as it was, so there is nothing to approve."))
+    step = own.rewrite(bench, path, before, after)
+    with _naming_the_draft(bench, step), driver.working() as bench:  # the link may have died meanwhile
+        _propose(bench, _proposal(bench, request, step), request.by)
+
+
+def propose_again(driver: Driver, earlier: Progress, by: str) -> None:
+    with driver.working() as bench:
+        _propose(bench, own.as_proposed(earlier.remediation).model_copy(update={"fixes": ()}), by)
+
+
+def amend(driver: Driver, progress: Progress, amended: Proposal, by: str) -> None:
+    queue.replace(driver.session, progress, own.prepare_amended(driver.connect(), progress.remediation, amended, by))
+
+
+def with_file_edited(driver: Driver, proposal: Proposal, step: RewriteStep, editor: Editor) -> Proposal:
+    bench = driver.connect()
+    draft = bench.vault.draft(step)
+    if (after := _from_editor(bench, editor, step.path, draft)) == draft:
+        return proposal
+    bench = driver.connect()
+    if (before := own.open_file(bench, step.path)) == after:
+        raise Refused(f"That is how {step.path} is already. To leave it so, answer n.")
+    rewritten = own.rewrite(bench, step.path, before, after).model_copy(update={"base": step.base})
+    return proposal.model_copy(update={"steps": tuple(rewritten if old == step else old for old in proposal.steps)})
+
+
+def _refuse_early(bench: Workbench, request: Request) -> None:
+    """Before any work goes into the file."""
+    refuse_secrets(bench, [*request.commands, *request.undo, *(check.model_dump() for check in request.checks)])
+    for check in request.checks:
+        if not bench.reader.judge(check.command).allowed:
+            raise UsageError(f"--check takes a read, and `{check.command}` is not one. `triage classify` says why.")
+
+
+def _proposal(bench: Workbench, request: Request, *edit: RewriteStep) -> Proposal:
+    steps: own.Steps = [*edit, *(CommandStep(command=command) for command in request.commands)]
+    return own.proposal_of(steps, request.checks, request.undo, bench.reader.gate, request.by)
+
+
+def _propose(bench: Workbench, proposal: Proposal, by: str) -> None:
+    bench.sweep()  # so that the card can warn of a failing disk, and the report can tell old faults from new
+    queue.submit(bench.session, prepare(bench, proposal, written_by=by))
+
+
+def _from_editor(bench: Workbench, editor: Editor, path: str, content: bytes) -> bytes:
+    masks = Masks(bench.reader.redactor)
+    shown = masks.hide(content.decode(errors="surrogateescape"))
+    written = editor(posixpath.basename(path), shown)
+    try:
+        return _within_limits(masks.reveal(written).encode(errors="surrogateescape"))
+    except UsageError as error:
+        kept = bench.vault.draft_file(bench.vault.keep_draft(written.encode(errors="surrogateescape")))
+        raise UsageError(f"{error} Your text is kept in {kept}; correct it, and give it to --from.") from error
+
+
+def _from_file(bench: Workbench, content: bytes, before: bytes) -> bytes:
+    """It takes the line endings and BOM of the file that it replaces, unless dropping those is all that it does."""
+    plain, plain_before = (
+        _within_limits(text).removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") for text in (content, before)
+    )
+    written, original = (text.decode(errors="surrogateescape") for text in (plain, plain_before))
+    after = with_secrets_back(written, original, bench.reader.redactor).encode(errors="surrogateescape")
+    if after == plain_before:
+        return after if content == plain else before
+    if before.count(b"\r\n") * 2 > before.count(b"\n"):
+        after = after.replace(b"\n", b"\r\n")
+    return codecs.BOM_UTF8 + after if before.startswith(codecs.BOM_UTF8) else after
+
+
+def _within_limits(content: bytes) -> bytes:
+    if len(content) > LARGEST_TEXT:
+        raise UsageError("The new file is over the limit of 4 MiB. Use `triage do` for one so large.")
+    if b"\0" in content:
+        raise UsageError("The new file is not plain text; it may be UTF-16. Save it as UTF-8.")
+    return content
+
+
+@contextmanager
+def _naming_the_draft(bench: Workbench, step: RewriteStep) -> Iterator[None]:
+    try:
+        yield
+    except TriageError as error:
+        raise type(error)(f"{error} Your version is kept in {bench.vault.draft_file(step.draft)}.") from error

@@ -1,0 +1,114 @@
+"""A file's secrets, hidden from the editor and from the diff, and put back into the text that a person wrote."""
+
+import re
+from collections import defaultdict
+
+from triage.core.errors import UsageError
+from triage.core.lines import LineMatcher
+from triage.core.redaction import MARKER, Redactor
+
+_NUMBERED = re.compile(r"\[REDACTED:([0-9]{1,9})\]")
+_SHORTEST = 4  # a shorter secret is hidden only where it is known for one
+_DISTINCT = re.compile(r"(?![a-z]{0,11}$|/|[0-9.:]+$).{8,}")  # unlike a word, a path or a number
+
+
+class Masks:
+    """Numbers each secret that it meets, so that a marker can be moved or copied and still stand for it."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self.numbers: dict[str, int] = {}
+
+    def hide(self, text: str) -> str:
+        pieces, position = [], 0
+        for start, end in sorted([*self._redactor.spans(text), *(own.span() for own in _NUMBERED.finditer(text))]):
+            if end <= position:
+                continue
+            start = max(start, position)
+            number = self.numbers.setdefault(text[start:end], len(self.numbers) + 1)
+            pieces += [text[position:start], f"[REDACTED:{number}]"]
+            position = end
+        return "".join([*pieces, text[position:]])
+
+    def reveal(self, text: str) -> str:
+        secrets = list(self.numbers)
+
+        def secret(marker: re.Match[str]) -> str:
+            if not 0 < int(marker[1]) <= len(secrets):
+                line = text.count("\n", 0, marker.start()) + 1
+                raise UsageError(f"Line {line} holds {marker[0]}, which stands for no secret of the file.")
+            return secrets[int(marker[1]) - 1]
+
+        return _NUMBERED.sub(secret, text)
+
+
+def without_numbers(text: str) -> str:
+    return _NUMBERED.sub(MARKER, text)
+
+
+def hidden_pair(before: str, after: str, redactor: Redactor) -> tuple[str, str]:
+    """Two versions, fit to be shown. A secret of one is hidden in the other too, where its name may be misspelt.
+
+    The markers keep their numbers only if the secrets differ, since the diff would otherwise not show that.
+    """
+    masks = Masks(redactor)
+    old, new = masks.hide(before), masks.hide(after)
+    for secret in sorted(masks.numbers, key=len, reverse=True):
+        if _DISTINCT.fullmatch(secret) and secret not in old:
+            redactor.learn(secret)  # a server that rejects the line may quote it
+        if len(secret) >= _SHORTEST and old.count(secret) != new.count(secret):
+            old, new = (text.replace(secret, f"[REDACTED:{masks.numbers[secret]}]") for text in (old, new))
+    if _NUMBERED.findall(old) == _NUMBERED.findall(new):
+        return without_numbers(old), without_numbers(new)
+    return old, new
+
+
+def with_secrets_back(written: str, original: str, redactor: Redactor) -> str:
+    """`written` may hold numbered markers, as the editor was given, or plain ones, as `triage read` prints."""
+    masks = Masks(redactor)
+    shown = masks.hide(original)
+    return masks.reveal(_numbered(written, shown) if MARKER in written else written)
+
+
+def _numbered(written: str, shown: str) -> str:
+    """Gives each plain marker its number, where only one secret can be meant."""
+    old_lines, lines = shown.split("\n"), written.split("\n")
+    numbers_after: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for line in old_lines:
+        if numbers := tuple(_NUMBERED.findall(line)):
+            numbers_after[_up_to_the_last_marker(without_numbers(line))].add(numbers)
+    ambiguous = {start for start, choices in numbers_after.items() if len(choices) > 1}
+    unmoved, literal = _unmoved([without_numbers(line) for line in old_lines], lines, ambiguous), set(old_lines)
+    for index, line in enumerate(lines):
+        if MARKER not in line or line in literal:
+            continue
+        choices = numbers_after[_up_to_the_last_marker(line)]
+        if len(choices) == 1:
+            (numbers,) = choices
+            for number in numbers:
+                lines[index] = lines[index].replace(MARKER, f"[REDACTED:{number}]", 1)
+        elif index in unmoved:
+            lines[index] = old_lines[unmoved[index]]
+        else:
+            raise UsageError(
+                f"Line {index + 1} holds {MARKER}, and Triage cannot tell which of the file's secrets that is. "
+                "Write the secret itself there, or edit without --from."
+            )
+    return "\n".join(lines)
+
+
+def _up_to_the_last_marker(line: str) -> str:
+    return " ".join(line.rpartition(MARKER)[0].split())
+
+
+def _unmoved(old: list[str], new: list[str], ambiguous: set[str]) -> dict[int, int]:
+    """Where each unchanged line was. None is trusted if lines were moved, or one of the ambiguous has gone."""
+    places, gone, came = dict[int, int](), set[str](), set[str]()
+    for tag, start, end, new_start, new_end in LineMatcher(old, new).get_opcodes():
+        if tag == "equal":
+            places |= zip(range(new_start, new_end), range(start, end), strict=True)
+        else:
+            gone.update(line.strip() for line in old[start:end])
+            came.update(line.strip() for line in new[new_start:new_end])
+    one_has_gone = any(MARKER in line and _up_to_the_last_marker(line) in ambiguous for line in gone)
+    return {} if one_has_gone or any(gone & came) else places

@@ -1,0 +1,77 @@
+"""A change that a person wrote: with `triage do`, with `triage edit`, or by amending a proposal."""
+
+import hashlib
+from collections.abc import Sequence
+
+from triage.core.change import Remediation, RewriteStep
+from triage.core.errors import Refused
+from triage.core.gate import Gate
+from triage.core.models import CommandStep, EditStep, Proposal, Verification
+from triage.core.text import one_line
+from triage.remediation import restarts
+from triage.remediation.edits import as_text, changed_part, fetch, hash_of
+from triage.remediation.masking import hidden_pair
+from triage.remediation.prepare import prepare, refuse_protected_path
+from triage.remediation.requested import prepare_look
+from triage.remediation.workbench import Workbench
+
+Steps = Sequence[CommandStep | EditStep]
+
+
+def open_file(bench: Workbench, path: str) -> bytes | None:
+    """None if it does not exist. Raises Refused for a file that may not be edited, before any work goes into it."""
+    real, content = fetch(path, bench.transport)
+    refuse_protected_path(bench, path, real)
+    if content and b"\0" in content:
+        raise Refused(f"{path} is not a text file. To replace it, use `triage do`.")
+    return content
+
+
+def rewrite(bench: Workbench, path: str, before: bytes | None, after: bytes) -> RewriteStep:
+    old, new = changed_part(*hidden_pair(as_text(before), as_text(after), bench.reader.redactor))
+    draft, checksum = bench.vault.keep_draft(after), hashlib.sha256(after).hexdigest()
+    return RewriteStep(path=path, old=old, new=new, base=hash_of(before), draft=draft, sha256=checksum)
+
+
+def title_of(steps: Steps) -> str:
+    first = steps[0]
+    if isinstance(first, EditStep):
+        return f"Edit {one_line(first.path, 200)}"
+    return f"Run {one_line(first.command, 60)}" + (f", and {len(steps) - 1} more" if steps[1:] else "")
+
+
+def proposal_of(steps: Steps, checks: Sequence[Verification], undo: Sequence[str], gate: Gate, by: str) -> Proposal:
+    """With no commands for the undo, a change to files is followed there by the same reloads."""
+    reloads = [step for step in steps if isinstance(step, CommandStep) and restarts.only_reloads(step.command, gate)]
+    return Proposal(
+        title=title_of(steps),
+        rationale=f"{by} asked for it.",
+        expected_effect="",
+        rollback_plan="",
+        steps=tuple(steps),
+        verify=tuple(checks),
+        rollback_commands=tuple(undo or (step.command for step in reloads if len(reloads) < len(steps))),
+        fixes=(),
+    )
+
+
+def as_proposed(remediation: Remediation) -> Proposal:
+    return Proposal(**{name: value for name, value in remediation if name in Proposal.model_fields})
+
+
+def prepare_amended(bench: Workbench, original: Remediation, amended: Proposal, by: str) -> Remediation:
+    if original.only_looks:
+        (step, *others) = amended.steps
+        if others or not isinstance(step, CommandStep) or amended.verify:
+            raise Refused("A requested command stays one command, with no check.")
+        prepared = prepare_look(bench, step.command, original.rationale)
+    else:
+        words = {"rollback_plan": "", "fixes": tuple(original.claims or ())}
+        if bench.session.state.created.own_change:
+            words["title"] = title_of(amended.steps)
+        elif not original.written_by:  # what was said of it may no longer hold
+            words["title"] = f"{original.title} (amended)"
+            words["rationale"] = f"{by} amended {original.id}, of which this was said: {original.rationale}"
+            words["expected_effect"] = ""
+        prepared = prepare(bench, amended.model_copy(update=words), written_by=by)
+    return prepared.model_copy(update={"amends": original.id, "written_by": by})
