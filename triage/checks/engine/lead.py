@@ -30,10 +30,11 @@ def with_causes_named(findings: Sequence[Finding], leads: Sequence[Lead]) -> lis
 
 
 def _accounts_of(finding: Finding) -> tuple[str, str]:
-    """What it is about, and all else that it speaks of. Of commands, only a request has a single subject."""
+    """What it is about, and then all that it speaks of. Of commands, only a request has a single subject."""
     requests = (quote.command for quote in finding.evidence if quote.command.startswith("curl "))
     details = [finding.explanation, *(quote.quote for quote in finding.evidence), *requests]
-    return f"{finding.key}\n{finding.title}", "\n".join(details)
+    heading = f"{finding.key}\n{finding.title}"
+    return heading, "\n".join([heading, *details])
 
 
 def _best_match(lead: Lead, accounts: dict[str, tuple[str, str]]) -> str | None:

@@ -11,7 +11,7 @@ from triage.checks.engine.lead import Lead
 from triage.checks.facts.addresses import is_loopback
 from triage.checks.facts.software import usual_at
 from triage.checks.site.entry import SiteCheck
-from triage.checks.site.trial import Failed, NotMade, quietly, shown, tried
+from triage.checks.site.trial import DOWN, Failed, NotMade, quietly, shown, tried
 from triage.core.models import SITE_CHECK, Impact
 
 FAILS = Rule(
@@ -41,7 +41,7 @@ def _examine(check: SiteCheck, case: Case) -> Reading[None]:
         case.report(FAILS.finding(check.name, Cause(result.why, result.evidence)))
         case.leads.append((yield from quietly(_lead(check, result.complaint))))
     elif case.earlier:  # like a symptom it lasts, so that a cause is cleared by the same look that found it
-        case.leads.append((yield from quietly(_lead(check, "is stale" if check.file else "is down"))))
+        case.leads.append((yield from quietly(_lead(check, "is stale" if check.file else DOWN))))
 
 
 def _lead(check: SiteCheck, complaint: str) -> Reading[Lead]:
@@ -56,7 +56,7 @@ def _lead(check: SiteCheck, complaint: str) -> Reading[Lead]:
     if check.unit and check.expect.lower() == "inactive":
         return Lead(key, "")  # to name a unit is to say that it should run
     if check.unit:
-        return Lead(key, f"{subject} is down", [_exactly(subject)])
+        return Lead(key, f"{subject} {DOWN}", [_exactly(subject)])
     if check.file:
         start = re.split(r"[*?]", subject)[0]
         place, mark = (subject, _exactly(subject)) if start == subject else (posixpath.dirname(start), re.escape(start))
@@ -70,13 +70,18 @@ def _lead_of_url(key: str, url: str, complaint: str) -> Reading[Lead]:
     parts = urlsplit(url)
     host, usual_port = parts.hostname or "", 443 if parts.scheme == "https" else 80
     port = parts.port or usual_port
-    unit = (yield from _unit_meant_for(port)) if complaint == "is down" and port != usual_port else ""
     name = r"(?:localhost|127\.0\.0\.1|\[::1\]|\*)" if is_loopback(host) else re.escape(host)
-    site = rf"(?<![\w.-]){name}(?::{port})" + ("?" if port == usual_port else "")
-    marks = [rf"{site}{re.escape(parts.path.rstrip('/'))}/?(?![\w/.-]|:\d)", rf"{site}/?(?![\w/.-]|:\d)"]
-    if complaint == "is down":
-        marks += _marks_of_port(port, unit)
-    return Lead(key, f"{url} {complaint} {unit}", marks)
+    site = rf"(?<![\w.-]){name}:{port}"
+    if port == usual_port:
+        site = rf"(?:{site}|{parts.scheme}://{name})"
+    marks = [rf"{site}{re.escape(path)}/?(?![\w/.-]|:\d)" for path in (parts.path.rstrip("/"), "")]
+    marks.append(rf"site (?:\S+ )?on port {port}\b" if is_loopback(host) else rf"site {name} on port")
+    if status := re.search(r"\d{3}", complaint):  # the same site may fail in another way too
+        marks = [rf"(?s)\A(?=.*\b{status[0]}\b).*?{mark}" for mark in marks]
+    if complaint != DOWN:
+        return Lead(key, f"{url} {complaint}", marks)
+    unit = "" if port == usual_port else (yield from _unit_meant_for(port))
+    return Lead(key, f"{url} {DOWN} {unit}", [*marks, *_marks_of_port(port, unit)])
 
 
 def _unit_meant_for(port: int) -> Reading[str]:

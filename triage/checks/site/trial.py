@@ -25,6 +25,7 @@ from triage.core.text import duration, one_line, size_in_words
 
 T = TypeVar("T")
 
+DOWN = "is down"
 _URL_PATIENCE = 10  # seconds, for a URL with no `within`
 _GRACE = 2  # seconds beyond `within`, so that a late answer can be told from none
 _REPORT = "\\nstatus %{http_code} after %{time_total} s\\n"
@@ -36,7 +37,7 @@ _CURL_TIMED_OUT = 28
 class Failed:
     why: str  # a clause
     evidence: tuple[Evidence, ...]
-    complaint: str = "is down"  # how a person would put it in a symptom
+    complaint: str = DOWN  # how a person would put it in a symptom
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def _url(check: SiteCheck) -> Reading[Result]:
         return Failed(f"{url} gives no whole answer in {patience} s", evidence, "times out")
     if not output.ok:
         error = re.sub(r"^curl: \(\d+\) ", "", output.stderr.strip().partition("\n")[0])
-        complaint = "has a certificate error" if re.search("SSL|TLS", error) else "is down"
+        complaint = "has a certificate error" if re.search("SSL|TLS", error) else DOWN
         return Failed(f"{url} gives no answer ({one_line(error, 160)})", evidence, complaint)
     is_the_status_expected = check.expect == str(status)
     if status >= 400 and not is_the_status_expected:
