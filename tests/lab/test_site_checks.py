@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.cli import at_terminal, finish, on, statuses, triage_cli
+from tests.support.cli import on, triage_cli
 from tests.support.site_checks import configure, write_config
 
 pytestmark = pytest.mark.exhaustive

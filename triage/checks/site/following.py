@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 from triage.checks.engine import Case, Cause, Check, Reading, Rule, command, lines_of, read
 from triage.checks.engine.lead import Lead
 from triage.checks.facts.addresses import is_loopback
+from triage.checks.facts.changes.change import without_gaps
 from triage.checks.facts.software import usual_at
 from triage.checks.site.entry import SiteCheck
-from triage.checks.site.trial import DOWN, Failed, NotMade, quietly, shown, tried
+from triage.checks.site.trial import DOWN, Failed, NotMade, shown, tried
 from triage.core.models import SITE_CHECK, Impact
 
 FAILS = Rule(
@@ -34,14 +35,14 @@ def as_checks(checks: Sequence[SiteCheck]) -> list[Check]:
 
 
 def _examine(check: SiteCheck, case: Case) -> Reading[None]:
-    result = yield from quietly(tried(check))
+    result = yield from tried(check)
     if isinstance(result, NotMade):
         case.unchecked(FAILS.on(check.name), result.why, emergency=True)
     if isinstance(result, Failed):
         case.report(FAILS.finding(check.name, Cause(result.why, result.evidence)))
-        case.leads.append((yield from quietly(_lead(check, result.complaint))))
+        case.leads.append((yield from without_gaps(_lead(check, result.complaint))))
     elif case.earlier:  # like a symptom it lasts, so that a cause is cleared by the same look that found it
-        case.leads.append((yield from quietly(_lead(check, "is stale" if check.file else DOWN))))
+        case.leads.append((yield from without_gaps(_lead(check, "is stale" if check.file else DOWN))))
 
 
 def _lead(check: SiteCheck, complaint: str) -> Reading[Lead]:

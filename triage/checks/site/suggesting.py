@@ -21,7 +21,7 @@ from triage.checks.facts.unit_states import listed_units
 from triage.checks.facts.web_servers import web_servers
 from triage.checks.site.entry import LONGEST_NAME, SiteCheck
 from triage.checks.site.loading import BadField, checked
-from triage.checks.site.trial import Failed, in_a_sentence, quietly, tried
+from triage.checks.site.trial import Failed, in_a_sentence, tried
 from triage.core.gate import Catalog
 from triage.core.redaction import MARKER
 from triage.core.text import one_line
@@ -87,7 +87,7 @@ def _first_that_passes(
     choices: Sequence[tuple[Entry, SiteCheck]], case: Case, failing: list[str]
 ) -> Reading[Entry | None]:
     for entry, check in choices:
-        if not (result := (yield from quietly(tried(check)))):
+        if not (result := (yield from tried(check))):
             return entry
     if isinstance(result, Failed):
         failing.append(in_a_sentence(result))

@@ -5,12 +5,12 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 from urllib.parse import urlsplit
 
 from triage.checks.engine import Output, Reading, command, gather, lines_of, read, together
 from triage.checks.engine.sweep import answer
 from triage.checks.facts.addresses import address_of
+from triage.checks.facts.changes.change import without_gaps
 from triage.checks.facts.files import File, listing_of
 from triage.checks.facts.http import Request
 from triage.checks.facts.log_stamps import target_time
@@ -22,8 +22,6 @@ from triage.core.models import Evidence
 from triage.core.reader import Reader
 from triage.core.redaction import Redactor
 from triage.core.text import duration, one_line, size_in_words
-
-T = TypeVar("T")
 
 DOWN = "is down"
 _URL_PATIENCE = 10  # seconds, for a URL with no `within`
@@ -49,21 +47,8 @@ Result = Failed | NotMade | None  # None if it passes
 
 
 def tried(check: SiteCheck) -> Reading[Result]:
-    return _BY_KIND[check.kind](check)
-
-
-def quietly(reading: Reading[T]) -> Reading[T]:
-    """Keeps the engine from listing each read that fell short: a check that was not made is one gap, by its name."""
-    try:
-        probes = next(reading)
-        while True:
-            outputs = yield probes
-            for output in outputs:
-                output.accounted_for = True
-            probes = reading.send(outputs)
-    except StopIteration as finished:
-        returned: T = finished.value
-        return returned
+    """A check that was not made is one gap, by its own name, and not one for each read."""
+    return without_gaps(_BY_KIND[check.kind](check))
 
 
 def problems_now(reader: Reader, checks: Sequence[SiteCheck], purpose: str, source: str) -> dict[str, str]:

@@ -39,7 +39,10 @@ def _named_in(symptom: str) -> Reading[set[str]]:
     files = yield from read("systemctl list-unit-files --type=service --state=enabled,disabled,masked --no-legend")
     words = {word.rstrip(".").removesuffix(".service") for word in re.findall(r"[\w@.-]+", symptom.lower())}
     stems = re.findall(r"^(\S+)\.service", files.seen, re.MULTILINE)
-    return {f"{stem}.service" for stem in stems if stem.lower() in words}
+    in_full = re.findall(
+        r"(?<![\w@.:/\\-])\w[\w@.:\\-]*\.service\b", symptom
+    )  # static ones and instances are not listed
+    return {*in_full, *(f"{stem}.service" for stem in stems if stem.lower() in words)}
 
 
 def _census(states: list[State]) -> str:
