@@ -7,18 +7,9 @@ from importlib import import_module
 from pathlib import Path
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program has its bytecode
+GROUPS = ("gate", "model", "ssh", "service", "fleet", "journal", "listings", "large_host", "large_log")
 missed = False
-for name in sys.argv[1:] or (
-    "gate",
-    "model",
-    "ssh",
-    "service",
-    "fleet",
-    "journal",
-    "listings",
-    "large_host",
-    "large_log",
-):
+for name in sys.argv[1:] or GROUPS:
     with tempfile.TemporaryDirectory() as folder:
         for variable in [it for it in os.environ if it.startswith(("ANTHROPIC_", "TRIAGE_", "XDG_", "SSH_"))]:
             if variable != "TRIAGE_LAB_CACHE":

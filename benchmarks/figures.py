@@ -1,3 +1,4 @@
+import resource
 import statistics
 import subprocess
 import sys
@@ -28,9 +29,16 @@ def seconds(work):
     return time.perf_counter() - started
 
 
-def ratio(name, work, baseline, limit, rounds=5):
+def processor_seconds(work):
+    """Of the processes that it runs, so that whatever else the machine does matters less."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    work()
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def ratio(name, work, baseline, limit, rounds=5, clock=seconds):
     """Of the medians, with the two taking turns after one round to warm up."""
-    _, *pairs = [(seconds(work), seconds(baseline)) for _ in range(rounds + 1)]
+    _, *pairs = [(clock(work), clock(baseline)) for _ in range(rounds + 1)]
     ours, theirs = map(statistics.median, zip(*pairs, strict=True))
     return Figure(name, ours / theirs, limit, f"{ours * 1000:,.1f} ms against {theirs * 1000:,.1f} ms")
 

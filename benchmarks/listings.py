@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack, closing
 from functools import partial
 
-from benchmarks.figures import ratio, run, seconds
+from benchmarks.figures import processor_seconds, ratio, run
 from tests.support.many_sessions import fill, originals
 from tests.support.server import Server
 from tests.support.sessions import driven
@@ -26,7 +26,8 @@ def measure(folder):
         os.environ["TRIAGE_HOME"] = home = str(folder / str(count))
         with closing(Journal(folder / str(count))) as journal:
             fill(journal, count - 1, *copied)
-        print(f"     indexing {count:,} sessions afresh: {seconds(partial(triage, home, 'journal', 'reindex')):.1f} s")
+        indexing = processor_seconds(partial(triage, home, "journal", "reindex"))
+        print(f"     indexing {count:,} sessions afresh: {indexing:.1f} s")
         with driven():  # a real one, for `report last`
             pass
     few, many = folder / str(FEW), folder / str(MANY)
@@ -39,10 +40,10 @@ def measure(folder):
         "report last",
     ):
         work, baseline = (partial(triage, home, *command.split()) for home in (many, few))
-        yield ratio(f"`{command}`", work, baseline, LIMIT, rounds=9)
-    for command, limit in (("sessions --json", 2), ("sessions", 4)):
+        yield ratio(f"`{command}`", work, baseline, LIMIT, clock=processor_seconds)
+    for command, limit in (("sessions --json", 2), ("sessions", 3)):
         work, baseline = (partial(triage, home, *command.split()) for home in (many, few))
-        yield ratio(f"`{command}`, every row into a pipe", work, baseline, limit, rounds=9)
+        yield ratio(f"`{command}`, every row into a pipe", work, baseline, limit, clock=processor_seconds)
 
     with ExitStack() as servers:
         callers = []

@@ -262,3 +262,19 @@ def test_a_waiting_session_holds_no_thread(serve):
     for path in [caller.start() for _ in range(8)]:
         caller.pending(path)
     assert eventually(lambda: sum(it.name.startswith(("mock", "session")) for it in threading.enumerate()) == 1)
+
+
+def test_sessions_are_filtered(serve, short_sweep):
+    caller = serve().caller()
+    waiting = caller.wait(caller.start(symptom="The shop gives 502"), "awaiting_approval")["session_id"]
+    ended = caller.wait(caller.start(capability="EXECUTE_RO"), "completed")["session_id"]
+    for query, expected in (
+        ("host=&outcome=&status=", [waiting, ended]),
+        ("host=MOCK&outcome=emergency&limit=1", [waiting]),
+        ("status=completed", [ended]),
+        ("outcome=routine", []),
+        ("host=%00", []),
+    ):
+        assert [summary["session_id"] for summary in caller.get(f"/sessions?{query}").json()] == expected
+    assert caller.get("/sessions").json()[0]["symptom"] == "The shop gives 502"
+    assert [caller.get(f"/sessions?{query}").status_code for query in ("status=done", "limit=0")] == [422, 422]
