@@ -5,7 +5,10 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.many_sessions import fill, originals
 from tests.support.model import call, calls, finding, propose, read, says
+from triage.app.operations import App
+from triage.app.settings import load_settings
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="it needs chromium")]
 SCRIPT = "<script>document.title='ran'</script><img src=x onerror=document.title='ran'>"
@@ -107,3 +110,16 @@ def test_a_viewer_cannot_act_the_theme_is_remembered_and_the_docs_work_offline(s
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
     page.goto(f"{server.url}/docs")
     expect(page.get_by_text("/sessions/{id}/events").first).to_be_visible()
+
+
+@pytest.mark.exhaustive
+def test_the_list_of_sessions_comes_a_page_at_a_time(serve, page, short_sweep):
+    fill(App(load_settings()).journal, 60, *originals())
+    server = serve()
+    server.caller().start(symptom=SCRIPT)
+    sign_in(page, server)
+    expect(page.locator("ul.rows li")).to_have_count(50)
+    expect(page.get_by_text(SCRIPT)).to_be_visible()
+    page.get_by_text("Show older sessions").click()
+    expect(page.locator("ul.rows li")).to_have_count(63)
+    expect(page.get_by_text("Show older sessions")).to_have_count(0)
