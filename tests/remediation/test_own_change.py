@@ -130,6 +130,7 @@ def test_a_file_that_fails_its_servers_test_is_put_back_and_nothing_is_reloaded(
     assert (own.decide().status, own.file(SHOP_CONF)) == ("rolled_back", before)
     assert [operation.started.role for operation in change.operations] == ["protection", "step", "test", "put_back"]
     assert "proxy_pas" in change.detail
+    assert "Put back: restore 1 path" in [moment.text for moment in own.report.timeline]
 
 
 def test_commands_get_the_test_too_between_the_change_and_the_reload(own):

@@ -11,7 +11,14 @@ from triage.core.state import State
 from triage.core.text import plural
 
 _MODES = {"ADVISE_ONLY": "advice only", "EXECUTE_RO": "read-only", "EXECUTE_RW": "changes need approval"}
-_VERBS = {"protection": "Protection", "guard": "Lock-out guard", "step": "Step", "check": "Check"}
+_VERBS = {
+    "protection": "Protection",
+    "guard": "Lock-out guard",
+    "step": "Step",
+    "test": "Configuration test",
+    "put_back": "Put back",
+    "check": "Check",
+}
 
 
 class Moment(Model):

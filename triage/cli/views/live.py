@@ -115,7 +115,7 @@ class Live:
             case ev.ApprovalWithdrawn():
                 self._line("decision", f"withdrawn by {one_line(event.by)}")
             case ev.OperationStarted():
-                label = {"protection": "protect", "step": "apply"}.get(event.role, event.role)
+                label = {"protection": "protect", "step": "apply", "put_back": "put back"}.get(event.role, event.role)
                 label = "run" if label == "apply" and only_looks else label
                 self._line(
                     label, one_line(event.what, 300), ("  (simulated)" if self._state.created.dry_run else "", "cyan")
