@@ -1,7 +1,7 @@
 """The brain that needs no model: it proposes each fix that the rules have worked out, worst finding first."""
 
 from triage.core.change import Status
-from triage.core.events import MessageReceived, TurnTaken
+from triage.core.events import TurnTaken
 from triage.core.models import Proposal
 from triage.core.session import Session
 from triage.core.state import Progress, State
@@ -27,9 +27,7 @@ class RulesBrain:
             call_id = f"rules_{len(state.conversation)}"
             call = {"type": "tool_use", "id": call_id, "name": "propose_remediation"}
             return TurnTaken(content=[{**call, "input": proposal.model_dump(mode="json")}])
-        asked = bool(state.conversation) and isinstance(state.conversation[-1], MessageReceived)
-        apology = "The rules cannot answer questions; that takes a model. " if asked else ""
-        return TurnTaken(content=[{"type": "text", "text": apology + summarise(state)}])
+        return TurnTaken(content=[{"type": "text", "text": summarise(state)}])
 
     def _next_fix(self, state: State) -> Proposal | None:
         if state.created.own_change:

@@ -80,16 +80,37 @@ class Driver:
             raise UsageError("Only a model can look at a photo, and only in a --relay session. Describe it instead.")
         kept = "" if photo is None else self._wiring.photos.keep(photo)
         message = message or ("Here is a photo." if kept else "")
+        reply = self._reply_without_a_model(message)
+        if reply:
+            events.append(Notice(text=reply))
+        if reply and state.status == "completed" and not state.testimony.is_evidence:
+            # Nothing could come of going on, and the session keeps its summary and its ending.
+            return self.session.record(Said(text=message, by=by, reply=reply), *events)
         if state.ended and not state.question and (message or state.status in ("stopped", "failed")):
             events.append(SessionResumed())
         if message:
-            events.append(Said(text=message, by=by, photo=kept))
+            events.append(Said(text=message, by=by, photo=kept, reply=reply))
             asking = state.testimony.asking
             if asking is None and not state.dangers:  # while danger stands, words are for the danger screen alone
                 events.append(MessageReceived(text=message, by=by))
             elif asking and not asking.topic:
                 events.append(CallAnswered(call_id=state.open_calls[0]["id"], text=f"The operator answers: {message}"))
         self.session.record(*events)
+
+    def _reply_without_a_model(self, message: str) -> str:
+        """Empty where the words are for someone: a model, an open question, the danger screen, or a relay's rules."""
+        state = self.session.state
+        if not message or self._wiring.uses_claude(state) or state.question or state.danger_is_possible:
+            return ""
+        from triage.interview.danger import screen
+
+        if screen(message) or (state.testimony.is_evidence and not message.endswith("?")):
+            return ""
+        may_ask = self._wiring.settings.for_host(state.created.target).brain != "rules"
+        return (
+            "There is no model in this session, and the rules cannot answer questions. Your message is journaled."
+            + (" To ask a model, start a new run with --brain claude." if may_ask else "")
+        )
 
     def advance(self, *, think: bool = True, offer_undo: bool = False, stopping: Callable[[], bool] = bool) -> None:
         """Runs until the session ends or needs a person. Without `think`, it calls no brain."""

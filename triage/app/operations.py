@@ -254,11 +254,20 @@ class App:
         if not reason.strip() or (until and until < date.today()):
             raise UsageError("An acceptance needs a --reason, and its --until date cannot be in the past.")
         session = self.records.last_to_find(key, host)
-        level = session.state.findings[key].level
+        gaps = [] if key in session.state.findings else session.state.gaps_named(key)
+        if gaps and session.state.testimony.is_evidence:
+            raise UsageError("Nothing tells one relayed machine from the next, so its gaps cannot be accepted.")
+        key, level = (gaps[0].key, Level.ROUTINE) if gaps else (key, session.state.findings[key].level)
         if level is Level.EMERGENCY:
             raise UsageError(f"{key} is an emergency, and an emergency cannot be accepted. Deal with it instead.")
         acceptance = Acceptance(
-            key=key, host=host, level=level, reason=self.typed(reason), by=self.operator, until=until
+            key=key,
+            host=host,
+            level=level,
+            reason=self.typed(reason),
+            by=self.operator,
+            until=until,
+            gap_reasons=tuple(gap.kind_of_reason for gap in gaps),
         )
         session.record(FindingAccepted(acceptance=acceptance))
         return acceptance

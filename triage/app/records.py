@@ -15,7 +15,7 @@ from triage.core.index.search import Filter
 from triage.core.index.upkeep import Index
 from triage.core.journal import chain
 from triage.core.journal.store import Journal
-from triage.core.models import Acceptance, Finding
+from triage.core.models import Acceptance, Finding, gap_key
 from triage.core.session import Session, fold
 from triage.core.state import Progress, State
 
@@ -122,8 +122,12 @@ class Records:
         return tuple(it for home, it in live if it in Session(self.journal, home).state.accepted)
 
     def last_to_find(self, key: str, host: str) -> Session:
-        for session_id in self.index.ask(search.last_to_find(key, host))[0]:
-            if key in (session := Session(self.journal, session_id)).state.findings:
+        """The newest session there with that finding; else with a gap of that key or name."""
+        for (session_id,) in filter(
+            None, self.index.ask(*(search.last_to_find(name, host) for name in (key, gap_key(key))))
+        ):
+            session = Session(self.journal, session_id)
+            if key in session.state.findings or session.state.gaps_named(key):
                 return session
         raise UsageError(
             f"No session on {host} has found {key}. Give the host as it was given to `triage run`, "

@@ -8,7 +8,7 @@ from triage.app.related import RelatedSession
 from triage.app.timeline import Moment, timeline_of
 from triage.core.change import Status, Step
 from triage.core.events import Ending, FactRecorded
-from triage.core.models import Acceptance, Category, Dispute, Evidence, Finding, Level, Model, Verification
+from triage.core.models import Acceptance, Category, Dispute, Evidence, Finding, Gap, Level, Model, Verification
 from triage.core.outcome import outcome_of
 from triage.core.session import Session
 from triage.core.state import Progress, State
@@ -42,8 +42,18 @@ class ReportedFinding(Model):
 
 
 class ReportedGap(Model):
+    key: str  # for `triage accept`
     check: str
     reason: str
+    emergency: bool  # it could hide one, and so keeps the outcome from `self_care` unless it is accepted
+    accepted: Acceptance | None
+
+    @property
+    def remark(self) -> str:
+        """What a full report adds after the reason."""
+        if known := self.accepted:
+            return f"Accepted by {known.by}{f' until {known.until}' if known.until else ''}: {known.reason}"
+        return f"Its key is {self.key}" if self.emergency else ""
 
 
 class ReportedRemediation(Model):
@@ -91,6 +101,7 @@ class Report(Model):
     outcome_reason: str
     do_now: str
     would_worsen: str
+    reply: str  # to the last message, if no model could answer it
     summary: str
     symptom: str
     question: str | None
@@ -122,9 +133,9 @@ def report_of(session: Session, contact: str | None, related: list[RelatedSessio
         reported(finding, key in state.resolved, state.acceptance_of(finding), state.disputes.get(key))
         for key, finding in sorted(state.findings.items(), key=lambda item: item[1].is_a_site_check)
     ]
-    not_checked = [ReportedGap(check=it.check, reason=it.reason) for it in state.gaps if it.applicable]
+    gaps = state.gaps
     if not state.assessments:
-        not_checked.append(ReportedGap(check="everything", reason="The machine has not been swept."))
+        gaps.append(Gap(check="everything", reason="The machine has not been swept.", emergency=True))
     return Report(
         session_id=session.id,
         status=state.status,
@@ -136,6 +147,7 @@ def report_of(session: Session, contact: str | None, related: list[RelatedSessio
         outcome_reason=outcome.reason,
         do_now=outcome.do_now,
         would_worsen=outcome.would_worsen,
+        reply=state.reply,
         summary=_summary(state),
         symptom=created.symptom,
         question=state.question,
@@ -152,13 +164,18 @@ def report_of(session: Session, contact: str | None, related: list[RelatedSessio
         overview=state.overview,
         facts=[fact for standing in state.testimony.facts.values() for fact in standing],
         findings=sorted(findings, key=lambda it: (it.resolved, it.accepted is not None, -it.level.rank)),
-        not_checked=not_checked,
-        not_applicable=[ReportedGap(check=it.check, reason=it.reason) for it in state.gaps if not it.applicable],
+        not_checked=[_reported_gap(gap, state) for gap in gaps if gap.applicable],
+        not_applicable=[_reported_gap(gap, state) for gap in gaps if not gap.applicable],
         remediations=list(map(reported_remediation, state.remediations.values())),
         timeline=timeline,
         notes=[moment for moment in timeline if moment.kind == "note"],
         related_sessions=related,
     )
+
+
+def _reported_gap(gap: Gap, state: State) -> ReportedGap:
+    accepted = state.acceptance_of(gap)
+    return ReportedGap(key=gap.key, check=gap.check, reason=gap.reason, emergency=gap.emergency, accepted=accepted)
 
 
 def _summary(state: State) -> str:

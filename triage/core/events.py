@@ -206,6 +206,7 @@ class Said(Event):
     photo: str = ""  # its SHA-256
     in_passing: bool = False  # as an alert is; it answers no question
     danger: Literal["", "mentioned", "reported"] = ""  # in words in passing, which may wait a while to be heard
+    reply: str = ""  # Triage's own, where there is no model to answer
 
 
 class Heard(Event):

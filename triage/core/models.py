@@ -326,9 +326,24 @@ class Gap(Model):
     emergency: bool = False  # whether it could hide one
     applicable: bool = True
 
+    @property
+    def key(self) -> str:
+        return gap_key(self.check)
+
+    @property
+    def kind_of_reason(self) -> str:
+        """The reason without the figures, which change from run to run."""
+        return re.sub(r"\d+(?:[.,]\d+)*", "N", self.reason)
+
+
+def gap_key(check: str) -> str:
+    """A word that needs no quoting in a shell, from a check's name or from such a key in any letter case."""
+    name = check.strip().lower().removeprefix("gap:").replace("'", "")
+    return "gap:" + "-".join(re.findall(r"[\w./@=+]+", name))
+
 
 class Acceptance(Model):
-    """A person's word that a finding on a host is known."""
+    """A person's word that a finding or a gap on a host is known."""
 
     key: str
     host: str
@@ -337,6 +352,9 @@ class Acceptance(Model):
     by: str
     until: date | None = None
     dismissed: bool = False  # the person agrees with a dispute; that holds in its own session only
+    gap_reasons: tuple[str, ...] = ()  # to accept that a tool is missing is not to accept that a drive hangs
 
-    def covers(self, finding: Finding) -> bool:
-        return finding.key == self.key and finding.level.rank <= self.level.rank
+    def covers(self, known: Finding | Gap) -> bool:
+        if isinstance(known, Gap):
+            return known.key == self.key and known.kind_of_reason in self.gap_reasons
+        return known.key == self.key and known.level.rank <= self.level.rank

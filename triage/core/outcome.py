@@ -69,7 +69,8 @@ def outcome_of(state: State, contact: str | None = None) -> Outcome:
         doubts.append("a mention of danger has not been ruled out")
     if state.needs_sweep:
         doubts.append("the machine has not been examined")
-    unanswered = [gap.check for gap in state.gaps if gap.emergency and gap.applicable]
+    blind_spots = [gap for gap in state.gaps if gap.emergency and gap.applicable]
+    unanswered = [gap.check for gap in blind_spots if not state.acceptance_of(gap)]
     if built_in := [check for check in unanswered if not check.startswith(f"{SITE_CHECK}:")]:
         doubts.append(f"an emergency cannot be ruled out without these checks: {', '.join(built_in)}")
     if own := [check.partition(":")[2] for check in unanswered if check.startswith(f"{SITE_CHECK}:")]:
@@ -85,6 +86,10 @@ def outcome_of(state: State, contact: str | None = None) -> Outcome:
         doubts.append(f"the change {tried[-1].remediation.id} is {tried[-1].status}, and not verified")
     doubts += [f"the cure {cure} could not be checked again after a later change" for cure in _unchecked_cures(state)]
     outcome = judge([it for it in state.open_findings if not state.acceptance_of(it)], doubts, contact)
+    if blind_spots and outcome.level is Level.SELF_CARE:
+        accepted = ", ".join(dict.fromkeys(gap.check for gap in blind_spots))
+        reason = f"No fault is open. It has been accepted that these are not checked: {accepted}."
+        outcome = outcome.model_copy(update={"reason": reason})
     if symptom and outcome.level is Level.SELF_CARE:
         return outcome.model_copy(
             update={"do_now": "Confirm that the symptom has gone with the faults that were fixed."}

@@ -7,7 +7,7 @@ from typing import Any
 
 from triage.core import events as ev
 from triage.core.change import Remediation, Snapshot, Status
-from triage.core.models import Acceptance, Dispute, Finding, Gap, Identity
+from triage.core.models import Acceptance, Dispute, Finding, Gap, Identity, gap_key
 from triage.core.testimony import OPERATOR, Testimony
 
 APPROVED = "approved"  # the source of a read that stands for an approved command
@@ -112,6 +112,7 @@ class State:
     proposed_before_last_message: frozenset[str] = frozenset()
     tokens: list[ev.TokensUsed] = field(default_factory=list)
     turns_used: int = 0
+    reply: str = ""  # to the last message, if no model could answer it
     testimony: Testimony = field(init=False)
     ended: ev.SessionEnded | None = None
     ended_at: datetime | None = None
@@ -194,14 +195,19 @@ class State:
             return _STATUS_BY_ENDING.get(self.ended.ending, "stopped")
         return "running" if self.question is None else "awaiting_answer"
 
-    def acceptance_of(self, finding: Finding) -> Acceptance | None:
+    def acceptance_of(self, subject: Finding | Gap) -> Acceptance | None:
         known = [*self.created.accepted, *self.accepted]
-        return next((it for it in reversed(known) if it.covers(finding)), None)
+        return next((it for it in reversed(known) if it.covers(subject)), None)
+
+    def gaps_named(self, name: str) -> list[Gap]:
+        """By their key, or by their check's name."""
+        return [gap for gap in self.gaps if gap.applicable and gap.key == gap_key(name)]
 
     def apply(self, recorded: ev.Recorded) -> None:
         self.testimony.apply(recorded.seq, recorded.event)
         match event := recorded.event:
             case ev.Said():
+                self.reply = event.reply
                 self._admit_as_evidence(recorded.seq, event.text)
             case ev.Connected():
                 self.identity = event.identity

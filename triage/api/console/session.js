@@ -124,7 +124,7 @@ function drawDispute({ key, level, dispute, accepted, resolved }, { path, me, re
 }
 
 function drawGaps([unchecked, inapplicable]) {
-  const list = (gaps) => facts(gaps.map((it) => [it.check, it.reason]));
+  const list = (gaps) => facts(gaps.map((it) => [it.check, it.accepted ? `${it.reason} Accepted by ${it.accepted.by}: ${it.accepted.reason}` : it.reason]));
   return unchecked.length + inapplicable.length > 0 && section("Not checked", h("div.card",
     unchecked.length ? list(unchecked) : h("p", "Every check that applies was answered."),
     inapplicable.length > 0 && h("details", h("summary", `${inapplicable.length} not applicable`), list(inapplicable)),

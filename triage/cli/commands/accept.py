@@ -1,4 +1,4 @@
-"""`triage accept` and `triage dismiss`: a person says that a finding need not count."""
+"""`triage accept` and `triage dismiss`: a person says that a finding or a gap need not count."""
 
 from datetime import datetime
 from typing import Annotated
@@ -13,22 +13,25 @@ app = typer.Typer()
 
 @app.command()
 def accept(
-    key: Annotated[str, typer.Argument(help="The finding's key, such as disk.full:/var.")],
+    key: Annotated[
+        str, typer.Argument(help="As the report shows it: disk.full:/var, gap:drive-health, or a check's name.")
+    ],
     host: Annotated[
         str, typer.Option(metavar="HOST", autocompletion=completion.hosts, help="As it was given to `run`.")
     ],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it can stay.")],
     until: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="Its last day.")] = None,
 ) -> None:
-    """Mark a finding as known, so that it stops counting."""
+    """Mark a finding or a gap as known, so that it stops counting."""
     from triage.cli.terminal import Terminal
     from triage.core.models import SshTarget
 
     terminal, last_day = Terminal(), until.date() if until else None
-    known = terminal.open_app().accept(key, SshTarget.at(host).name, reason, last_day)
+    known = terminal.open_app().accept(key.strip(), SshTarget.at(host).name, reason, last_day)
+    worse = "it goes unchecked for another reason" if known.gap_reasons else f"it gets worse than {known.level}"
     terminal.screen.say(
-        f"Accepted {key} on {known.host}{f' until {last_day}' if last_day else ''}. "
-        f"It will still be listed, and will count again if it gets worse than {known.level}."
+        f"Accepted {known.key} on {known.host}{f' until {last_day}' if last_day else ''}. "
+        f"It will still be listed, and will count again if {worse}."
     )
 
 

@@ -121,7 +121,7 @@ def _show_accepted(screen: Screen, findings: Sequence[ReportedFinding]) -> None:
 
 def _show_gaps(screen: Screen, report: Report) -> None:
     """A few come with their reasons. Of many, only one that decides the outcome does, and the rest are named."""
-    explained = gaps = report.not_checked
+    explained = gaps = [gap for gap in report.not_checked if not gap.accepted]
     need_root = [gap for gap in gaps if "--sudo" in gap.reason]
     if len(gaps) > _MOST_EXPLAINED:
         explained = [gap for gap in gaps if gap.check in report.outcome_reason and gap not in need_root][:1]
@@ -131,6 +131,8 @@ def _show_gaps(screen: Screen, report: Report) -> None:
     named = [f"{why}{_names(group)}" for why, group in (("", others), ("without --sudo: ", need_root)) if group]
     if named:
         lines.append("; ".join(named))
+    if accepted := [gap for gap in report.not_checked if gap.accepted]:
+        lines.append(f"{_names(accepted)} (accepted)")
     for index, line in enumerate(lines):
         _field(screen, "" if index else "Not checked", line, "yellow")
 

@@ -39,6 +39,8 @@ def show_report(screen: Screen, report: Report) -> None:
             screen.heading(title)
         for gap in gaps:
             screen.say((one_line(gap.check), "bold"), f": {one_line(gap.reason)}", indent=4, label="  -")
+            if gap.remark:
+                screen.say((one_line(gap.remark), "dim"), indent=4)
     _show_record(screen, report)
     show_outcome(screen, report)
     if report.summary:

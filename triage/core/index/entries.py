@@ -87,7 +87,8 @@ def searchable(text: str) -> str:
 
 
 def _session_row(summary: Summary, number: int, state: State | None) -> Row:
-    keys = "\n".join(map(searchable, state.findings if state else ()))
+    known = [*state.findings, *(gap.key for gap in state.gaps if gap.applicable)] if state else []
+    keys = "\n".join(map(searchable, known))
     return {
         "session_id": summary.session_id,
         "number": number,
