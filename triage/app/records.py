@@ -97,10 +97,6 @@ class Records:
         """As of that many events, or later."""
         return self._summary_at(session_id, length)
 
-    def forget(self, session_ids: Collection[str]) -> None:
-        """For sessions whose events were deleted while triggers were off. Otherwise the index notices by itself."""
-        self.index.forget(session_ids)
-
     def last_looks(self, hosts: set[str]) -> dict[str, LastLook]:
         """For each of these hosts, the newest session that swept it."""
         looks: dict[str, LastLook] = {}

@@ -57,12 +57,6 @@ class Index:
         with locked(self._lock):
             return int(self._answers(self._journal.transaction, [count], afresh=True)[0][0])
 
-    def forget(self, session_ids: Collection[str]) -> None:
-        """Has them read again, which drops those whose events are gone."""
-        with locked(self._lock), self._journal.transaction() as connection:
-            if session_ids and tables.exist(connection):
-                connection.execute(stale.insert(), [{"session_id": name, "in_events": True} for name in session_ids])
-
     def _answers(self, transaction: Transaction, queries: Collection[sa.Select[Any]], afresh: bool) -> list[list[Any]]:
         for number, position in enumerate(_Upkeep(self._journal, transaction).batches(afresh=afresh)):
             if number == 1 and self._journal.position() - position > _LONG_BACKLOG:
