@@ -4,8 +4,8 @@ import tomllib
 
 import pytest
 
-from tests.support.cli import triage_cli
-from tests.support.sessions import driven
+from tests.support.cli import statuses, triage_cli
+from tests.support.sessions import SHOP_CONF, driven
 from tests.support.site_checks import configure, write_config
 from triage.app.operations import App
 from triage.app.settings import load_settings
@@ -16,6 +16,7 @@ from triage.simulator.programs import PROGRAMS
 from triage.transports.mock import MockTransport
 
 SHOP = {"url": "http://localhost/health", "expect": "OK"}
+BROKEN_BY_THE_FIX = {"file": SHOP_CONF, "expect": "proxy_read_timout"}
 
 
 def report_on(scenario):
@@ -87,3 +88,23 @@ def test_suggestions_can_be_appended_and_pass_and_are_not_made_twice():
     write_config("")
     sick = suggest("upstream-wrong-port")
     assert (len(sick.failing), [entry for entry in sick.entries if "site" in entry["name"]]) == (1, [])
+
+
+@pytest.mark.usefixtures("short_sweep")
+def test_a_change_that_breaks_a_check_fails_and_its_undo_is_offered():
+    configure(spelling=BROKEN_BY_THE_FIX)
+    shown = " ".join(triage_cli("run", "--mock", "--scenario", "nginx-typo", stdin="y\n").text.split())
+    assert "The site check spelling passed before, and now fails" in shown
+    assert "triage rollback" in shown
+    report = triage_cli("rollback", "last", "--json", stdin="y\n").json
+    assert statuses(report) == ["rolled_back", "verified"]
+    assert [finding["resolved"] for finding in report["findings"] if finding["key"] == "site.check:spelling"] == [True]
+
+
+@pytest.mark.usefixtures("short_sweep")
+def test_a_rollout_stops_at_a_broken_check_and_not_at_one_that_failed_before(tmp_path):
+    configure(spelling={"hosts": "web2", **BROKEN_BY_THE_FIX}, dump={"file": "/srv/dump.sql"})
+    (hosts := tmp_path / "hosts").write_text("web[1:3] triage_mock=nginx-typo triage_capability=EXECUTE_RW")
+    options = ["--authorization", "Ours", "--capability", "EXECUTE_RW", "--json"]
+    ran = triage_cli("fleet", "--inventory", hosts, *options, stdin="y\ny\n")
+    assert [statuses(report)[0] for report in ran.json["sessions"]] == ["verified", "failed", "pending"]

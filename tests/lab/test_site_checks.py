@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.cli import on, triage_cli
+from tests.support.cli import at_terminal, finish, on, statuses, triage_cli
 from tests.support.site_checks import configure, write_config
 
 pytestmark = pytest.mark.exhaustive
@@ -45,3 +45,18 @@ def test_a_failing_check_opens_no_firewall_and_a_denied_one_is_a_gap(lab):
     assert keys(lab)[0] == ["site.check:shop", "site.check:private"]
     findings, gaps = keys(lab, "--user", "ops")
     assert (findings, "site.check:private" in gaps) == (["site.check:shop"], True)
+
+
+def test_an_edit_that_breaks_a_check_is_undone_at_the_prompt(lab, tmp_path):
+    lab.sh(SHOP)
+    lab.wait_until("curl -f http://localhost:8000/health")
+    configure(shop={"url": "http://localhost:8000/health", "expect": "fine"}, dump={"file": "/srv/dump.sql"})
+    (page := tmp_path / "page").write_text("all is not fine\n")
+    terminal = at_terminal("edit", "lab", "/srv/shop/health", "--from", page, *login(lab))
+    for shown in ("shop, dump", "The site check shop passed before, and now fails"):
+        terminal.expect_exact(shown)
+        terminal.expect(r"\[y/N")
+        terminal.sendline("y")
+    finish(terminal)
+    assert statuses(triage_cli("report", "last", "--json").json) == ["rolled_back", "verified"]
+    assert lab.sh("cat /srv/shop/health") == "all is fine\n"
