@@ -54,8 +54,7 @@ def assert_results(*cases):
     configure(**{f"c{number}": entry for number, (entry, _) in enumerate(cases)})
     app = App(load_settings())
     session = app.start(LocalTarget.here(), "It is the test's", brain="rules")
-    with app.drive(session) as driver, driver.reading() as reader:
-        bench = app.wiring.workbench(session, reader.transport, session.state.identity)
+    with app.drive(session) as driver, driver.working() as bench:
         problems = bench.try_site_checks("Try them")
     for (entry, words), problem in zip(cases, problems.values(), strict=True):
         assert words in problem if words else problem == "", entry
