@@ -78,9 +78,11 @@ def test_with_a_model_its_summary_and_the_notice_stay_and_its_reads_go(model):
 
 
 @pytest.mark.exhaustive
-def test_without_root_a_real_host_is_as_short_and_names_every_gap(lab, monkeypatch):
+@pytest.mark.parametrize("brain", ["rules", "claude"])
+def test_without_root_a_real_host_is_as_short_and_names_every_gap(lab, model, monkeypatch, brain):
+    model.play(says("Nothing is wrong."))
     monkeypatch.setattr("triage.remediation.workbench.checks_for", checks_for)
-    ran = triage_cli("run", *on(lab, writing=False), "--user", "ops")
+    ran = triage_cli("run", *on(lab, writing=False), "--user", "ops", "--brain", brain)
     assert_is_short(ran)
     gaps = triage_cli("report", "last", "--json").json["not_checked"]
     assert gaps

@@ -91,6 +91,8 @@ class _Narrator:
                 yield "question", "", f"Asked: {event.question}"
             case ev.Said():
                 yield "message", event.by, event.text
+                if event.reply:
+                    yield "reply", "", event.reply
             case ev.Noted():
                 yield "note", event.by, event.text
             case ev.Notice():

@@ -17,12 +17,12 @@ from triage.cli.views.report import (
 from triage.core.change import Status
 from triage.core.events import Ending
 from triage.core.models import Level
-from triage.core.text import one_line, plural, some
+from triage.core.text import one_line, some
 
 _LABEL_WIDTH = 13
 _MOST_EXPLAINED = 2  # gaps, or accepted findings, that are given with their reasons; more are only named
 _MOST_NAMED = 20
-_TWO_LINES = 120
+_TWO_LINES, _THREE_LINES = 120, 180  # characters
 
 
 def show_diagnosis(screen: Screen, report: Report) -> None:
@@ -38,7 +38,7 @@ def show_diagnosis(screen: Screen, report: Report) -> None:
     _show_gaps(screen, report)
     _show_summary(screen, report)
     _show_next_step(screen, report)
-    _show_last_lines(screen, report)
+    _show_last_line(screen, report)
 
 
 def show_change(screen: Screen, report: Report, changes: Sequence[ReportedRemediation]) -> None:
@@ -58,7 +58,7 @@ def show_change(screen: Screen, report: Report, changes: Sequence[ReportedRemedi
     if report.outcome is Level.EMERGENCY:
         _field(screen, "Next", report.do_now)
         _field(screen, "Avoid", report.would_worsen)
-    _field(screen, "Full report", f"triage report {report.session_id}")
+    _show_last_line(screen, report)
 
 
 def _field(screen: Screen, label: str, text: str, style: str = "") -> None:
@@ -120,14 +120,15 @@ def _show_accepted(screen: Screen, findings: Sequence[ReportedFinding]) -> None:
 
 
 def _show_gaps(screen: Screen, report: Report) -> None:
-    """A few come with their reasons. Of many, only one that decides the outcome does, and the rest are named."""
+    """A few come with their reasons. Of many, only one that could hide an emergency does, and the rest are named."""
     explained = gaps = [gap for gap in report.not_checked if not gap.accepted]
     need_root = [gap for gap in gaps if "--sudo" in gap.reason]
     if len(gaps) > _MOST_EXPLAINED:
-        explained = [gap for gap in gaps if gap.check in report.outcome_reason and gap not in need_root][:1]
+        explained = [gap for gap in gaps if gap.emergency and gap not in need_root][:1]
     need_root = [gap for gap in need_root if gap not in explained]
     others = [gap for gap in gaps if gap not in explained and gap not in need_root]
-    lines = [one_line(f"{gap.check}: {gap.reason}", 190) for gap in explained]
+    longest = _TWO_LINES if len(gaps) > _MOST_EXPLAINED else _THREE_LINES
+    lines = [one_line(f"{gap.check}: {gap.reason}", longest) for gap in explained]
     named = [f"{why}{_names(group)}" for why, group in (("", others), ("without --sudo: ", need_root)) if group]
     if named:
         lines.append("; ".join(named))
@@ -174,7 +175,6 @@ def _show_undos(screen: Screen, changes: Sequence[ReportedRemediation]) -> None:
             screen.field("To undo", (f"triage rollback {change.id}", "bold"), (which, "dim"), width=_LABEL_WIDTH)
 
 
-def _show_last_lines(screen: Screen, report: Report) -> None:
-    if report.usage.requests:
-        _field(screen, "Usage", f"{plural(report.usage.requests, 'request')}; {describe_cost(report)}", "dim")
-    _field(screen, "Full report", f"triage report {report.session_id}")
+def _show_last_line(screen: Screen, report: Report) -> None:
+    cost = f"  (usage: {describe_cost(report)})" if report.usage.requests else ""
+    screen.field("Full report", f"triage report {report.session_id}", (cost, "dim"), width=_LABEL_WIDTH)
