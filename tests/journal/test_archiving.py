@@ -45,7 +45,7 @@ def test_an_archived_session_is_an_export_and_every_command_says_where(home, tmp
     assert triage_cli("report", "--file", file, "--json").json == report
     assert "Archived: 1 session" in triage_cli("journal", "verify", session_id).stdout
 
-    cold = file.rename(tmp_path / file.name)
+    cold = file.rename(tmp_path / "under-any-name")
     moved = triage_cli("journal", "verify")
     assert (moved.status, "moved away" in moved.stdout, file.name in moved.stdout) == (0, True, True)
     key = shutil.copy(home / "keys/journal.pub", tmp_path)

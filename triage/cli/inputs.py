@@ -6,8 +6,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from io import BufferedReader
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, cast
 
 from triage.app.photos import MAX_BYTES
 from triage.core.errors import JournalError, UsageError
@@ -31,9 +32,9 @@ def opened(path: Path | None) -> Iterator[TextIO]:
 
 @contextmanager
 def export_lines(path: Path) -> Iterator[Iterator[str]]:
-    """The lines of an export, or of an archive if its name ends in .gz."""
+    """The lines of an export, or of an archive, which is a gzipped one."""
     with opened(path) as file:
-        is_archive = path.suffix.lower() == ".gz"
+        is_archive = cast(BufferedReader, file.buffer).peek(2).startswith(b"\x1f\x8b")
         with gzip.open(file.buffer, "rt", encoding="utf-8-sig", errors="replace") if is_archive else file as text:
             try:
                 yield iter(partial(text.readline, LONGEST_LINE), "")
