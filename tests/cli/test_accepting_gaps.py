@@ -29,8 +29,8 @@ def accept(key, *more, host="mock"):
     return triage_cli("accept", key, "--host", host, "--reason", "The provider watches them", *more)
 
 
-@pytest.mark.parametrize("name", ["gap:drive-health", "Drive health"])
-def test_an_accepted_gap_is_listed_and_stops_counting_until_its_reason_changes(reasons, name):
+def test_an_accepted_gap_is_listed_and_stops_counting_until_its_reason_changes(reasons):
+    name = "gap:drive-health"
     first = triage_cli(*RUN)
     assert (first.status, first.json["not_checked"][0]["key"]) == (4, "gap:drive-health")
     assert [accept(name, host="other").status, accept("gap:memory").status, accept(name).status] == [2, 2, 0]

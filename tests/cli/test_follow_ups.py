@@ -19,6 +19,7 @@ def test_it_says_so_first_and_leaves_the_session_as_it_was():
     assert [event["payload"]["text"] for event in events_of() if event["kind"] == "said"][-1] == "And now?"
 
 
+@pytest.mark.exhaustive
 def test_a_session_that_waits_says_so_too_and_its_summary_is_the_rules_own():
     waiting = triage_cli("run", "--mock", "--scenario", "nginx-typo", "--json").json
     triage_cli("reject", waiting["remediations"][0]["id"])

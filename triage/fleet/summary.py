@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from triage.app.records import LastLook
 from triage.app.report import Report, ReportedFinding
 from triage.core.models import Level, Model
-from triage.fleet.survey import Skipped
+from triage.fleet.news import News
+from triage.fleet.survey import Skipped, is_unfinished, is_unreachable, level_of, why_unfinished
 
 
 class Group(Model):
@@ -25,25 +26,32 @@ class Unfinished(Model):
 class Summary(Model):
     hosts: int
     outcome: Level
-    outcomes: dict[str, int]
+    outcomes: dict[str, int]  # how many hosts have each level, or are `unreachable` or `skipped`
     findings: list[Group]
     gone: list[Group]
     not_checked: dict[str, list[str]]  # for each check, the hosts
+    accepted_gaps: dict[str, list[str]]  # those of them on which that is accepted
     unfinished: list[Unfinished]
+    unreachable: list[str]  # these are among the unfinished
+    changes: list[News]  # since each host's last fleet run
     estimated_cost_usd: float | None  # None for a model whose price is not known
 
 
-def summarise(reports: Sequence[Report], skipped: Sequence[Skipped], earlier: Mapping[str, LastLook]) -> Summary:
+def summarise(results: Sequence[Report | Skipped], earlier: Mapping[str, LastLook], news: list[News]) -> Summary:
+    reports = [result for result in results if isinstance(result, Report)]
     found: defaultdict[tuple[str, Level], dict[str, ReportedFinding]] = defaultdict(dict)
     gone: defaultdict[tuple[str, Level], dict[str, str]] = defaultdict(dict)
-    not_checked = defaultdict(list)
+    not_checked, accepted_gaps = defaultdict(list), defaultdict(list)
     for report in reports:
         still_open = [it for it in report.findings if not it.resolved]
         for finding in still_open:
             if not finding.accepted:
                 found[finding.key, finding.level][report.target] = finding
-        for gap in report.not_checked if report.overview else ():
-            not_checked[gap.check].append(report.target)
+        gaps = report.not_checked if report.overview else []
+        for check in dict.fromkeys(gap.check for gap in gaps):
+            not_checked[check].append(report.target)
+            if all(gap.accepted for gap in gaps if gap.check == check):
+                accepted_gaps[check].append(report.target)
         # A finding that could not be looked for has not gone.
         if (
             (last := earlier.get(report.target))
@@ -60,27 +68,29 @@ def summarise(reports: Sequence[Report], skipped: Sequence[Skipped], earlier: Ma
         _group(key, level, {host: it.title for host, it in hosts.items()}, [it for it in hosts if is_new(key, it)])
         for (key, level), hosts in found.items()
     ]
-    unfinished = [
-        (it.target, it.summary or it.question or "It did not finish.") for it in reports if _is_unfinished(it)
-    ]
-    levels = [it.outcome or Level.ROUTINE for it in reports] + [Level.ROUTINE] * len(skipped)
+    worst_first = sorted(results, key=lambda result: -level_of(result).rank)
     costs = [report.usage.estimated_cost_usd for report in reports]
     return Summary(
-        hosts=len(levels),
-        outcome=max(levels, key=lambda it: it.rank, default=Level.ROUTINE),
-        outcomes=dict(Counter(sorted(levels, key=lambda it: -it.rank))),
+        hosts=len(results),
+        outcome=level_of(worst_first[0]),
+        outcomes=dict(Counter(map(_counted_as, worst_first))),
         findings=sorted(groups, key=lambda it: (-it.level.rank, -len(it.hosts), it.key)),
         gone=[_group(key, level, titles, []) for (key, level), titles in sorted(gone.items())],
         not_checked=not_checked,
         estimated_cost_usd=None if None in costs else round(sum(filter(None, costs)), 4),
+        accepted_gaps=accepted_gaps,
         unfinished=[
-            Unfinished(host=host, reason=why) for host, why in (*unfinished, *((it.host, it.reason) for it in skipped))
+            Unfinished(host=result.target, reason=why_unfinished(result)) for result in results if is_unfinished(result)
         ],
+        unreachable=[result.target for result in results if is_unreachable(result)],
+        changes=news,
     )
 
 
-def _is_unfinished(report: Report) -> bool:
-    return report.status not in ("completed", "awaiting_approval")
+def _counted_as(result: Report | Skipped) -> str:
+    if isinstance(result, Skipped):
+        return "skipped"
+    return "unreachable" if is_unreachable(result) else level_of(result)
 
 
 def _group(key: str, level: Level, titles: Mapping[str, str], new_on: list[str]) -> Group:

@@ -1,6 +1,7 @@
 """`triage fleet`."""
 
 import math
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from triage.app.report import Report
     from triage.cli.terminal import Terminal
     from triage.fleet.summary import Summary
-    from triage.fleet.survey import Skipped
 
 app = typer.Typer()
 
@@ -38,6 +38,10 @@ def fleet(
     spend_limit: Annotated[
         float | None, typer.Option(min=0, metavar="DOLLARS", help="What the model may cost, for all hosts together.")
     ] = None,
+    only_changes: Annotated[
+        bool, typer.Option("--only-changes", help="Print only what is new since the last run; if nothing is, nothing.")
+    ] = False,
+    prometheus: Annotated[Path | None, typer.Option(metavar="FILE", help="Write metrics for node_exporter.")] = None,
     fail_on: o.FailOn = None,
     as_json: o.Json = False,
 ) -> None:
@@ -45,18 +49,26 @@ def fleet(
     from triage.app.operations import App
     from triage.app.settings import load_settings
     from triage.app.wiring import Surroundings
-    from triage.cli.screen import Screen, print_json
     from triage.cli.terminal import Terminal, warn_of_danger
-    from triage.cli.views.fleet import show_summary
     from triage.core.files import full_path
     from triage.core.models import Capability, MockTarget
     from triage.core.text import plural
+    from triage.fleet import textfile
+    from triage.fleet.news import Memory, compare
     from triage.fleet.summary import summarise
-    from triage.fleet.survey import survey
+    from triage.fleet.survey import Skipped, survey
 
     terminal = Terminal(as_json=as_json)
     warn_of_danger(symptom)
-    app = App(load_settings(), Surroundings(warn=terminal.surroundings.warn))  # many hosts cannot share one prompt
+    metrics_file = textfile.checked_place(prometheus) if prometheus else None
+    warnings: set[str] = set()
+
+    def warn(text: str) -> None:
+        warnings.add(text)
+        if not only_changes:
+            terminal.surroundings.warn(text)
+
+    app = App(load_settings(), Surroundings(warn=warn))  # many hosts cannot share one prompt
     hosts = _hosts(full_path(inventory) if inventory else app.settings.inventory, limit, login)
     all_mocks = all(isinstance(host.target, MockTarget) for host in hosts)
     _require_assertions(app, hosts, authorization)
@@ -65,28 +77,52 @@ def fleet(
     if spend_limit is not None and not math.isfinite(spend_limit):
         raise UsageError("--spend-limit must be a number of US dollars, such as 20.")
     app.wiring.spend_limits.of_fleet = app.settings.fleet_spend_limit if spend_limit is None else spend_limit
-    if app.prepare(brain, symptom) == "claude":
+    if app.prepare(brain, symptom) == "claude" and not only_changes:
         kept = sum(host.rules_only or app.settings.keeps_from_models(host.target) for host in hosts)
         sent = plural(len(hosts) - kept, "host")
         terminal.screen.say(f"Redacted output from {sent} will be sent to {app.wiring.destination}.")
-    earlier = app.records.last_looks({host.target.name for host in hosts})
+    names = [host.target.name for host in hosts]
+    earlier = app.records.last_looks(set(names))
     try:
-        results = survey(
+        coming = survey(
             app, hosts, parallel, authorization, capability=granted, dry_run=dry_run, symptom=symptom, brain=brain
         )
-        reports, skipped = _sorted_out(hosts, list(terminal.screen.with_progress(results, len(hosts), "Hosts")))
+        coming = coming if only_changes else terminal.screen.with_progress(coming, len(hosts), "Hosts")
+        by_host = {result.target: result for result in coming}
+        reports = {name: report for name in names if not isinstance(report := by_host[name], Skipped)}
         _offer_fixes(terminal, app, reports, rehearsal=all_mocks or dry_run, dry_run=dry_run)
     except KeyboardInterrupt:
         terminal.screen.say("\nInterrupted. `triage sessions` shows how far each host came.")
         raise typer.Exit(FAILED) from None
 
-    summary = summarise(list(reports.values()), skipped, earlier)
+    results = [reports.get(name) or by_host[name] for name in names]
+    memory = Memory(app.settings.home)
+    told = memory.recall()
+    news, standing = compare(results, told, warnings)
+    summary = summarise(results, earlier, news)
+    for text in warnings.difference(*(told[name].warnings for name in names if name in told)):
+        terminal.surroundings.warn(text)
+    _show(summary, list(reports.values()), as_json=as_json, only_changes=only_changes)
+    memory.remember(standing)  # only now, so that a run that is killed uses up no news
+    if metrics_file:
+        textfile.write(metrics_file, summary, results)
+    raise typer.Exit(_exit_status(summary, list(reports.values()), fail_on))
+
+
+def _show(summary: "Summary", reports: "list[Report]", *, as_json: bool, only_changes: bool) -> None:
+    from triage.cli.screen import Screen, print_json
+    from triage.cli.views.fleet import show_news, show_summary
+    from triage.core.change import Status
+
+    has_proposed = any(change.status is not Status.ADVISED for report in reports for change in report.remediations)
+    if only_changes and not (summary.changes or has_proposed):
+        return
     if as_json:
-        sessions = [report.model_dump(mode="json") for report in reports.values()]
+        sessions = [report.model_dump(mode="json") for report in reports]
         print_json({"sessions": sessions, "summary": summary.model_dump(mode="json")})
     else:
-        show_summary(Screen(), summary, list(reports.values()))
-    raise typer.Exit(_exit_status(summary, list(reports.values()), fail_on))
+        (show_news if only_changes else show_summary)(Screen(), summary, reports)
+    sys.stdout.flush()
 
 
 def _hosts(inventory: Path | None, limit: str, login: LoginOptions) -> "list[Host]":
@@ -110,15 +146,6 @@ def _require_assertions(app: "App", hosts: "list[Host]", given: str | None) -> N
             app.assertion_for(host.target, given)
         except UsageError as error:
             raise UsageError(f"{host.target.name}: {error}") from error
-
-
-def _sorted_out(hosts: "list[Host]", results: "list[Report | Skipped]") -> "tuple[dict[str, Report], list[Skipped]]":
-    """The reports by name, in the inventory's order, and the hosts that got none."""
-    from triage.fleet.survey import Skipped
-
-    reports = {result.target: result for result in results if not isinstance(result, Skipped)}
-    in_order = {name: reports[name] for host in hosts if (name := host.target.name) in reports}
-    return in_order, [result for result in results if isinstance(result, Skipped)]
 
 
 def _offer_fixes(

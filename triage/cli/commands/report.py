@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from triage.cli import completion
 from triage.cli import options as o
 from triage.core.errors import UsageError
 
@@ -15,7 +16,10 @@ app = typer.Typer()
 @app.command()
 def report(
     session: Annotated[
-        str | None, typer.Argument(metavar="SESSION", help="An id, the start of one, or `last`.")
+        str | None,
+        typer.Argument(
+            metavar="SESSION", autocompletion=completion.sessions, help="An id, the start of one, or `last`."
+        ),
     ] = None,
     as_json: o.Json = False,
     form: o.Format = None,
