@@ -88,7 +88,7 @@ def _command(number: str, command: str) -> Line:
 
 
 def _claims(it: Remediation) -> Iterator[Line]:
-    if it.claims is None or not it.verify:
+    if it.claims is None or not it.verify or (it.written_by and not it.claims):
         return
     yield from (Line(text=f"{one_line(title)} ({one_line(key)})") for key, title in it.claims.items())
     if not it.claims:

@@ -12,10 +12,11 @@ from triage.core.errors import Refused, TriageError, UsageError
 from triage.core.events import Notice
 from triage.core.models import CommandStep, Proposal, Verification
 from triage.core.state import Progress
+from triage.core.text import one_line
 from triage.remediation import own, queue
 from triage.remediation.manifest import LARGEST_TEXT
 from triage.remediation.masking import Masks, with_secrets_back
-from triage.remediation.prepare import prepare, refuse_secrets
+from triage.remediation.prepare import prepare
 from triage.remediation.workbench import Workbench
 
 Editor = Callable[[str, str], str]  # takes a file's name and its text, and returns the text as a person left it
@@ -74,7 +75,12 @@ def with_file_edited(driver: Driver, proposal: Proposal, step: RewriteStep, edit
 
 def _refuse_early(bench: Workbench, request: Request) -> None:
     """Before any work goes into the file."""
-    refuse_secrets(bench, [*request.commands, *request.undo, *(check.model_dump() for check in request.checks)])
+    for text in (*request.commands, *request.undo, *(f"{check.command} {check.expect}" for check in request.checks)):
+        if (hidden := bench.reader.redactor.redact(text)) != text:
+            raise UsageError(
+                f"`{one_line(hidden, 100)}` seems to hold a secret, and a command is journaled just as it runs. "
+                "Have it read the secret from a file on the machine."
+            )
     for check in request.checks:
         if not bench.reader.judge(check.command).allowed:
             raise UsageError(f"--check takes a read, and `{check.command}` is not one. `triage classify` says why.")

@@ -12,8 +12,6 @@ from triage.core.models import CommandStep, EditStep
 from triage.remediation import hazards, restarts
 from triage.remediation.workbench import Workbench
 
-_CLUSTER = r"/etc/postgresql/(?P<version>[0-9.]+)/(?P<cluster>[\w.-]+)"
-_WRONG_LOGIN_RULES = "SELECT 'pg_hba.conf: error in line ' || line_number FROM pg_hba_file_rules WHERE error > ''"
 # For the files and folders that match each pattern, the first of these whose program is installed.
 # They run under the approval, so they need not be reads.
 _TESTS = {
@@ -23,10 +21,7 @@ _TESTS = {
     r"/etc/caddy": ["caddy validate --config /etc/caddy/Caddyfile"],
     r"/etc/php/(?P<version>[0-9.]+)/fpm": ["php-fpm{version} -t"],
     r"/etc/php-fpm\.(?:conf|d)": ["php-fpm -t"],
-    rf"{_CLUSTER}/pg_hba\.conf": [
-        f'runuser -u postgres -- psql -XAt --cluster {{version}}/{{cluster}} -c "{_WRONG_LOGIN_RULES}" | (! grep .)'
-    ],
-    rf"{_CLUSTER}/(?:postgresql\.conf|conf\.d)": [
+    r"/etc/postgresql/(?P<version>[0-9.]+)/(?P<cluster>[\w.-]+)/(?:postgresql\.conf|conf\.d)": [
         "/usr/lib/postgresql/{version}/bin/postgres -C port -D /etc/postgresql/{version}/{cluster}"
     ],
     r"/etc/(?:mysql|my\.cnf|my\.cnf\.d)": ["mariadbd --verbose --help >/dev/null", "mysqld --validate-config"],
@@ -100,6 +95,7 @@ def _tests_of_unit(action: restarts.Action) -> list[str]:
 
 
 def _installed(bench: Workbench, choices: Sequence[str]) -> str:
-    programs = [shlex.quote(choice.split()[0]) for choice in choices]
-    found = bench.read(*(f"command -v {program}" for program in programs), purpose="Find the configuration test")
+    programs = [choice.split()[0] for choice in choices]
+    probes = [f"{'ls' if '/' in program else 'command -v'} {shlex.quote(program)}" for program in programs]
+    found = bench.read(*probes, purpose="Find the configuration test")
     return next((choice for choice, read in zip(choices, found, strict=True) if read.ok), "")

@@ -119,7 +119,7 @@ def _resolved(path: str, transport: Transport) -> str:
     if is_secret(path) or is_secret(info.real):
         raise Refused(f"{path} holds secrets, so it cannot be edited. A person must make that change on the machine.")
     if not info.real or re.match(r"/(proc|sys)/", info.real):
-        raise Refused(f"{path} is not an ordinary file. Use a command step.")
+        raise Refused(f"{path} is not an ordinary file. Use a command.")
     return info.real
 
 
@@ -128,7 +128,7 @@ def _fetched(path: str, transport: Transport) -> bytes | None:
     if info.kind == "missing":
         return None
     if info.kind != "file" or info.size > LARGEST_TEXT:
-        raise Refused(f"{path} is not an ordinary file of at most 4 MiB. Use a command step.")
+        raise Refused(f"{path} is not an ordinary file of at most 4 MiB. Use a command.")
     return b"".join(transport.stream_file(path))
 
 

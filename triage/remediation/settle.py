@@ -150,9 +150,9 @@ def _success_of(progress: Progress) -> str:
     for step in remediation.steps:
         if isinstance(step, RestoreStep):
             return undo.success_of(step)
-    tested = "".join(f" `{test}` passes." for test in dict.fromkeys(test.command for test in remediation.config_tests))
     if not remediation.verify and remediation.written_by:
-        return f"Every step succeeded.{tested} It has no check of its own, so its effect is not proven."
+        tested = ", and the configuration passed its test" if remediation.config_tests else ""
+        return f"Every step succeeded{tested}. It has no check of its own, so its effect is not proven."
     if not remediation.verify:
         return "Every command succeeded. There was nothing to compare."
     if progress.check_failed_before:

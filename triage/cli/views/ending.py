@@ -47,6 +47,8 @@ def show_change(screen: Screen, report: Report, changes: Sequence[ReportedRemedi
         screen.heading("The change")
     _show_changes(screen, report, changes)
     _show_undos(screen, changes)
+    if changes and changes[-1].written_by and changes[-1].status in (Status.ROLLED_BACK, Status.REJECTED):
+        _field(screen, "To amend it", f"triage fix {changes[-1].id}", "bold")
     outcome_heading(screen, report.outcome)
     counting = [finding for finding in report.findings if finding.counts]
     for finding in counting:
