@@ -89,6 +89,7 @@ def migrate(app: App) -> tuple[int, Path]:
         for running in Records(source).summaries(statuses=["running"]):
             leases.enter_context(source.lease(running.session_id))
         moving.copy(source, app.journal)
+    app.records.index.rebuild()  # a session that ran meanwhile may have taken it past the ids of the copy
     if faults := verify(app.journal).faults:
         raise JournalError(f"The copy does not verify, so {database} stays. {faults[0]}")
     return len(session_ids), database.rename(database.with_name("journal.db.moved"))
