@@ -78,7 +78,8 @@ def test_5_the_journal_rebuilds_the_session_and_holds_no_credential(model, home)
     with driven(symptom=f"down; my key is {API_KEY}") as it:
         it.decide()
         assert Session(it.app.journal, it.session.id).state == it.state
-        assert triage_cli("report", "last", "--json").json == it.report.model_dump(mode="json")
+        report = it.app.report(it.session, with_related=True)
+        assert triage_cli("report", "last", "--json").json == report.model_dump(mode="json")
     stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
     assert b"db_password = [REDACTED]" in stored
     assert API_KEY.encode() not in stored
