@@ -45,6 +45,11 @@ def test_a_cause_is_said_once_with_its_proof_and_the_command_that_mends_it():
     assert max(map(len, ran.text.splitlines())) <= 80
 
 
+def test_where_there_is_a_fix_it_is_the_next_step():
+    ran = triage_cli("run", "--mock", "--scenario", "upstream-wrong-port", "--capability", "EXECUTE_RO")
+    assert ("triage fix " in ran.stdout, "Next" in ran.stdout) == (True, False)
+
+
 def test_an_emergency_is_known_before_any_approval_and_each_command_stays_in_sight():
     waiting = triage_cli("run", "--mock")
     report = triage_cli("report", "last", "--json").json

@@ -68,8 +68,8 @@ class _InSections(TyperGroup):
 app = typer.Typer(
     cls=_InSections,
     help="Diagnose a sick Linux machine over SSH, and repair it with your approval.\n\n"
-    "\b\nFirst run, with no key and no host:  triage run --mock --dry-run\n"
-    "Then, only reading:                  triage run HOST --authorization 'It is mine'",
+    "\b\nWith no key and no host:  triage run --mock --dry-run\n"
+    "Then, only reading:       triage run HOST --authorization 'It is mine'",
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

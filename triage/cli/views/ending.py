@@ -157,13 +157,15 @@ def _show_summary(screen: Screen, report: Report) -> None:
 
 
 def _show_next_step(screen: Screen, report: Report) -> None:
+    advised = [change for change in report.remediations if change.status is Status.ADVISED and not change.by_hand]
+    mended = {key for change in advised for key in change.claims} if report.outcome is not Level.EMERGENCY else set()
+    fix_comes_first = any(finding.key in mended and finding.advice == report.do_now for finding in report.findings)
     if report.outcome is Level.SELF_CARE and report.not_checked and not report.symptom:
         _field(screen, "Next", "Nothing that was checked needs attention.")
-    elif not _names_a_fix(report.do_now, report):
+    elif not (fix_comes_first or _names_a_fix(report.do_now, report)):
         _field(screen, "Next", report.do_now)
     if report.outcome is Level.EMERGENCY:
         _field(screen, "Avoid", report.would_worsen)
-    advised = [change for change in report.remediations if change.status is Status.ADVISED and not change.by_hand]
     for change in advised:
         _field(screen, "Fix", one_line(change.title))
         _field(screen, "", f"triage fix {change.id}", "bold")
