@@ -82,7 +82,7 @@ def test_no_listing_or_look_up_does_more_work_in_a_larger_journal(tmp_path):
                 records.summaries(limit=2, waiting_first=True, **wanted)
             records.backups_as_json(limit=2)
             records.session_id(records.session_id("last")[:10])
-            records.home_of(change[:10])
+            records.homes_of(change[:10])
             records.takers_of(change)
             assert list(records.last_looks({"web1", "unknown"})) == ["web1"]
             return len(steps)

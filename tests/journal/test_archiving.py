@@ -39,6 +39,8 @@ def test_an_archived_session_is_an_export_and_every_command_says_where(home, tmp
         ["journal", "export", session_id[:5]],
         ["resume", session_id],
         ["note", session_id, "Hi"],
+        ["fix", report["remediations"][0]["id"]],
+        ["rollback", report["remediations"][0]["id"][:5]],
     ):
         refused = triage_cli(*command)
         assert (refused.status, refused.stdout, f"triage report --file {file}" in refused.stderr) == (1, "", True)
@@ -59,6 +61,17 @@ def test_an_archived_session_is_an_export_and_every_command_says_where(home, tmp
         cold.write_bytes(changed)
         refused = triage_cli("journal", "verify", *given)
         assert (refused.status, "was changed" in refused.stderr) == (1, True)
+
+
+def test_a_change_outlasts_its_archived_advice_and_still_leads_to_it():
+    adviser = triage_cli("run", "--mock", "--capability", "EXECUTE_RO", "--json").json
+    advice = adviser["remediations"][0]["id"]
+    (change,) = triage_cli("fix", advice, "--json", stdin="y\n").json["remediations"]
+    assert triage_cli(*ALL, "--json").json["archived"] == 1
+    undoing = triage_cli("rollback", advice, "--json")
+    assert f"{advice} became {change['id']}" in undoing.stderr
+    (link,) = undoing.json["related_sessions"]
+    assert (link["session_id"], link["link"], link["status"]) == (adviser["session_id"], "gave_advice", "archived")
 
 
 def test_it_keeps_what_is_still_needed_and_says_why():
@@ -147,8 +160,8 @@ def test_verify_tells_tampering_from_archiving(home):
         expected = {removed: "the whole session was removed", covered: "forged or changed"}
         database.tamper("DELETE FROM events WHERE session_id = :id", id=removed)
         database.execute(
-            "INSERT INTO archived SELECT :id, events, head_hash, last_id, file, sha256, at, operator, signature "
-            "FROM archived LIMIT 1; DELETE FROM events WHERE session_id = :id",
+            "INSERT INTO archived SELECT :id, events, head_hash, last_id, file, sha256, at, operator, remediations, "
+            "signature FROM archived LIMIT 1; DELETE FROM events WHERE session_id = :id",
             id=covered,
         )
         changes = [f"{name} = {name} || '0'" for name in ("head_hash", "file", "sha256", "at", "operator", "signature")]

@@ -110,7 +110,9 @@ class Archiver:
             return reason
         with self._journal.lease(session_id):
             if not self._dry_run:
-                record = archive.move_out(self._journal, session_id, last.seq, state.started_at, self._operator)
+                record = archive.move_out(
+                    self._journal, session_id, last.seq, state.started_at, state.remediations, self._operator
+                )
                 self.tally.archive_bytes += (self._journal.home / record.file).stat().st_size
         self.tally.archived += 1
         if not self._dry_run and self.tally.archived % _SESSIONS_BETWEEN_SHRINKS == 0:

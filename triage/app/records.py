@@ -52,21 +52,26 @@ class Records:
 
     def remediation(self, name: str) -> tuple[Session, Progress]:
         """From an id or the start of one, with the session that holds it."""
-        remediation_id, session_id = self.home_of(name)
+        homes = self.homes_of(name.strip().lower())
+        remediation_id = _unique(name, homes, "remediation", "`triage report SESSION` lists a session's")
+        session_id = homes[remediation_id]
         session = Session(self.journal, session_id)
         if remediation_id not in session.state.remediations:
             raise JournalError(f"The index is wrong about {remediation_id}. Run `triage journal reindex`.")
         return session, session.state.remediations[remediation_id]
 
-    def home_of(self, name: str) -> tuple[str, str]:
-        """A remediation's whole id, and that of its session, which is not opened."""
-        prefix = name.strip().lower()
-        homes = dict(map(str.split, self.index.ask(search.remediations_from(prefix))[0])) if prefix else {}
-        if prefix and not homes:  # its session may be damaged, and that is what should then be said
-            proposals = self._all(ev.RemediationProposed, mentioning=f'"id":"{prefix}')
-            homes = {event.remediation.id: session_id for session_id, event in proposals}
-        remediation_id = _unique(name, homes, "remediation", "`triage report SESSION` lists a session's")
-        return remediation_id, homes[remediation_id]
+    def homes_of(self, prefix: str) -> dict[str, str]:
+        """The remediations whose ids begin so, each with the id of its session, which may be damaged or archived."""
+        if not prefix:
+            return {}
+        if indexed := self.index.ask(search.remediations_from(prefix))[0]:
+            return dict(map(str.split, indexed))
+        proposals = self._all(ev.RemediationProposed, mentioning=f'"id":"{prefix}')
+        homes = {event.remediation.id: session_id for session_id, event in proposals}
+        with self.journal.transaction() as connection:
+            for session_id, remediation_ids in connection.execute(search.archived_with(prefix)):
+                homes |= dict.fromkeys(remediation_ids.split(), session_id)
+        return {remediation_id: home for remediation_id, home in homes.items() if remediation_id.startswith(prefix)}
 
     def takers_of(self, advice_id: str) -> list[str]:
         """The sessions into which `triage fix` took that advice, newest first."""

@@ -6,7 +6,6 @@ from typing import Literal
 
 from triage.app.records import Records, Summary
 from triage.core.change import Status
-from triage.core.index import search
 from triage.core.models import Level, Model, RelayTarget
 from triage.core.session import Session
 
@@ -45,10 +44,12 @@ def related_to(session: Session, records: Records) -> list[RelatedSession]:
 
 def _by_advice(session: Session, records: Records) -> Iterator[RelatedSession]:
     if taken := session.state.created.advice:
-        # Its session may have been archived, and is then not looked for.
-        for row in records.index.ask(search.remediations_from(taken.remediation_id))[0]:
-            adviser = row.split()[1]
-            summary = records.summary(adviser, records.journal.length(adviser))
+        for adviser in records.homes_of(taken.remediation_id).values():
+            if length := records.journal.length(adviser):
+                summary = records.summary(adviser, length)
+            else:
+                where = f"`triage report {adviser}` says where it is."
+                summary = Summary(session_id=adviser, status="archived", outcome=None, headline=where)
             yield _related(summary, "gave_advice", taken.remediation_id)
     for advice_id, progress in session.state.remediations.items():
         if progress.status in (Status.ADVISED, Status.REJECTED, Status.EXPIRED):

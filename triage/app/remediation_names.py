@@ -9,7 +9,7 @@ from typing import NamedTuple
 from triage.app.records import Records
 from triage.core import events as ev
 from triage.core.change import Status
-from triage.core.errors import Conflict, UsageError
+from triage.core.errors import Archived, Conflict, UsageError
 from triage.core.journal import chain
 from triage.core.session import Session
 from triage.core.state import Progress, State
@@ -152,7 +152,7 @@ def _successors_of(records: Records, name: str) -> tuple[str, list[_Successor]]:
     """The whole id, and all that it became. There is none if it waits, or has itself been carried out."""
     try:
         session, progress = records.remediation(name)
-    except UsageError:
+    except Archived:
         # A change that can still be undone outlasts the session that advised it, once that is archived.
         if len(advice_ids := records.advice_taken(name)) != 1:
             raise

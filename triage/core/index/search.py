@@ -72,13 +72,19 @@ def advice_ids_from(prefix: str) -> sa.Select[Any]:
 
 
 def session_ids_from(prefix: str) -> sa.CompoundSelect[Any]:
-    """This one and the next are for the journal itself."""
+    """This one and the next two are for the journal itself."""
     columns = events.c.session_id, archived.c.session_id
     return sa.union(*(sa.select(column).where(_begins_with(column, prefix)) for column in columns))
 
 
 def last_archived() -> sa.Select[Any]:
     return sa.select(archived.c.session_id).order_by(archived.c.last_id.desc()).limit(1)
+
+
+def archived_with(remediation_prefix: str) -> sa.Select[Any, Any]:
+    """It reads every record, so it is for an id that is nowhere else."""
+    holds_it = (" " + archived.c.remediations).contains(f" {searchable(remediation_prefix)}", autoescape=True)
+    return sa.select(archived.c.session_id, archived.c.remediations).where(holds_it)
 
 
 def _sessions_on(host: str) -> sa.Select[Any]:

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import os
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,7 +17,9 @@ from triage.core.journal.store import Journal
 FOLDER = "archive"
 
 
-def move_out(journal: Journal, session_id: str, length: int, started_at: datetime, operator: str) -> ArchiveRecord:
+def move_out(
+    journal: Journal, session_id: str, length: int, started_at: datetime, remediation_ids: Iterable[str], operator: str
+) -> ArchiveRecord:
     """Raises Conflict if the session has grown past `length`.
 
     The file is durable, and has been read back, before one transaction swaps the events for the record. So a kill
@@ -30,8 +33,8 @@ def move_out(journal: Journal, session_id: str, length: int, started_at: datetim
     with gzip.open(path, "rt", encoding="utf-8") as lines:
         head = verify_lines(lines, journal.heads.public_key, journal)[session_id]
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    last_id = journal.last_id(session_id)
-    record = ArchiveRecord(session_id, head.seq, head.hash, last_id, name, _checksum(path), now, operator)
+    last_id, remediations = journal.last_id(session_id), " ".join(remediation_ids)
+    record = ArchiveRecord(session_id, head.seq, head.hash, last_id, name, _checksum(path), now, operator, remediations)
     if head.seq != length or not journal.swap_for(record.signed(journal.heads)):
         path.unlink()
         raise Conflict(f"Session {session_id} went on while it was being archived.")

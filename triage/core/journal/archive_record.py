@@ -20,6 +20,7 @@ class ArchiveRecord(NamedTuple):
     sha256: str  # of the file
     at: str
     operator: str
+    remediations: str  # their ids, between spaces, so that each still leads here
     signature: str = ""
 
     @property

@@ -33,7 +33,7 @@ archived = sa.Table(
     sa.Column("events", sa.BigInteger),
     sa.Column("head_hash", sa.Text),
     sa.Column("last_id", sa.BigInteger),
-    *(sa.Column(name, sa.Text) for name in ("file", "sha256", "at", "operator", "signature")),
+    *(sa.Column(name, sa.Text) for name in ("file", "sha256", "at", "operator", "remediations", "signature")),
 )
 tokens = sa.Table(
     "tokens", sa.MetaData(), *(sa.Column(name, sa.Text) for name in ("name", "role", "hash", "created_at"))

@@ -17,7 +17,10 @@ def upgrade() -> None:
         sa.Column("events", sa.Integer, nullable=False),
         sa.Column("head_hash", sa.Text, nullable=False),
         sa.Column("last_id", sa.BigInteger, nullable=False, index=True),
-        *(sa.Column(name, sa.Text, nullable=False) for name in ("file", "sha256", "at", "operator", "signature")),
+        *(
+            sa.Column(name, sa.Text, nullable=False)
+            for name in ("file", "sha256", "at", "operator", "remediations", "signature")
+        ),
     )
     if op.get_bind().dialect.name == "postgresql":
         _guard_in_postgres()
