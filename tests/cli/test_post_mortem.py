@@ -8,9 +8,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.support.cli import triage_cli
-from triage.app import related
+from tests.support.journal import opened_app
+from triage.app import own_change, related
 from triage.app.report import Report
 from triage.app.report_text import overview_of
+from triage.core.models import MockTarget
 
 pytestmark = pytest.mark.usefixtures("short_sweep")
 
@@ -79,3 +81,17 @@ def test_the_overview_names_an_edit_once():
 
     assert shown("hosts (latest 2026-03-30 11:59)") == {"Latest changes": latest.replace("; ", "\n")}
     assert shown("hosts, fstab (latest 2026-03-30 11:59)")["Changed in /etc"] == "fstab"
+
+
+def test_an_own_change_that_was_undone_links_to_the_session_that_took_it_up():
+    with opened_app() as app:
+        first = app.start(MockTarget(scenario="healthy"), own_change="Close a file")
+        with app.drive(first) as driver:
+            own_change.propose_commands(driver, own_change.Request("ada", ("chmod 600 /etc/hosts",), (), ()))
+            change = first.state.unsettled.remediation.id
+            app.decide(first, first.state.unsettled, approve=True)
+            driver.advance()
+    triage_cli("rollback", change, stdin="y\n")
+    again = triage_cli("fix", change, "--json", stdin="n\n").json
+    assert links(report(first.id)) == {again["session_id"]: "took_advice"}
+    assert again["outcome"] == "self_care"  # a change of one's own is no sign of a fault

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from triage.app.records import Records, Summary
-from triage.core.change import Status
 from triage.core.models import Level, Model, RelayTarget
 from triage.core.session import Session
 
@@ -52,7 +51,7 @@ def _by_advice(session: Session, records: Records) -> Iterator[RelatedSession]:
                 summary = Summary(session_id=adviser, status="archived", outcome=None, headline=where)
             yield _related(summary, "gave_advice", taken.remediation_id)
     for advice_id, progress in session.state.remediations.items():
-        if progress.status in (Status.ADVISED, Status.REJECTED, Status.EXPIRED):
+        if progress.can_be_taken_up:
             for summary in records.summaries(advice_id=advice_id, limit=_MOST_CLOSE):
                 yield _related(summary, "took_advice", advice_id)
 

@@ -81,8 +81,9 @@ def outcome_of(state: State, contact: str | None = None) -> Outcome:
     ):
         doubts.append("the symptom is unexplained")
     # Advice that is taken up means a fault, even where its finding can no longer be quoted.
-    tried = [change for change in state.changes if change.steps_begun or state.created.advice]
-    if tried and tried[-1].status is not Status.VERIFIED and (state.created.advice or _left_its_mark(tried[-1], state)):
+    took_advice = state.created.advice and not state.created.own_change
+    tried = [change for change in state.changes if change.steps_begun or took_advice]
+    if tried and tried[-1].status is not Status.VERIFIED and (took_advice or _left_its_mark(tried[-1], state)):
         doubts.append(f"the change {tried[-1].remediation.id} is {tried[-1].status}, and not verified")
     doubts += [f"the cure {cure} could not be checked again after a later change" for cure in _unchecked_cures(state)]
     outcome = judge([it for it in state.open_findings if not state.acceptance_of(it)], doubts, contact)
