@@ -42,6 +42,15 @@ def test_fix_approve_and_undo_with_no_id_but_the_advices():
     assert f"The backup of {change['id']} is deleted" in triage_cli("discard", "last").stdout
 
 
+def test_fix_last_takes_what_was_just_rejected_and_not_older_advice():
+    triage_cli("run", "--mock", "--capability", "EXECUTE_RO")
+    ran = triage_cli("run", "--mock", "--scenario", "nginx-typo", stdin="n\n")
+    (rejected,) = triage_cli("report", "last", "--json").json["remediations"]
+    ending = " ".join(ran.stdout.partition("Outcome")[2].split())
+    assert (ending.count(rejected["title"]), f"triage fix {rejected['id']}" in ending) == (1, True)
+    assert f"Taking up the rejected change {rejected['id']}" in triage_cli("fix", "last").stdout
+
+
 def test_last_never_slides_to_an_older_change():
     with driven(brain="external", driver="mcp") as older:
         records = older.app.records

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cache, partial
-from itertools import islice
 from typing import NamedTuple
 
 from triage.app.records import Records
@@ -47,8 +46,10 @@ def advice_to_take(records: Records, name: str) -> Meant:
     """For `fix`. The last advice is that for the worst finding, of what the last session with any has left to do."""
     if not is_last(name):
         return Meant(*records.remediation(name))
-    if own := _last_own_change_not_made(records):
-        return own
+    if last := _last_proposal(records):
+        session, progress = last
+        if progress.can_be_taken_up and progress.status is not Status.ADVISED:
+            return Meant(session, progress, f"Taking up the {progress.status} change {_described(progress)}")
     session = _last_adviser(records)
     advised = [progress for progress in session.state.changes if progress.status is Status.ADVISED]
     advised.sort(key=lambda progress: -_worst_rank(progress, session.state))
@@ -70,12 +71,10 @@ def advice_to_take(records: Records, name: str) -> Meant:
 def proposal_to_decide(records: Records, name: str, *, approving: bool = False) -> Meant:
     """For `approve`, `reject` and `withdraw`. `last` never passes over one that is decided, so it is safe to repeat."""
     if is_last(name):
-        for session_id, proposed in _latest_first(records, ev.RemediationProposed):
-            assert isinstance(proposed, ev.RemediationProposed)
-            session = Session(records.journal, session_id)
-            progress = session.state.remediations[proposed.remediation.id]
-            return Meant(session, progress, f"The last proposal is {_described(progress)}")
-        raise UsageError("Nothing has been proposed yet, so there is no `last` to decide.")
+        if not (last := _last_proposal(records)):
+            raise UsageError("The journal holds no proposal yet, so there is no `last` to decide.")
+        session, progress = last
+        return Meant(session, progress, f"The last proposal is {_described(progress)}")
     named_id, successors = _successors_of(records, name)
     if not successors:
         return Meant(*records.remediation(name))
@@ -120,25 +119,23 @@ def _last_change(records: Records) -> Meant:
         is_under_way = progress is session.state.unsettled
         if _is_a_change(progress) and (progress.steps_begun or is_under_way):
             return Meant(session, progress, f"The last change is {_described(progress)}")
-    raise UsageError("No change has run yet, so there is no `last`. Advice and dry runs change nothing.")
+    raise UsageError("The journal holds no change yet, so there is no `last`. Advice and dry runs change nothing.")
 
 
-def _last_own_change_not_made(records: Records) -> Meant | None:
-    """Only if nothing has been proposed since."""
-    for session_id, proposed in islice(_latest_first(records, ev.RemediationProposed), 1):
+def _last_proposal(records: Records) -> tuple[Session, Progress] | None:
+    for session_id, proposed in _latest_first(records, ev.RemediationProposed):
         assert isinstance(proposed, ev.RemediationProposed)
-        if proposed.remediation.written_by:
-            session = Session(records.journal, session_id)
-            progress = session.state.remediations[proposed.remediation.id]
-            if session.state.created.own_change and progress.can_be_taken_up:
-                return Meant(session, progress, f"Taking up your change {_described(progress)}")
+        session = Session(records.journal, session_id)
+        return session, session.state.remediations[proposed.remediation.id]
     return None
 
 
 def _last_adviser(records: Records) -> Session:
     for session_id, _ in _latest_first(records, ev.RemediationProposed, mentioning='"advice_only":true'):
         return Session(records.journal, session_id)
-    raise UsageError("No session has given advice yet. A read-only run does, where it knows a fix: triage run HOST")
+    raise UsageError(
+        "The journal holds no advice yet. A read-only run gives some, where it knows a fix: triage run HOST"
+    )
 
 
 def _latest_first(records: Records, kind: type[ev.Event], mentioning: str = "") -> Iterator[tuple[str, ev.Event]]:

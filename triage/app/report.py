@@ -80,6 +80,7 @@ class ReportedRemediation(Model):
     by_hand: bool  # Triage cannot reach the machine, so it is for a person to carry out
     decided_by: str | None
     can_undo: bool
+    can_be_taken_up: bool  # by `triage fix`
     undoes: str | None
     only_looks: bool  # a requested command, which claims to fix nothing
     written_by: str  # the person, for a change of their own or one that they amended
@@ -231,6 +232,7 @@ def reported_remediation(progress: Progress) -> ReportedRemediation:
         by_hand=remediation.host_key == "relay",
         decided_by=progress.decided_by,
         can_undo=obstacle_to_undo(progress) is None,
+        can_be_taken_up=progress.can_be_taken_up,
         undoes=remediation.undoes,
         only_looks=remediation.only_looks,
         written_by=remediation.written_by,

@@ -47,8 +47,7 @@ def show_change(screen: Screen, report: Report, changes: Sequence[ReportedRemedi
         screen.heading("The change")
     _show_changes(screen, report, changes)
     _show_undos(screen, changes)
-    if changes and changes[-1].written_by and changes[-1].status in (Status.ROLLED_BACK, Status.REJECTED):
-        _field(screen, "To amend it", f"triage fix {changes[-1].id}", "bold")
+    _show_second_try(screen, changes)
     outcome_heading(screen, report.outcome)
     counting = [finding for finding in report.findings if finding.counts]
     for finding in counting:
@@ -86,15 +85,14 @@ def _show_cause(screen: Screen, finding: ReportedFinding, report: Report) -> Non
     if finding.resolved:
         return
     is_the_next_step = report.do_now.startswith(finding.advice)
-    if not (is_the_next_step or _names_a_fix(finding.advice, report)):
+    if not (is_the_next_step or _is_a_title(finding.advice, report.remediations)):
         screen.say(("Advice: ", "bold"), finding.advice, indent=4)
     show_dispute(screen, finding, report.session_id, briefly=True)
 
 
-def _names_a_fix(advice: str, report: Report) -> bool:
+def _is_a_title(advice: str, changes: Sequence[ReportedRemediation]) -> bool:
     """A rule with no advice of its own advises its fix, which is then shown anyway."""
-    offered = (change for change in report.remediations if change.status in (Status.ADVISED, Status.PENDING))
-    return any(advice == f"{change.title}." for change in offered)
+    return any(advice == f"{change.title}." for change in changes)
 
 
 def _show_changes(screen: Screen, report: Report, changes: Sequence[ReportedRemediation]) -> None:
@@ -160,9 +158,10 @@ def _show_next_step(screen: Screen, report: Report) -> None:
     advised = [change for change in report.remediations if change.status is Status.ADVISED and not change.by_hand]
     mended = {key for change in advised for key in change.claims} if report.outcome is not Level.EMERGENCY else set()
     fix_comes_first = any(finding.key in mended and finding.advice == report.do_now for finding in report.findings)
+    offered = [change for change in report.remediations if change.can_be_taken_up or change.status is Status.PENDING]
     if report.outcome is Level.SELF_CARE and report.not_checked and not report.symptom:
         _field(screen, "Next", "Nothing that was checked needs attention.")
-    elif not (fix_comes_first or _names_a_fix(report.do_now, report)):
+    elif not (fix_comes_first or _is_a_title(report.do_now, offered)):
         _field(screen, "Next", report.do_now)
     if report.outcome is Level.EMERGENCY:
         _field(screen, "Avoid", report.would_worsen)
@@ -170,6 +169,13 @@ def _show_next_step(screen: Screen, report: Report) -> None:
         _field(screen, "Fix", one_line(change.title))
         _field(screen, "", f"triage fix {change.id}", "bold")
     _show_undos(screen, report.remediations)
+    if report.ending != Ending.DANGER:
+        _show_second_try(screen, report.remediations)
+
+
+def _show_second_try(screen: Screen, changes: Sequence[ReportedRemediation]) -> None:
+    if changes and (last := changes[-1]).can_be_taken_up and last.status is not Status.ADVISED:
+        _field(screen, "To amend it" if last.written_by else "To retry", f"triage fix {last.id}", "bold")
 
 
 def _show_undos(screen: Screen, changes: Sequence[ReportedRemediation]) -> None:
