@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.cli import triage_cli
 from triage.checks.engine import Check
-from triage.core.models import gap_key
+from triage.core.models import Gap, gap_key
 
 RUN = ("run", "--mock", "--scenario", "healthy", "--fail-on", "routine", "--json")
 
@@ -44,6 +44,14 @@ def test_an_accepted_gap_is_listed_and_stops_counting_until_its_reason_changes(r
     reasons.append("sdb did not answer in time.")
     third = triage_cli(*RUN)
     assert (third.status, [bool(gap["accepted"]) for gap in third.json["not_checked"]]) == (4, [True, False])
+
+
+def test_to_accept_a_gap_for_one_device_accepts_none_for_the_next():
+    first, slower, other = (
+        Gap(check="arrays", reason=f"/dev/{array} did not answer in {seconds} s.").kind_of_reason
+        for array, seconds in (("md0", 5), ("md0", 30), ("md1", 5))
+    )
+    assert first == slower != other
 
 
 def test_it_counts_again_once_it_has_run_out(reasons, monkeypatch):

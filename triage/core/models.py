@@ -332,8 +332,8 @@ class Gap(Model):
 
     @property
     def kind_of_reason(self) -> str:
-        """The reason without the figures, which change from run to run."""
-        return re.sub(r"\d+(?:[.,]\d+)*", "N", self.reason)
+        """The reason without the figures, which change from run to run. Digits in a name, as in md0, stay."""
+        return re.sub(r"\b\d+(?:[.,]\d+)*", "N", self.reason)
 
 
 def gap_key(check: str) -> str:
