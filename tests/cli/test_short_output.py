@@ -35,6 +35,12 @@ def test_a_quiet_host_takes_a_few_lines_and_verbose_keeps_the_whole():
     assert whole.endswith(triage_cli("report", "last").stdout)
 
 
+def test_an_unexplained_symptom_gets_a_step_that_can_be_taken():
+    ran = triage_cli("run", "--mock", "--scenario", "healthy", "the shop is slow")
+    assert_is_short(ran)
+    assert "the symptom is unexplained. Next Look again with the failing URL or service named" in prose(ran)
+
+
 def test_a_cause_is_said_once_with_its_proof_and_the_command_that_mends_it():
     ran = triage_cli("run", *TYPO, "--capability", "EXECUTE_RO")
     report = triage_cli("report", "last", "--json").json

@@ -19,6 +19,7 @@ _WOULD_WORSEN = {
     Level.ROUTINE: "Leaving it unwatched until it becomes urgent.",
     Level.SELF_CARE: "",
 }
+_UNEXPLAINED = "the symptom is unexplained"
 
 
 class Outcome(Model):
@@ -79,18 +80,22 @@ def outcome_of(state: State, contact: str | None = None) -> Outcome:
     if symptom and not any(
         _could_explain(it, symptom) for it in state.findings.values() if not state.acceptance_of(it)
     ):
-        doubts.append("the symptom is unexplained")
+        doubts.append(_UNEXPLAINED)
     # Advice that is taken up means a fault, even where its finding can no longer be quoted.
     took_advice = state.created.advice and not state.created.own_change
     tried = [change for change in state.changes if change.steps_begun or took_advice]
     if tried and tried[-1].status is not Status.VERIFIED and (took_advice or _left_its_mark(tried[-1], state)):
         doubts.append(f"the change {tried[-1].remediation.id} is {tried[-1].status}, and not verified")
     doubts += [f"the cure {cure} could not be checked again after a later change" for cure in _unchecked_cures(state)]
-    outcome = judge([it for it in state.open_findings if not state.acceptance_of(it)], doubts, contact)
+    counting = [finding for finding in state.open_findings if not state.acceptance_of(finding)]
+    outcome = judge(counting, doubts, contact)
     if blind_spots and outcome.level is Level.SELF_CARE:
         accepted = ", ".join(dict.fromkeys(gap.check for gap in blind_spots))
         reason = f"No fault is open. It has been accepted that these are not checked: {accepted}."
         outcome = outcome.model_copy(update={"reason": reason})
+    if doubts == [_UNEXPLAINED] and not counting:
+        do_now = "Look again with the failing URL or service named in the symptom, and see what has changed lately."
+        return outcome.model_copy(update={"do_now": do_now})
     if symptom and outcome.level is Level.SELF_CARE:
         return outcome.model_copy(
             update={"do_now": "Confirm that the symptom has gone with the faults that were fixed."}
