@@ -14,7 +14,8 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
 def commands_in(page):
-    blocks = "\n".join(re.findall(r"```(?:sh|console)?\n(.*?)```", page.read_text(), re.DOTALL))
+    fenced = re.findall(r"```(\w*)\n(.*?)```", page.read_text(), re.DOTALL)
+    blocks = "\n".join(block for language, block in fenced if language in ("", "sh", "console"))
     return [
         shlex.split(line, comments=True)[1:] for line in re.findall(r"^ *(?:\$ )?(triage .*)", blocks, re.MULTILINE)
     ]

@@ -51,7 +51,8 @@ def test_a_cause_is_said_once_with_its_proof_and_the_command_that_mends_it():
     assert max(map(len, ran.text.splitlines())) <= 80
 
 
-def test_where_there_is_a_fix_it_is_the_next_step():
+def test_where_there_is_a_fix_it_is_the_next_step(monkeypatch):
+    monkeypatch.setattr("triage.remediation.workbench.checks_for", checks_for)
     ran = triage_cli("run", "--mock", "--scenario", "upstream-wrong-port", "--capability", "EXECUTE_RO")
     assert ("triage fix " in ran.stdout, "Next" in ran.stdout) == (True, False)
 
