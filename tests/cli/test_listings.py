@@ -45,7 +45,7 @@ def test_only_a_terminal_has_a_limit_and_it_says_so(home):
     assert narrow[6].startswith('  (dry run) "商店\\x1b[2J gives 502 商店')
     piped = triage_cli("sessions").stdout.splitlines()
     assert (len(piped), "Drive sdb" in piped[-2], "Nothing found" in piped[-1]) == (27, True, True)
-    chosen = triage_cli("sessions", "--host", "WEB0", "--since", "1h", "--limit", "2", "--json").json
+    chosen = triage_cli("sessions", "--host", "ops@WEB0:22", "--since", "1h", "--limit", "2", "--json").json
     assert [summary["target"] for summary in chosen] == ["web0"] * 2
     assert [backup["target"] for backup in triage_cli("backups", "--host", "web?", "--limit", "2", "--json").json] == [
         "web8",

@@ -1,14 +1,17 @@
 """The questions that the index answers, each at a cost that does not grow with the journal."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, TypedDict
 
 import sqlalchemy as sa
 
+from triage.core.errors import UsageError
 from triage.core.index.entries import searchable
 from triage.core.index.tables import backups, remediations, sessions
 from triage.core.journal.schema import archived, events
+from triage.core.models import SshTarget
 
 _LARGEST_LIMIT = 2**62
 
@@ -102,6 +105,9 @@ def _is_on(column: sa.Column[str], host: str | None) -> sa.ColumnElement[bool]:
     if not (name := searchable(host or "").strip()):
         return sa.true()
     if "*" not in name and "?" not in name:
+        with suppress(UsageError):  # as it was given to `run`, perhaps with a user and a port
+            if (bare := SshTarget.at(name).name) != name:
+                return column.in_([name, bare])
         return column == name
     pattern = name.translate(str.maketrans({"*": "%", "?": "_", "%": "/%", "_": "/_", "/": "//"}))
     return column.like(pattern, escape="/")
