@@ -48,7 +48,7 @@ def _by_advice(session: Session, records: Records) -> Iterator[RelatedSession]:
                 summary = records.summary(adviser, length)
             else:
                 where = f"`triage report {adviser}` says where it is."
-                summary = Summary(session_id=adviser, status="archived", outcome=None, headline=where)
+                summary = Summary(session_id=adviser, status="archived", outcome=None, headline=where, about=where)
             yield _related(summary, "gave_advice", taken.remediation_id)
     for advice_id, progress in session.state.remediations.items():
         if progress.can_be_taken_up:
@@ -87,11 +87,5 @@ def _related(other: Summary, link: Link, advice_id: str | None) -> RelatedSessio
         started_by=other.started_by,
         status=other.status,
         outcome=None if other.only_read else other.outcome,
-        about=f"(dry run) {_about(other)}" if other.dry_run else _about(other),
+        about=other.about,
     )
-
-
-def _about(other: Summary) -> str:
-    if other.own_change:
-        return f"Own change: {other.own_change}"
-    return f"Read {other.only_reads}" if other.only_read else other.worst_finding or other.headline

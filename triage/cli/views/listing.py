@@ -68,15 +68,14 @@ def _show(
 
 def _session_row(summary: dict[str, Any]) -> list[Part]:
     if summary["damaged"]:
-        return [summary["session_id"], "", "", ("damaged", "bold red"), "", one_line(summary["headline"])]
-    about = _about(summary)
+        return [summary["session_id"], "", "", ("damaged", "bold red"), "", summary["about"]]
     return [
         summary["session_id"],
         local_time(summary["started_at"]),
         one_line(summary["target"]),
         summary["status"],
         _outcome(summary),
-        f"(dry run) {about}" if summary["dry_run"] else about,
+        summary["about"],
     ]
 
 
@@ -84,18 +83,6 @@ def _outcome(summary: dict[str, Any]) -> Part:
     if summary["only_read"]:
         return "only a read", "dim"
     return (summary["outcome"], LEVEL_STYLES[summary["outcome"]]) if summary["outcome"] else "none yet"
-
-
-def _about(summary: dict[str, Any]) -> str:
-    if summary["own_change"]:
-        return f"Own change: {summary['own_change']}"
-    if summary["only_read"]:
-        return f"Only read {summary['only_reads']}"
-    if summary["symptom"]:
-        return f'"{summary["symptom"]}"'
-    if summary["worst_finding"]:
-        return str(summary["worst_finding"])
-    return "Nothing found" if summary["outcome"] == "self_care" else one_line(summary["headline"], 300)
 
 
 def _backup_row(backup: dict[str, Any]) -> list[Part]:

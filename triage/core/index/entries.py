@@ -37,10 +37,10 @@ class Summary(Model):
     started_by: str = ""
     waiting_since: datetime | None = None  # for a decision
     only_read: bool = False  # so its outcome says nothing of the machine
-    symptom: str = ""  # this and the next three are cut to a line
+    about: str = ""  # what a listing shows; this and the next three are cut to a line
+    symptom: str = ""
     worst_finding: str = ""  # of those that count; else of those that were resolved, and it then says so
     own_change: str = ""
-    only_reads: str = ""
     advice_id: str | None = None  # that `triage fix` took into it
     damaged: bool = False
 
@@ -108,6 +108,8 @@ def _summary(session_id: str, state: State) -> Summary:
     outcome, created = outcome_of(state), state.created
     waiting = state.unsettled if state.status == "awaiting_approval" else None
     failure = state.ended.summary if state.ended and state.status == "failed" else ""
+    headline = waiting.remediation.title if waiting else state.question or failure or outcome.reason
+    about = _subject(state) or ("Nothing found" if outcome.level is Level.SELF_CARE else headline)
     return Summary(
         session_id=session_id,
         started_at=state.started_at,
@@ -115,19 +117,28 @@ def _summary(session_id: str, state: State) -> Summary:
         target=created.target.name,
         status=state.status,
         outcome=outcome.level,
-        headline=waiting.remediation.title if waiting else state.question or failure or outcome.reason,
+        headline=headline,
         brain=created.brain,
         dry_run=created.dry_run,
         driver=created.driver,
         started_by=created.operator,
         waiting_since=waiting.proposed_at if waiting else None,
         only_read=state.has_only_read,
+        about=_as_a_line(f"(dry run) {about}" if created.dry_run else about),
         symptom=_as_a_line(created.symptom),
         worst_finding=_as_a_line(_worst_finding(state)),
         own_change=_as_a_line(created.own_change),
-        only_reads=_as_a_line(created.only_reads),
         advice_id=created.advice.remediation_id if created.advice else None,
     )
+
+
+def _subject(state: State) -> str:
+    created = state.created
+    if created.own_change:
+        return f"Own change: {created.own_change}"
+    if state.has_only_read:
+        return f"Only read {created.only_reads}"
+    return f'"{created.symptom}"' if created.symptom else _worst_finding(state)
 
 
 def _worst_finding(state: State) -> str:
@@ -144,7 +155,15 @@ def _as_a_line(text: str) -> str:
 
 
 def _damaged(session_id: str, error: JournalError) -> Summary:
-    return Summary(session_id=session_id, status="failed", outcome=Level.ROUTINE, headline=str(error), damaged=True)
+    fault = str(error)
+    return Summary(
+        session_id=session_id,
+        status="failed",
+        outcome=Level.ROUTINE,
+        headline=fault,
+        about=_as_a_line(fault),
+        damaged=True,
+    )
 
 
 def _beginning(journal: Journal, session_id: str) -> State | None:
