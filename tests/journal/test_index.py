@@ -126,6 +126,15 @@ def test_a_session_that_is_damaged_later_shows_as_such_until_it_is_mended(here):
     assert [summary.status for summary in here.records.summaries()] == ["completed"]
 
 
+def test_a_row_whose_session_id_is_no_longer_text_breaks_no_listing(here):
+    if not here.is_sqlite:
+        pytest.skip("PostgreSQL holds a column to its type")
+    here.allow_tampering()
+    session_id = here.start("web1", ENDED).id
+    here.execute("UPDATE events SET session_id = cast(session_id AS BLOB) WHERE seq = 2")
+    assert (here.listed(), here.warnings) == ([session_id], [])
+
+
 def test_other_events_under_the_same_ids_are_noticed(here):
     here.allow_tampering()
     here.start("before")

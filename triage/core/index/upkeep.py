@@ -162,5 +162,6 @@ class _Upkeep:
         return entries
 
     def _pairs(self, query: sa.Select[Any, Any]) -> dict[str, Any]:
+        """A damaged row whose session's id is not text belongs to no session. `verify` names it."""
         with self._journal.transaction() as connection:
-            return {session_id: value for session_id, value in connection.execute(query)}  # noqa: C416
+            return {session_id: value for session_id, value in connection.execute(query) if isinstance(session_id, str)}
