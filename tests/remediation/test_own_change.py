@@ -16,7 +16,7 @@ from triage.app.operations import App
 from triage.app.settings import load_settings
 from triage.core.authorization import WriteAuthorization
 from triage.core.change import Protection, Touched
-from triage.core.errors import NotAuthorized, Refused, UsageError
+from triage.core.errors import Conflict, NotAuthorized, Refused, UsageError
 from triage.core.gate import Gate
 from triage.core.models import CommandStep, EditStep, MockTarget, Proposal, Verification
 from triage.core.operations import PutBack, ReplaceFile, RunCommand
@@ -139,6 +139,14 @@ def test_commands_get_the_test_too_between_the_change_and_the_reload(own):
     assert (own.decide().status, len(change.steps_begun)) == ("rolled_back", 2)
     assert own.machine.files.get("/etc/nginx/conf.d/new.conf") is None
     assert (own.file(SHOP_CONF), own.machine.files.get(SHOP_CONF).mode) == (before, 0o644)
+
+
+def test_a_reload_does_not_pass_for_the_undo_of_steps_that_change_no_file(own):
+    change = own.ask("systemctl stop cron.service", RELOAD)
+    assert own.decide().status == "verified"
+    with pytest.raises(Conflict, match="cannot be undone"):
+        own.driver.propose_undo(change.remediation.id)
+    assert own.ask(f"chmod 600 {SHOP_CONF}", RELOAD).remediation.rollback_commands == (RELOAD,)
 
 
 def test_a_file_stays_where_the_test_failed_before_and_blames_another(own):

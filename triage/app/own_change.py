@@ -88,7 +88,7 @@ def _refuse_early(bench: Workbench, request: Request) -> None:
 
 def _proposal(bench: Workbench, request: Request, *edit: RewriteStep) -> Proposal:
     steps: own.Steps = [*edit, *(CommandStep(command=command) for command in request.commands)]
-    return own.proposal_of(steps, request.checks, request.undo, bench.reader.gate, request.by)
+    return own.proposal_of(bench, steps, request.checks, request.undo, request.by)
 
 
 def _propose(bench: Workbench, proposal: Proposal, by: str) -> None:

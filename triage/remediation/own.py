@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from triage.core.change import Remediation, RewriteStep
 from triage.core.errors import Refused
-from triage.core.gate import Gate
 from triage.core.models import CommandStep, EditStep, Proposal, Verification
 from triage.core.text import one_line
 from triage.remediation import restarts
 from triage.remediation.edits import as_text, changed_part, fetch, hash_of
+from triage.remediation.effects import Effects, Surveyor
 from triage.remediation.masking import hidden_pair
 from triage.remediation.prepare import prepare, refuse_protected_path
 from triage.remediation.requested import prepare_look
@@ -40,9 +40,9 @@ def title_of(steps: Steps) -> str:
     return f"Run {one_line(first.command, 60)}" + (f", and {len(steps) - 1} more" if steps[1:] else "")
 
 
-def proposal_of(steps: Steps, checks: Sequence[Verification], undo: Sequence[str], gate: Gate, by: str) -> Proposal:
-    """With no commands for the undo, a change to files is followed there by the same reloads."""
-    reloads = [step for step in steps if isinstance(step, CommandStep) and restarts.only_reloads(step.command, gate)]
+def proposal_of(
+    bench: Workbench, steps: Steps, checks: Sequence[Verification], undo: Sequence[str], by: str
+) -> Proposal:
     return Proposal(
         title=title_of(steps),
         rationale=f"{by} asked for it.",
@@ -50,9 +50,22 @@ def proposal_of(steps: Steps, checks: Sequence[Verification], undo: Sequence[str
         rollback_plan="",
         steps=tuple(steps),
         verify=tuple(checks),
-        rollback_commands=tuple(undo or (step.command for step in reloads if len(reloads) < len(steps))),
+        rollback_commands=tuple(undo or _reloads_for_the_undo(bench, steps)),
         fixes=(),
     )
+
+
+def _reloads_for_the_undo(bench: Workbench, steps: Steps) -> list[str]:
+    """They follow the files that an undo puts back. With no such file, they would pass for an undo and be none."""
+    commands = [step.command for step in steps if isinstance(step, CommandStep)]
+    reloads = [command for command in commands if restarts.only_reloads(command, bench.reader.gate)]
+    if not reloads or len(commands) < len(steps):
+        return reloads
+    effects = Effects()
+    surveyor = Surveyor(bench.reader.gate, bench.transport, effects)
+    for command in commands:
+        surveyor.command(command)
+    return reloads if effects.touched else []
 
 
 def as_proposed(remediation: Remediation) -> Proposal:
