@@ -97,6 +97,18 @@ def test_a_secret_whose_name_is_misspelt_stays_hidden(secret):
     assert pair == ("password = [REDACTED]\n", "pxssword = [REDACTED]\n")
 
 
+def test_a_secret_that_stands_twice_stays_hidden_where_nothing_names_it():
+    text = f"password = {FIRST}\nlegacy {FIRST}\ntoken = REDACTED\n"
+    hidden = "password = [REDACTED]\nlegacy [REDACTED]\ntoken = [REDACTED]\n"
+    assert hidden_pair(text, f"{text}a = 1\n", Redactor()) == (hidden, f"{hidden}a = 1\n")
+
+
+def test_the_journal_gets_no_line_of_a_file_that_the_card_does_not_show(own):
+    own.driver.transport._put(APP_CONF, "".join(f"line {number};\n" for number in range(21)).encode())
+    own.ask(edit=APP_CONF, source=lambda name, text: f"first\n{text}last\n")
+    assert ("line 20;" in own.journal_text, "line 10;" in own.journal_text) == (True, False)
+
+
 def test_a_copy_from_triage_read_gets_its_secrets_back_or_is_refused():
     copy = Redactor().redact(INI)
     changed = with_secrets_back(copy.replace("two", "three").replace("@db/", "@db2/"), INI, Redactor())

@@ -10,6 +10,7 @@ from triage.core.change import RewriteStep, Step
 from triage.core.errors import FileError, Refused
 from triage.core.gate.lexer import Word
 from triage.core.gate.secret_paths import is_secret
+from triage.core.lines import LineMatcher
 from triage.core.models import EditStep
 from triage.core.operations import ReplaceFile
 from triage.core.redaction import MARKER, Redactor
@@ -76,19 +77,14 @@ def as_text(content: bytes | None) -> str:
     return (content or b"").decode(errors="replace")
 
 
-def changed_part(before: str, after: str) -> tuple[str, str]:
-    """Of each text, the lines from the first difference to the last, and one more on either side."""
+def changed_lines(before: str, after: str) -> tuple[str, str]:
+    """Of each text, the lines that differ, with one more on either side. What the card leaves out stays out."""
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
-    same_start = max(0, _alike(old, new) - 1)
-    old, new = old[same_start:], new[same_start:]
-    same_end = max(0, _alike(old[:0:-1], new[:0:-1]) - 1)
-    return "".join(old[: len(old) - same_end]), "".join(new[: len(new) - same_end])
-
-
-def _alike(old: list[str], new: list[str]) -> int:
-    """How many lines they share at the start."""
-    shorter = min(len(old), len(new))
-    return next((index for index in range(shorter) if old[index] != new[index]), shorter)
+    parts = [part for group in LineMatcher(old, new).get_grouped_opcodes(1) for part in group]
+    return (
+        "".join(line for _, start, end, _, _ in parts for line in old[start:end]),
+        "".join(line for _, _, _, start, end in parts for line in new[start:end]),
+    )
 
 
 def sketch_edits(steps: Sequence[Step]) -> dict[int, Edit]:

@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import islice
 
 from triage.core.errors import UsageError
 from triage.core.lines import LineMatcher
@@ -9,7 +11,8 @@ from triage.core.redaction import MARKER, Redactor
 
 _NUMBERED = re.compile(r"\[REDACTED:([0-9]{1,9})\]")
 _SHORTEST = 4  # a shorter secret is hidden only where it is known for one
-_DISTINCT = re.compile(r"(?![a-z]{0,11}$|/|[0-9.:]+$).{8,}")  # unlike a word, a path or a number
+_DISTINCT = re.compile(r"(?![a-z]{0,11}$|/|[0-9.:]+$).{6,}")  # unlike a word, a path or a number
+_MOST_SOUGHT = 500  # secrets that are looked for in unchanged lines too; each costs a pass over the text
 
 
 class Masks:
@@ -30,6 +33,10 @@ class Masks:
             position = end
         return "".join([*pieces, text[position:]])
 
+    def hide_everywhere(self, secrets: Iterable[str], shown: str) -> str:
+        pattern = "|".join([_NUMBERED.pattern, *map(re.escape, sorted(secrets, key=len, reverse=True))])
+        return re.sub(pattern, lambda found: found[0] if found[1] else f"[REDACTED:{self.numbers[found[0]]}]", shown)
+
     def reveal(self, text: str) -> str:
         secrets = list(self.numbers)
 
@@ -47,17 +54,21 @@ def without_numbers(text: str) -> str:
 
 
 def hidden_pair(before: str, after: str, redactor: Redactor) -> tuple[str, str]:
-    """Two versions, fit to be shown. A secret of one is hidden in the other too, where its name may be misspelt.
+    """Two versions, fit to be shown. A secret is also hidden where it stands with no name, or a misspelt one.
 
     The markers keep their numbers only if the secrets differ, since the diff would otherwise not show that.
     """
     masks = Masks(redactor)
     old, new = masks.hide(before), masks.hide(after)
-    for secret in sorted(masks.numbers, key=len, reverse=True):
-        if _DISTINCT.fullmatch(secret) and secret not in old:
+    distinct = set(islice(filter(_DISTINCT.fullmatch, masks.numbers), _MOST_SOUGHT))
+    for secret in distinct:
+        if secret not in old:
             redactor.learn(secret)  # a server that rejects the line may quote it
-        if len(secret) >= _SHORTEST and old.count(secret) != new.count(secret):
-            old, new = (text.replace(secret, f"[REDACTED:{masks.numbers[secret]}]") for text in (old, new))
+    old_lines, new_lines = set(old.split("\n")), set(new.split("\n"))
+    gone, came = "\n".join(old_lines - new_lines), "\n".join(new_lines - old_lines)
+    bared = {secret for secret in masks.numbers if len(secret) >= _SHORTEST and gone.count(secret) != came.count(secret)}
+    if elsewhere := [secret for secret in distinct | bared if secret in old or secret in new]:
+        old, new = (masks.hide_everywhere(elsewhere, text) for text in (old, new))
     if _NUMBERED.findall(old) == _NUMBERED.findall(new):
         return without_numbers(old), without_numbers(new)
     return old, new

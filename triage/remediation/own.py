@@ -8,7 +8,7 @@ from triage.core.errors import Refused
 from triage.core.models import CommandStep, EditStep, Proposal, Verification
 from triage.core.text import one_line
 from triage.remediation import restarts
-from triage.remediation.edits import as_text, changed_part, fetch, hash_of
+from triage.remediation.edits import as_text, changed_lines, fetch, hash_of
 from triage.remediation.effects import Effects, Surveyor
 from triage.remediation.masking import hidden_pair
 from triage.remediation.prepare import prepare, refuse_protected_path
@@ -28,7 +28,7 @@ def open_file(bench: Workbench, path: str) -> bytes | None:
 
 
 def rewrite(bench: Workbench, path: str, before: bytes | None, after: bytes) -> RewriteStep:
-    old, new = changed_part(*hidden_pair(as_text(before), as_text(after), bench.reader.redactor))
+    old, new = changed_lines(*hidden_pair(as_text(before), as_text(after), bench.reader.redactor))
     draft, checksum = bench.vault.keep_draft(after), hashlib.sha256(after).hexdigest()
     return RewriteStep(path=path, old=old, new=new, base=hash_of(before), draft=draft, sha256=checksum)
 
