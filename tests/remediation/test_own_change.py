@@ -134,6 +134,15 @@ def test_a_file_takes_the_line_endings_of_the_one_that_it_replaces(own, ending):
     assert own.file(APP_CONF) == b"a = 2" + ending + b"b = \xe9" + ending
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "shown"),
+    [(b"caf\xe9\n", "caf\udce8\n", "+caf\\xe8"), (b"a\r\nb\r\nc\n", "a\r\nb\nc\n", "-b\r")],
+)
+def test_the_card_shows_a_change_to_one_odd_byte(own, before, after, shown):
+    own.driver.transport._put(APP_CONF, before)
+    assert shown in own.ask(edit=APP_CONF, source=lambda name, text: after).remediation.diffs[0]
+
+
 def test_a_file_that_fails_its_servers_test_is_put_back_and_nothing_is_reloaded(own):
     before = own.file(SHOP_CONF)
     change = own.ask("nginx -t", RELOAD, edit=SHOP_CONF, source=replacing("proxy_pass", "proxy_pas"))

@@ -9,7 +9,7 @@ _AROUND = 80  # characters kept on each side of a change in a long line
 
 
 def diff(old_name: str, new_name: str, before: str, after: str) -> str:
-    if ("\r\n" in before) == ("\r\n" in after):  # show a carriage return only where it is the point
+    if all(text.count("\r\n") == text.count("\n") for text in (before, after)):  # else they may be the point
         before, after = before.replace("\r\n", "\n"), after.replace("\r\n", "\n")
     old, new = _lines(before), _lines(after)
     lines = []

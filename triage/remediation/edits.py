@@ -74,7 +74,7 @@ def hash_of(content: bytes | None) -> str:
 
 
 def as_text(content: bytes | None) -> str:
-    return (content or b"").decode(errors="replace")
+    return (content or b"").decode(errors="backslashreplace")  # so that a change to such a byte shows
 
 
 def changed_lines(before: str, after: str) -> tuple[str, str]:
