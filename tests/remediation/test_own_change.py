@@ -119,11 +119,25 @@ def test_a_copy_from_triage_read_gets_its_secrets_back_or_is_refused():
             with_secrets_back(unclear, INI, Redactor())
 
 
+def test_a_marker_that_has_lost_its_number_in_the_editor_still_stands_for_its_secret(own):
+    own.ask(edit=APP_CONF, source=replacing("[REDACTED:1]@db", "[REDACTED]@db2"))
+    own.decide()
+    assert own.file(APP_CONF).decode() == INI.replace("@db/", "@db2/")
+
+
+@pytest.mark.parametrize("damaged", ["[REDACTED:2", "REDACTED:2]", "[redacted:2]", "[REDACTED:]", "[REDACTED 2]"])
+def test_a_damaged_marker_is_not_written_in_the_place_of_a_secret(damaged):
+    written = Masks(Redactor()).hide(INI).replace("[REDACTED:2]", damaged)
+    with pytest.raises(UsageError, match="Line 7"):
+        with_secrets_back(written, INI, Redactor())
+
+
 @settings(max_examples=50)
 @given(st.lists(st.sampled_from([*INI.split("\n"), "\r", "[REDACTED]", "x=[REDACTED:1]"]) | st.text(max_size=8)))
 def test_a_file_comes_back_whole_from_its_masks(lines):
     text, masks = "\n".join(lines), Masks(Redactor())
-    assert masks.reveal(masks.hide(text)) == text
+    shown = masks.hide(text)
+    assert masks.reveal(shown, shown) == text
 
 
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n"])

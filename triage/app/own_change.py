@@ -101,7 +101,7 @@ def _from_editor(bench: Workbench, editor: Editor, path: str, content: bytes) ->
     shown = masks.hide(content.decode(errors="surrogateescape"))
     written = editor(posixpath.basename(path), shown)
     try:
-        return _within_limits(masks.reveal(written).encode(errors="surrogateescape"))
+        return _within_limits(masks.reveal(written, shown).encode(errors="surrogateescape"))
     except UsageError as error:
         kept = bench.vault.draft_file(bench.vault.keep_draft(written.encode(errors="surrogateescape")))
         raise UsageError(f"{error} Your text is kept in {kept}; correct it, and give it to --from.") from error

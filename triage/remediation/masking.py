@@ -10,6 +10,7 @@ from triage.core.lines import LineMatcher
 from triage.core.redaction import MARKER, Redactor
 
 _NUMBERED = re.compile(r"\[REDACTED:([0-9]{1,9})\]")
+_LIKE_A_MARKER = re.compile(r"(?i)\[REDACTED(?::[0-9]*\]?|\])|(?-i:\[REDACTED\b|REDACTED(?::[0-9]+\]?|\]))")  # or its remains
 _SHORTEST = 4  # a shorter secret is hidden only where it is known for one
 _DISTINCT = re.compile(r"(?![a-z]{0,11}$|/|[0-9.:]+$).{6,}")  # unlike a word, a path or a number
 _MOST_SOUGHT = 500  # secrets that are looked for in unchanged lines too; each costs a pass over the text
@@ -37,16 +38,16 @@ class Masks:
         pattern = "|".join([_NUMBERED.pattern, *map(re.escape, sorted(secrets, key=len, reverse=True))])
         return re.sub(pattern, lambda found: found[0] if found[1] else f"[REDACTED:{self.numbers[found[0]]}]", shown)
 
-    def reveal(self, text: str) -> str:
-        secrets = list(self.numbers)
-
-        def secret(marker: re.Match[str]) -> str:
-            if not 0 < int(marker[1]) <= len(secrets):
-                line = text.count("\n", 0, marker.start()) + 1
-                raise UsageError(f"Line {line} holds {marker[0]}, which stands for no secret of the file.")
-            return secrets[int(marker[1]) - 1]
-
-        return _NUMBERED.sub(secret, text)
+    def reveal(self, written: str, shown: str) -> str:
+        """`written` may hold numbered markers, as `shown` does, or plain ones, as `triage read` prints."""
+        secrets, unchanged = list(self.numbers), set(shown.split("\n"))
+        lines = (_numbered(written, shown) if MARKER in written else written).split("\n")
+        for place, line in enumerate(lines, start=1):
+            for marker in () if line in unchanged else _LIKE_A_MARKER.finditer(line):
+                numbered = _NUMBERED.fullmatch(marker[0])
+                if not (numbered and 0 < int(numbered[1]) <= len(secrets)):
+                    raise UsageError(f"Line {place} holds {marker[0]}, which stands for no secret of the file.")
+        return _NUMBERED.sub(lambda marker: secrets[int(marker[1]) - 1], "\n".join(lines))
 
 
 def without_numbers(text: str) -> str:
@@ -75,10 +76,8 @@ def hidden_pair(before: str, after: str, redactor: Redactor) -> tuple[str, str]:
 
 
 def with_secrets_back(written: str, original: str, redactor: Redactor) -> str:
-    """`written` may hold numbered markers, as the editor was given, or plain ones, as `triage read` prints."""
     masks = Masks(redactor)
-    shown = masks.hide(original)
-    return masks.reveal(_numbered(written, shown) if MARKER in written else written)
+    return masks.reveal(written, masks.hide(original))
 
 
 def _numbered(written: str, shown: str) -> str:
@@ -103,7 +102,7 @@ def _numbered(written: str, shown: str) -> str:
         else:
             raise UsageError(
                 f"Line {index + 1} holds {MARKER}, and Triage cannot tell which of the file's secrets that is. "
-                "Write the secret itself there, or edit without --from."
+                "Write the secret itself there, or the numbered marker that `triage edit` shows in an editor."
             )
     return "\n".join(lines)
 
