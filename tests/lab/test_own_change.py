@@ -61,6 +61,9 @@ def test_no_pipe_approves_and_a_file_that_fails_its_test_is_put_back(lab, short_
     assert (ran.status, statuses(ran.json)) == (1, ["rolled_back"])
     assert not lab.holds(f"test -e {SITE} || test -e /tmp/reloaded")
 
+    refused = triage_cli("edit", "ops@lab", SITE, "--from", tmp_path / "new.conf")
+    assert (refused.status, "may not write in /etc/nginx/conf.d" in refused.stderr) == (1, True)
+
 
 @pytest.mark.exhaustive
 def test_each_server_accepts_a_sound_file_and_has_a_broken_one_put_back(short_sweep, monkeypatch):

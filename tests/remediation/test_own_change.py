@@ -1,6 +1,7 @@
 """A person's own change and their amendments, on the simulated machine."""
 
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -210,6 +211,28 @@ def test_work_is_kept_when_the_file_changes_under_the_editor(own, home):
     (kept,) = home.glob("backups/.draft-*")
     assert (str(kept) in str(refusal.value), kept.read_text()) == (True, f"{INI}mine = 1\n")
     assert own.state.status == "failed"
+    with pytest.raises(Conflict, match="before it proposed anything"):
+        own.driver.reopen()
+
+
+def test_a_second_edit_is_kept_too_and_its_markers_keep_their_numbers(own):
+    def editor(name, text):
+        assert text.startswith("token = [REDACTED:2]\n")
+        own.driver.transport._put(APP_CONF, b"someone else's\n")
+        return f"{text}mine = 1\n"
+
+    change = own.ask(edit=APP_CONF, source=lambda name, text: f"token = [REDACTED:2]\n{text}")
+    with pytest.raises(Refused, match="has changed since it was opened") as refusal:
+        own_change.amend_file(own.driver, change, change.remediation.steps[0], editor, "ada")
+    assert Path(str(refusal.value).split()[-1][:-1]).read_text() == f"token = {SECOND}\n{INI}mine = 1\n"
+
+
+def test_what_was_saved_is_kept_when_the_editor_fails(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setenv("VISUAL", """sh -c 'echo "# mine" >> "$0"; exit 1'""")
+    ran = triage_cli("run", "--mock", "--json", stdin="e\nn\n")
+    (kept,) = tmp_path.glob("triage-*/proposal.toml")
+    assert (str(kept) in ran.stderr, kept.read_text().endswith("# mine\n")) == (True, True)
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,11 @@ class Driver:
     def reopen(self, message: str = "", by: str = "", photo: bytes | None = None) -> None:
         """Lets a session that stopped early go on; with a message, one that finished too."""
         state, events = self.session.state, list[Event]()
+        if state.created.own_change and not (state.remediations or message or state.status == "completed"):
+            raise Conflict(
+                f"Session {self.session.id} stopped before it proposed anything, so nothing was changed. "
+                "Run `triage do` or `triage edit` again."
+            )
         if photo is not None and not (state.testimony.is_evidence and self._wiring.uses_claude(state)):
             raise UsageError("Only a model can look at a photo, and only in a --relay session. Describe it instead.")
         kept = "" if photo is None else self._wiring.photos.keep(photo)

@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from triage.app.driver import Driver
-from triage.core.change import RewriteStep
+from triage.core.change import RewriteStep, Step
 from triage.core.errors import Refused, TriageError, UsageError
 from triage.core.events import Notice
 from triage.core.models import CommandStep, Proposal, Verification
 from triage.core.state import Progress
 from triage.core.text import one_line
 from triage.remediation import own, queue
+from triage.remediation.edits import require_unchanged
 from triage.remediation.manifest import LARGEST_TEXT
 from triage.remediation.masking import Masks, with_secrets_back
 from triage.remediation.prepare import prepare
@@ -44,16 +45,16 @@ def propose_edit(driver: Driver, request: Request, path: str, source: Editor | b
         if isinstance(source, bytes):
             after = _from_file(bench, source, before or b"")
         else:
-            after = _from_editor(bench, source, path, before or b"")
+            after = _from_editor(bench, source, path, before or b"", before or b"")
     if after == (before or b""):
         return driver.session.record(Notice(text=f"{path} is left as it was, so there is nothing to approve."))
     step = own.rewrite(bench, path, before, after)
-    with _naming_the_draft(bench, step), driver.working() as bench:  # the link may have died meanwhile
+    with _naming_the_draft(bench, [step]), driver.working() as bench:  # the link may have died meanwhile
         _propose(bench, _proposal(bench, request, step), request.by)
 
 
 def propose_again(driver: Driver, earlier: Progress, by: str) -> None:
-    with driver.working() as bench:
+    with driver.working() as bench, _naming_the_draft(bench, earlier.remediation.steps):
         _propose(bench, own.as_proposed(earlier.remediation).model_copy(update={"fixes": ()}), by)
 
 
@@ -61,16 +62,22 @@ def amend(driver: Driver, progress: Progress, amended: Proposal, by: str) -> Non
     queue.replace(driver.session, progress, own.prepare_amended(driver.connect(), progress.remediation, amended, by))
 
 
-def with_file_edited(driver: Driver, proposal: Proposal, step: RewriteStep, editor: Editor) -> Proposal:
+def amend_file(driver: Driver, progress: Progress, step: RewriteStep, editor: Editor, by: str) -> bool:
+    """Opens the person's version again. Returns whether they changed it."""
     bench = driver.connect()
     draft = bench.vault.draft(step)
-    if (after := _from_editor(bench, editor, step.path, draft)) == draft:
-        return proposal
-    bench = driver.connect()
-    if (before := own.open_file(bench, step.path)) == after:
+    with _naming_the_draft(bench, [step]):
+        before = own.open_file(bench, step.path)
+        require_unchanged(step, before)
+    if (after := _from_editor(bench, editor, step.path, before or b"", draft)) == draft:
+        return False
+    if after == before:
         raise Refused(f"That is how {step.path} is already. To leave it so, answer n.")
-    rewritten = own.rewrite(bench, step.path, before, after).model_copy(update={"base": step.base})
-    return proposal.model_copy(update={"steps": tuple(rewritten if old == step else old for old in proposal.steps)})
+    rewritten, proposal = own.rewrite(bench, step.path, before, after), own.as_proposed(progress.remediation)
+    steps = tuple(rewritten if old == step else old for old in proposal.steps)
+    with _naming_the_draft(bench, [rewritten]):
+        amend(driver, progress, proposal.model_copy(update={"steps": steps}), by)
+    return True
 
 
 def _refuse_early(bench: Workbench, request: Request) -> None:
@@ -96,8 +103,9 @@ def _propose(bench: Workbench, proposal: Proposal, by: str) -> None:
     queue.submit(bench.session, prepare(bench, proposal, written_by=by))
 
 
-def _from_editor(bench: Workbench, editor: Editor, path: str, content: bytes) -> bytes:
+def _from_editor(bench: Workbench, editor: Editor, path: str, original: bytes, content: bytes) -> bytes:
     masks = Masks(bench.reader.redactor)
+    masks.hide(original.decode(errors="surrogateescape"))  # a marker has the same number on the card and for --from
     shown = masks.hide(content.decode(errors="surrogateescape"))
     written = editor(posixpath.basename(path), shown)
     try:
@@ -130,8 +138,13 @@ def _within_limits(content: bytes) -> bytes:
 
 
 @contextmanager
-def _naming_the_draft(bench: Workbench, step: RewriteStep) -> Iterator[None]:
+def _naming_the_draft(bench: Workbench, steps: Sequence[Step]) -> Iterator[None]:
+    drafts = [bench.vault.draft_file(step.draft) for step in steps if isinstance(step, RewriteStep)]
+    where = "".join(f" Your version is kept in {draft}." for draft in drafts if draft.exists())
     try:
         yield
     except TriageError as error:
-        raise type(error)(f"{error} Your version is kept in {bench.vault.draft_file(step.draft)}.") from error
+        raise type(error)(f"{error}{where}") from error
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(where)
+        raise

@@ -29,23 +29,27 @@ class Amending:
 
     def attempt(self, key: str) -> bool:
         """Returns whether another proposal now waits in its place."""
-        proposal, screen = self._proposal, self._terminal.screen
-        file = next((step for step in proposal.steps if isinstance(step, RewriteStep)), None)
+        screen = self._terminal.screen
+        file = next((step for step in self._proposal.steps if isinstance(step, RewriteStep)), None)
         try:
             editor = Editor(self._terminal)
             if file and key == "e":
-                amended = own_change.with_file_edited(self._driver, proposal, file, editor)
+                is_amended = own_change.amend_file(self._driver, self._progress, file, editor, self._by)
             else:
-                self._document = editor("proposal.toml", self._document)
-                amended = amendment.amended(proposal, self._document)
-            if amended == proposal:
-                screen.say("It is unchanged.")
-                return False
-            own_change.amend(self._driver, self._progress, amended, self._by)
+                is_amended = self._amend_document(editor)
         except (Conflict, JournalError):
             raise
         except TriageError as error:
             screen.idle()
             screen.say((f"Not amended. {error}", "yellow"), f" The proposal stands as shown; {key} tries again.")
             return False
+        if not is_amended:
+            screen.say("It is unchanged.")
+        return is_amended
+
+    def _amend_document(self, editor: Editor) -> bool:
+        self._document = editor("proposal.toml", self._document)
+        if (amended := amendment.amended(self._proposal, self._document)) == self._proposal:
+            return False
+        own_change.amend(self._driver, self._progress, amended, self._by)
         return True

@@ -59,9 +59,12 @@ def attend(
             driver.advance(think=think, offer_undo=terminal.attended)
             while _got_an_answer(terminal, app, driver):
                 driver.advance(think=think, offer_undo=terminal.attended)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         session, undo = Session(app.journal, session.id), None
-        terminal.screen.say("\nInterrupted.")
+        terminal.screen.say("\nInterrupted.", *getattr(interrupt, "__notes__", ()))
+        if session.state.created.own_change and not session.state.remediations:
+            terminal.screen.say("Nothing was proposed or changed.")
+            raise typer.Exit(FAILED) from None
     finally:
         terminal.screen.idle()
 

@@ -22,14 +22,17 @@ class Editor:
 
     def __call__(self, name: str, text: str) -> str:
         self._screen.idle()
-        with tempfile.TemporaryDirectory(prefix="triage-") as folder:
-            file = Path(folder, name)
-            file.write_bytes(text.encode(errors="surrogateescape"))
-            if status := self._run_on(file):
-                raise Abandoned(f"The editor `{self._command}` ended with status {status}, so its text is not used.")
-            if not file.is_file():
-                raise Abandoned("The editor left no file, so nothing is used.")
-            return file.read_bytes().decode(errors="surrogateescape")
+        file, given = Path(tempfile.mkdtemp(prefix="triage-"), name), text.encode(errors="surrogateescape")
+        file.write_bytes(given)
+        status = self._run_on(file)
+        saved = file.read_bytes() if file.is_file() else None
+        failure = f"The editor `{self._command}` ended with status {status}, so its text is not used."
+        if status and saved not in (None, given):
+            raise Abandoned(f"{failure} What you saved is in {file}.")
+        shutil.rmtree(file.parent, ignore_errors=True)
+        if status or saved is None:
+            raise Abandoned(failure if status else "The editor left no file, so nothing is used.")
+        return saved.decode(errors="surrogateescape")
 
     def _run_on(self, file: Path) -> int:
         interrupt = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the editor's while it runs

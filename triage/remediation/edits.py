@@ -43,8 +43,7 @@ def plan_edits(bench: Workbench, steps: Sequence[Step]) -> dict[int, Edit]:
             continue
         path, before = fetch(step.path, bench.transport, contents)
         if isinstance(step, RewriteStep):
-            if hash_of(before) != step.base:
-                raise Refused(f"{step.path} has changed since it was opened for editing.")
+            require_unchanged(step, before)
             after = bench.vault.draft(step)
             old, new = hidden_pair(as_text(before), as_text(after), redactor)
         else:
@@ -67,6 +66,11 @@ def fetch(path: str, transport: Transport, known: Mapping[str, bytes | None] = {
         return real, known[real] if real in known else _fetched(real, transport)
     except FileError as error:
         raise Refused(f"{path} cannot be read: {error}.") from error
+
+
+def require_unchanged(step: RewriteStep, content: bytes | None) -> None:
+    if hash_of(content) != step.base:
+        raise Refused(f"{step.path} has changed since it was opened for editing.")
 
 
 def hash_of(content: bytes | None) -> str:

@@ -1,10 +1,13 @@
 """A change that a person wrote: with `triage do`, with `triage edit`, or by amending a proposal."""
 
 import hashlib
+import posixpath
+import shlex
 from collections.abc import Sequence
 
 from triage.core.change import Remediation, RewriteStep
 from triage.core.errors import Refused
+from triage.core.gate.lexer import Word
 from triage.core.models import CommandStep, EditStep, Proposal, Verification
 from triage.core.text import one_line
 from triage.remediation import restarts
@@ -24,6 +27,12 @@ def open_file(bench: Workbench, path: str) -> bytes | None:
     refuse_protected_path(bench, path, real)
     if content and b"\0" in content:
         raise Refused(f"{path} is not a text file. To replace it, use `triage do`.")
+    if not bench.identity.root:
+        ((found,),) = bench.transport.inspect([Word(real)])
+        folder = posixpath.dirname(found.topmost_missing or real)  # the new text is stored there first
+        (writable,) = bench.read(f"test -w {shlex.quote(folder)}", purpose="See whether the file can be replaced")
+        if writable.exit_code == 1:
+            raise Refused(f"{bench.identity.user} may not write in {folder}, so {path} cannot be edited. Add --sudo.")
     return content
 
 

@@ -47,6 +47,9 @@ def settle(
         last = progress.steps_begun[-1]
         stopped = "Danger was reported" if bench.session.state.danger_is_possible else "Triage was stopped"
         why = f"{stopped} after `{last.started.what}`." if last.succeeded else _account_of(last)
+        step = remediation.steps[0]
+        if isinstance(step, RewriteStep) and not progress.steps_begun[0].succeeded:
+            why += f" Your version is kept in {bench.vault.draft_file(step.draft)}."
         return _sweep_and_finish(bench, progress, Status.FAILED, f"{why} No later step ran.")
 
     _note_what_is_there_now(bench, progress)
