@@ -78,7 +78,7 @@ def test_each_server_accepts_a_sound_file_and_has_a_broken_one_put_back(short_sw
         "/etc/rsyslog.conf": "nonsense(",
         "/etc/fail2ban/jail.conf": "[unclosed",
         "/etc/ssh/sshd_config": "Nonsense 1",
-        "/etc/sudoers": "no such rule",
+        "/etc/sudoers.d/new": "no such rule",
         "/etc/nftables.conf": "nonsense",
         "/etc/fstab": "/dev/nothing /nowhere ext4 defaults 0 2",
     }

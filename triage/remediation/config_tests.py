@@ -35,7 +35,7 @@ _TESTS = {
     r"/etc/samba": ["testparm -s >/dev/null"],
     r"/etc/docker/daemon\.json": ["dockerd --validate"],
     r"/etc/ssh/sshd_config(?:\.d)?": ["sshd -t"],
-    r"/etc/sudoers(?:\.d)?": ["visudo -c"],
+    r"/etc/sudoers(?:\.d)?": ["visudo -c -f /etc/sudoers"],  # without -f, it wants mode 0440 where sudo does not
     r"/etc/nftables\.conf": ["nft -c -f /etc/nftables.conf"],
     r"/etc/fstab": ["findmnt --verify"],
 }
