@@ -179,7 +179,7 @@ def test_commands_get_the_test_too_between_the_change_and_the_reload(own):
 
 def test_a_reload_does_not_pass_for_the_undo_of_steps_that_change_no_file(own):
     change = own.ask("systemctl stop cron.service", RELOAD)
-    assert own.decide().status == "verified"
+    assert own.decide(accept_no_rollback=True).status == "verified"
     with pytest.raises(Conflict, match="cannot be undone"):
         own.driver.propose_undo(change.remediation.id)
     assert own.ask(f"chmod 600 {SHOP_CONF}", RELOAD).remediation.rollback_commands == (RELOAD,)

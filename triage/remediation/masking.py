@@ -10,7 +10,7 @@ from triage.core.lines import LineMatcher
 from triage.core.redaction import MARKER, Redactor
 
 _NUMBERED = re.compile(r"\[REDACTED:([0-9]{1,9})\]")
-_LIKE_A_MARKER = re.compile(r"(?i)\[REDACTED(?::[0-9]*\]?|\])|(?-i:\[REDACTED\b|REDACTED(?::[0-9]+\]?|\]))")  # or its remains
+_LIKE_A_MARKER = re.compile(r"\[?REDACTED(?::[0-9]+\]?|\])|\[REDACTED\b|(?i:\[redacted:[0-9]+\])")  # or a damaged one
 _SHORTEST = 4  # a shorter secret is hidden only where it is known for one
 _DISTINCT = re.compile(r"(?![a-z]{0,11}$|/|[0-9.:]+$).{6,}")  # unlike a word, a path or a number
 _MOST_SOUGHT = 500  # secrets that are looked for in unchanged lines too; each costs a pass over the text
@@ -67,8 +67,9 @@ def hidden_pair(before: str, after: str, redactor: Redactor) -> tuple[str, str]:
             redactor.learn(secret)  # a server that rejects the line may quote it
     old_lines, new_lines = set(old.split("\n")), set(new.split("\n"))
     gone, came = "\n".join(old_lines - new_lines), "\n".join(new_lines - old_lines)
-    bared = {secret for secret in masks.numbers if len(secret) >= _SHORTEST and gone.count(secret) != came.count(secret)}
-    if elsewhere := [secret for secret in distinct | bared if secret in old or secret in new]:
+    bared = {secret for secret in masks.numbers if gone.count(secret) != came.count(secret)}
+    sought = (secret for secret in distinct | bared if len(secret) >= _SHORTEST)
+    if elsewhere := [secret for secret in sought if secret in old or secret in new]:
         old, new = (masks.hide_everywhere(elsewhere, text) for text in (old, new))
     if _NUMBERED.findall(old) == _NUMBERED.findall(new):
         return without_numbers(old), without_numbers(new)
