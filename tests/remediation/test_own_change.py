@@ -215,6 +215,21 @@ def test_work_is_kept_when_the_file_changes_under_the_editor(own, home):
         own.driver.reopen()
 
 
+def test_an_edit_that_is_cut_short_claims_no_check_and_names_the_draft(own, home, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    change = own.ask(edit=APP_CONF, source=replacing("one", "uno"))
+    monkeypatch.setattr(own.driver.transport, "run_write", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        own.decide()
+    own.session.refresh()
+    own.driver.reopen()
+    own.driver.advance()
+    (kept,) = home.glob("backups/.draft-*")
+    assert (change.status, "passes" in change.detail, str(kept) in change.detail) == ("outcome_unknown", False, True)
+
+
 def test_a_second_edit_is_kept_too_and_its_markers_keep_their_numbers(own):
     def editor(name, text):
         assert text.startswith("token = [REDACTED:2]\n")

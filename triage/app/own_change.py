@@ -139,8 +139,7 @@ def _within_limits(content: bytes) -> bytes:
 
 @contextmanager
 def _naming_the_draft(bench: Workbench, steps: Sequence[Step]) -> Iterator[None]:
-    drafts = [bench.vault.draft_file(step.draft) for step in steps if isinstance(step, RewriteStep)]
-    where = "".join(f" Your version is kept in {draft}." for draft in drafts if draft.exists())
+    where = bench.vault.where_drafts_are(steps)
     try:
         yield
     except TriageError as error:

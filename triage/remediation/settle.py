@@ -47,9 +47,6 @@ def settle(
         last = progress.steps_begun[-1]
         stopped = "Danger was reported" if bench.session.state.danger_is_possible else "Triage was stopped"
         why = f"{stopped} after `{last.started.what}`." if last.succeeded else _account_of(last)
-        step = remediation.steps[0]
-        if isinstance(step, RewriteStep) and not progress.steps_begun[0].succeeded:
-            why += f" Your version is kept in {bench.vault.draft_file(step.draft)}."
         return _sweep_and_finish(bench, progress, Status.FAILED, f"{why} No later step ran.")
 
     _note_what_is_there_now(bench, progress)
@@ -111,6 +108,9 @@ def _sweep_and_finish(bench: Workbench, progress: Progress, status: Status, deta
 
 def finish(bench: Workbench, progress: Progress, status: Status, detail: str, resolved: tuple[str, ...] = ()) -> None:
     remediation = progress.remediation
+    if status in (Status.FAILED, Status.OUTCOME_UNKNOWN):
+        not_made = remediation.steps[sum(step.succeeded for step in progress.steps_begun) :]
+        detail += bench.vault.where_drafts_are(not_made)
     events: list[Event] = [
         RemediationSettled(
             remediation_id=remediation.id,
@@ -220,6 +220,8 @@ def _looked_into(bench: Workbench, progress: Progress, unsure: Operation) -> str
         seen = f"The check fails now: {' '.join(problems)}" if problems else "The check passes now."
         if progress.remediation.approved_checks and not problems:
             seen = "The check that needs approval was not run."
+        elif progress.remediation.written_by and not progress.remediation.verify:
+            seen = "It has no check of its own."
     except TargetError:
         seen = "The machine could not be checked."
     return (

@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from triage.core.change import RewriteStep, Touched
+from triage.core.change import RewriteStep, Step, Touched
 from triage.core.errors import FileError, Refused
 from triage.core.events import ProtectionTaken
 from triage.core.files import private_folder, write_whole, writing_whole
@@ -101,6 +101,11 @@ class Vault:
 
     def draft_file(self, name: str) -> Path:
         return self.folder / f".draft-{name}"
+
+    def where_drafts_are(self, steps: Sequence[Step]) -> str:
+        """A sentence to append, or nothing."""
+        drafts = [self.draft_file(step.draft) for step in steps if isinstance(step, RewriteStep)]
+        return "".join(f" Your version is kept in {draft}." for draft in drafts if draft.exists())
 
     def draft(self, step: RewriteStep) -> bytes:
         stored = self.draft_file(step.draft)
