@@ -85,6 +85,7 @@ def test_each_server_accepts_a_sound_file_and_has_a_broken_one_put_back(short_sw
     with ServerLab() as lab, lab.network():
         lab.start(["resolver", "syslog", "certificate", "shop", "haproxy", "fail2ban"])
         configure(lab, 'authorization = "It is the lab"')
+        lab.sh("echo '# of mode 0644, which sudo takes' > /etc/sudoers.d/new")
         results = {}
         for path, nonsense in files.items():
             for line in (";" if "/php/" in path else "#", nonsense):
