@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support.catalog import CATALOG
 from tests.support.changes import card_text
 from tests.support.cli import events_of, statuses, triage_cli
-from tests.support.model import calls, propose
+from tests.support.model import call, calls, propose
 from tests.support.sessions import SHOP_CONF, Driven
 from triage.app import amendment, own_change
 from triage.app.operations import App
@@ -294,6 +294,13 @@ def test_e_amends_a_proposal_which_is_shown_afresh_and_the_model_is_told(model, 
     steps = [event["payload"]["what"] for event in events if event["payload"].get("role") == "step"]
     (told,) = (event["payload"]["text"] for event in events if event["kind"] == "call_answered")
     assert (steps, "amended" in told, "touch /tmp/second" in told) == (["touch /tmp/second"], True, True)
+
+
+def test_a_requested_command_can_be_amended_but_takes_no_undo(model, monkeypatch):
+    model.play(calls(call("request_command", command="frobnicate", purpose="To see")))
+    use_editor(monkeypatch, ("[]", "['frobnicate']"), ("['frobnicate']", "[]"), ("frobnicate", "frobnicate -v"))
+    ran = triage_cli("run", "--mock", "--json", stdin="e\ne\ne\nn\n")
+    assert (statuses(ran.json), "no check and no undo" in ran.stderr) == (["expired", "rejected"], True)
 
 
 def test_enter_is_no_and_fix_takes_up_what_was_turned_down():

@@ -84,8 +84,9 @@ def as_proposed(remediation: Remediation) -> Proposal:
 def prepare_amended(bench: Workbench, original: Remediation, amended: Proposal, by: str) -> Remediation:
     if original.only_looks:
         (step, *others) = amended.steps
-        if others or not isinstance(step, CommandStep) or amended.verify:
-            raise Refused("A requested command stays one command, with no check.")
+        has_undo = amended.rollback_commands or amended.before_restore_commands
+        if others or not isinstance(step, CommandStep) or amended.verify or has_undo:
+            raise Refused("A requested command stays one command, with no check and no undo.")
         prepared = prepare_look(bench, step.command, original.rationale)
     else:
         words = {"rollback_plan": "", "fixes": tuple(original.claims or ())}
