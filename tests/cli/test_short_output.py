@@ -111,3 +111,9 @@ def test_wrapping_fits_80_columns_and_loses_nothing(words):
     assert all(cell_len(line) <= 80 for line in printed.get().splitlines())
     if "`" not in words:
         assert printed.get().count("`triage fix 12`") == words.count("`triage fix 12`")
+
+
+def test_a_change_whose_undo_waits_is_not_offered_another():
+    triage_cli("run", *TYPO, stdin="y\n")
+    waiting = triage_cli("rollback", "last")
+    assert (waiting.status, "To undo" in waiting.text) == (3, False)

@@ -179,8 +179,9 @@ def _show_second_try(screen: Screen, changes: Sequence[ReportedRemediation]) -> 
 
 
 def _show_undos(screen: Screen, changes: Sequence[ReportedRemediation]) -> None:
+    being_undone = {change.undoes for change in changes if change.status is Status.PENDING}
     for change in changes:
-        if change.can_undo and not change.undoes:
+        if change.can_undo and not change.undoes and change.id not in being_undone:
             which = f"  ({one_line(change.title, 32)})" if len(changes) > 1 else ""
             screen.field("To undo", (f"triage rollback {change.id}", "bold"), (which, "dim"), width=_LABEL_WIDTH)
 
