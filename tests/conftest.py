@@ -1,13 +1,12 @@
 import gc
 import os
-import random
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from tests.support import lab as laboratory
-from tests.support.commit import COMMIT
+from tests.support.commit import TURN
 from tests.support.model import API_KEY, MessagesServer
 from tests.support.postgres import Postgres
 from triage.checks.registry import SHELL_CHECKS, checks_for
@@ -82,9 +81,8 @@ def postgres():
 
 @pytest.hookimpl(tryfirst=True)  # before -m looks at the marks
 def pytest_collection_modifyitems(items):
-    turn = random.Random(COMMIT).randrange(3)
     for number, item in enumerate(item for item in items if item.get_closest_marker("sampled")):
-        if os.environ.get("CI") and number % 3 != turn:
+        if os.environ.get("CI") and number % 3 != TURN:
             item.add_marker(pytest.mark.exhaustive)
     for item in items:
         if "lab" in item.fixturenames and not item.get_closest_marker("lab"):

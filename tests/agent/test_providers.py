@@ -52,7 +52,8 @@ def test_a_whole_session_runs_through_each_provider(served, monkeypatch, login, 
     report, provider = ran.json, login.removesuffix("-key")
     assert (ran.status, statuses(report), report["summary"]) == (0, ["verified"], "Mended.")
     assert (report["provider"], report["model"], "proxy_read_timout" in served.results[0]) == (provider, model, True)
-    assert ran.stderr.index(f"{place} at {served.url.removeprefix('http://')}") < ran.stderr.index("  connect")
+    said = " ".join(ran.stderr.split())
+    assert said.index(f"{place} at {served.url.removeprefix('http://')}") < said.index(" sweep ")
     assert served.paths == [VERTEX_PATH if login == "vertex" else "/v1/messages"] * 3
     assert all(holds in headers[header] for headers in served.headers)
     assert (API_KEY in "".join(map(str, served.headers))) == (login == "anthropic")

@@ -72,7 +72,11 @@ def test_a_session_stops_at_its_limit_with_its_findings_and_goes_on_only_under_a
     assert (report.status, report.ending, len(report.findings)) == ("stopped", "spend_limit", 3)
     assert report.usage.estimated_cost_usd == 2 * A_REQUEST
     again = triage_cli("resume", "last")
-    assert (again.status, "raise TRIAGE_SPEND_LIMIT" in again.stdout, len(priced.requests)) == (1, True, 2)
+    assert (again.status, "raise TRIAGE_SPEND_LIMIT" in " ".join(again.stdout.split()), len(priced.requests)) == (
+        1,
+        True,
+        2,
+    )
     monkeypatch.setenv("TRIAGE_SPEND_LIMIT", "1")
     assert resumed(run).summary == "Done."
 

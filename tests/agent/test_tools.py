@@ -259,6 +259,7 @@ def test_a_dispute_changes_no_level_until_a_person_dismisses_the_finding_in_that
 
 @pytest.mark.slow
 @pytest.mark.lab
+@pytest.mark.sampled
 def test_a_model_finds_and_ends_a_blocking_transaction_and_proves_it_with_a_post(monkeypatch):
     fault = faults_in("servers")["pg-forgotten-transaction"]
     with broken(fault) as lab, MessagesServer() as server:

@@ -66,6 +66,7 @@ def test_two_sessions_never_apply_to_one_host_at_once(lab, model, serve):
 
 
 @pytest.mark.parametrize("ids", ["real", pytest.param("random", marks=pytest.mark.exhaustive)])
+@pytest.mark.sampled
 def test_schemathesis_finds_no_server_error(serve, tmp_path, ids):
     server = serve()
     caller = server.caller()

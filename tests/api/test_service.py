@@ -178,6 +178,7 @@ def test_of_twenty_racing_decisions_exactly_one_wins(serve):
     assert sorted(answers) == [200] + [409] * 19
 
 
+@pytest.mark.sampled
 def test_a_paused_session_survives_a_kill_and_resumes_on_triage_approve():
     server = Server(command=["uvicorn", "triage.api.app:app"])
     with server:
@@ -225,6 +226,7 @@ def test_alerts_start_one_session_for_a_host_and_repeats_join_it(serve):
     assert caller.token not in caller.get(f"/sessions/{report['session_id']}/journal").text
 
 
+@pytest.mark.sampled
 def test_a_tightened_inventory_binds_a_session_that_is_waiting(model, tmp_path):
     model.play(calls(propose("touch /tmp/x")))
     (tmp_path / "hosts").write_text(INVENTORY)

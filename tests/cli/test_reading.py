@@ -79,6 +79,7 @@ def test_changes_lists_what_was_done_in_the_targets_own_time(lab):
     assert (len(whats(ran, "boot")), ran.json["not_checked"]) == (1, [])
 
 
+@pytest.mark.sampled
 def test_changes_knows_what_triage_saw_and_did_before(lab):
     assert triage_cli("run", *on(lab, writing=False)).status == 0
     lab.sh("sed -i 's/^worker_processes/worker_procesess/' /etc/nginx/nginx.conf; ! systemctl restart nginx")

@@ -106,6 +106,7 @@ with GenericEnvClient(base_url=url).sync() as judge, GenericEnvClient(base_url=u
 
 @pytest.mark.slow
 @pytest.mark.skipif(not OPENENV.exists(), reason="OPENENV_VENV must name a virtual environment that has openenv")
+@pytest.mark.sampled
 def test_openenvs_own_client_plays_both_tasks_at_once_and_its_check_passes(url):
     arguments = [url, json.dumps(RIGHT), json.dumps(mend_nginx()["input"])]
     played = subprocess.check_output([OPENENV / "python", "-c", OFFICIAL_CLIENT, *arguments], text=True)

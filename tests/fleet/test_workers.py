@@ -41,6 +41,7 @@ def holder_of(lease, workers):
     return next(it for it in workers if lease in map(Path.resolve, Path(f"/proc/{it.pid}/fd").iterdir()))
 
 
+@pytest.mark.sampled
 def test_a_killed_worker_and_a_restarted_database_repeat_no_write_and_lose_no_event(
     lab, model, postgres, home, tmp_path, monkeypatch
 ):

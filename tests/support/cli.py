@@ -71,6 +71,7 @@ def _become_triage(arguments, streams, before):
 def at_terminal(*arguments):
     command = ["-m", "triage", *map(str, arguments)]
     environment = os.environ | {"TERM": "xterm", "NO_COLOR": "1"}
+    environment.pop("COLUMNS", None)  # a parallel worker inherits one, which would overrule the terminal's width
     return pexpect.spawn(sys.executable, command, env=environment, encoding="utf-8", timeout=90, dimensions=(50, 200))
 
 

@@ -103,7 +103,7 @@ def test_a_wrong_password_is_tried_once(secure, monkeypatch):
 def test_the_password_can_be_typed(secure, monkeypatch):
     monkeypatch.delenv("TRIAGE_REDFISH_PASSWORD")
     options = ("--user", "admin", "--fingerprint", secure.fingerprint, "--authorization", "It is a test")
-    terminal = at_terminal("run", "--redfish", secure.url, *options)
+    terminal = at_terminal("run", "--redfish", secure.url, *options, "--verbose")
     terminal.expect("Password for admin")
     terminal.waitnoecho()
     terminal.sendline(PASSWORD)
