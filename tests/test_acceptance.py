@@ -8,7 +8,7 @@ import pytest
 import triage
 from tests.support.cli import events_of, triage_cli
 from tests.support.model import API_KEY, calls, finding, read, says
-from tests.support.sessions import RESTART, SHOP_CONF, driven, mend_nginx
+from tests.support.sessions import RESTART, SHOP_CONF, all_that_is_stored, driven, mend_nginx
 from triage.core.errors import NotAuthorized, UsageError
 from triage.core.models import SshTarget
 from triage.core.operations import RunCommand
@@ -80,7 +80,7 @@ def test_5_the_journal_rebuilds_the_session_and_holds_no_credential(model, home)
         assert Session(it.app.journal, it.session.id).state == it.state
         report = it.app.report(it.session, with_related=True)
         assert triage_cli("report", "last", "--json").json == report.model_dump(mode="json")
-    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    stored = all_that_is_stored(home)
     assert b"db_password = [REDACTED]" in stored
     assert API_KEY.encode() not in stored
     assert b"not-a-real-one" not in stored

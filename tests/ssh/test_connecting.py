@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.cli import at_terminal, finish, on, triage_cli
 from tests.support.lab import run
+from tests.support.sessions import all_that_is_stored
 from triage.core.errors import HostKeyChanged, TargetError, UsageError
 
 pytestmark = [pytest.mark.slow, pytest.mark.sampled]
@@ -174,13 +175,16 @@ def test_a_password_and_a_second_factor(client):
 
 def test_a_typed_password_is_asked_for_again_and_never_kept(lab, home):
     lab.sh("echo ops:letmein99 | chpasswd; rm -r /home/ops/.ssh; echo '# letmein99' >> /etc/os-release")
-    for command in (["run", *on(lab, host="ops@lab")], ["resume", "last", "--message", "And now?"]):
+    for command in (["do", "ops@lab", "touch /tmp/x", *on(lab, writing=False)[2:]], ["rollback", "last"]):
         terminal = at_terminal(*command)
         terminal.expect_exact("Password for ops@lab:")
         terminal.sendline("letmein99")
+        terminal.expect_exact("[y/N]")
+        card = terminal.before
+        terminal.sendline("y")
         status, shown = finish(terminal)
-        assert (status, "letmein99" in shown) == (0, False)
-    assert [path for path in home.rglob("*") if path.is_file() and b"letmein99" in path.read_bytes()] == []
+        assert (status, "letmein99" in card + shown) == (0, False)
+    assert b"letmein99" not in all_that_is_stored(home)
 
 
 def test_a_port_that_does_not_speak_ssh(client):

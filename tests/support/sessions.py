@@ -1,10 +1,11 @@
 """A session, by default on the mock, driven in this process so that a test can look inside."""
 
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from tests.support.model import edit, propose
 from triage.app.operations import App
 from triage.app.settings import load_settings
+from triage.core.journal.store import Journal
 from triage.core.models import MockTarget
 
 SHOP_CONF = "/etc/nginx/conf.d/shop.conf"
@@ -47,3 +48,11 @@ def driven(target=None, authorization=None, **options):
     with app.drive(app.start(target or MockTarget(), authorization, **options)) as driver:
         driver.advance()
         yield Driven(app, driver)
+
+
+def all_that_is_stored(home):
+    """Every file, and every event as text too, since the database holds some deflated."""
+    files = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
+    with closing(Journal(home)) as journal:
+        events = [link.body.encode() for session in journal.session_ids() for link in journal.verified(session)]
+    return b"".join([*files, *events])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tests.support.bmc import ROOT, Bmc, emulator
 from tests.support.cli import at_terminal, finish, statuses, triage_cli
 from tests.support.model import calls, propose, read
+from tests.support.sessions import all_that_is_stored
 from triage.core.errors import Refused
 from triage.core.gate.redfish import RedfishGate, parse_change
 from triage.transports.redfish import RedfishTransport
@@ -88,7 +89,7 @@ def test_a_pinned_certificate_is_accepted_and_the_password_is_never_kept(secure,
     secure.change({f"{SYSTEM} Model": f"a {PASSWORD} b {secure.login.split()[1]}"})  # a BMC that echoes it
     ran = run(secure, "--user", "admin", "--fingerprint", bytes.fromhex(secure.fingerprint).hex(":").upper())
     assert (ran.status, ran.json["outcome"]) == (0, "self_care")
-    kept = b"".join(it.read_bytes() for it in home.rglob("*") if it.is_file())
+    kept = all_that_is_stored(home)
     kept += (ran.text + triage_cli("journal", "export", "last").stdout).encode()
     assert (b"SYS-1" in kept, b"tr0ub" in kept, secure.login.split()[1].encode() in kept) == (True, False, False)
 
