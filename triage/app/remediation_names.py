@@ -117,7 +117,7 @@ def _last_change(records: Records) -> Meant:
         session = opened(session_id)
         progress = session.state.remediations[spent.remediation_id]
         is_under_way = progress is session.state.unsettled
-        if _is_a_change(progress) and (progress.steps_begun or is_under_way):
+        if progress.remediation.is_a_change and (progress.steps_begun or is_under_way):
             return Meant(session, progress, f"The last change is {_described(progress)}")
     raise UsageError("The journal holds no change yet, so there is no `last`. Advice and dry runs change nothing.")
 
@@ -171,7 +171,7 @@ def _after(records: Records, earlier: _Successor) -> Iterator[_Successor]:
 def _taken_from(records: Records, advice_id: str, amended: bool) -> Iterator[_Successor]:
     for session in _takers(records, advice_id):
         for progress in session.state.remediations.values():
-            if _is_a_change(progress) and not progress.remediation.amends:
+            if progress.remediation.is_a_change and not progress.remediation.amends:
                 yield (change := _Successor(session, progress, amended))
                 yield from _after(records, change)
 
@@ -192,14 +192,6 @@ def _how_it_was_dealt_with(records: Records, advice: Progress) -> str:
     if latest and latest.state.status == "completed" and not (latest.state.remediations or latest.state.dangers):
         return f"led to no proposal in session {latest.id}"
     return ""
-
-
-def _is_a_change(progress: Progress) -> bool:
-    """Not an undo, the discarding of a snapshot, or a requested command."""
-    remediation = progress.remediation
-    return not (
-        remediation.undoes or remediation.only_looks or any(step.kind == "discard" for step in remediation.steps)
-    )
 
 
 def _worst_rank(advice: Progress, state: State) -> int:

@@ -187,6 +187,11 @@ class Remediation(Rationale):
         return not self.undoes and all(isinstance(step, CommandStep | EditStep) for step in self.steps)
 
     @property
+    def is_a_change(self) -> bool:
+        """Not an undo, the discarding of a snapshot, or a requested command."""
+        return self.can_be_amended and not self.only_looks
+
+    @property
     def risk(self) -> str:
         """What the second confirmation is about."""
         protection = self.protection

@@ -70,7 +70,7 @@ class Progress:
     def can_be_taken_up(self) -> bool:
         """By `triage fix`: it is advice, it never ran, or it is a person's own and was taken back."""
         remediation = self.remediation
-        if remediation.only_looks or not remediation.can_be_amended:
+        if not remediation.is_a_change:
             return False
         taken_back = self.status is Status.ROLLED_BACK and bool(remediation.written_by)
         return taken_back or self.status in (Status.ADVISED, Status.REJECTED, Status.EXPIRED)

@@ -1,6 +1,5 @@
 """A change that a person wrote: with `triage do`, with `triage edit`, or by amending a proposal."""
 
-import hashlib
 import posixpath
 import shlex
 from collections.abc import Sequence
@@ -38,8 +37,8 @@ def open_file(bench: Workbench, path: str) -> bytes | None:
 
 def rewrite(bench: Workbench, path: str, before: bytes | None, after: bytes) -> RewriteStep:
     old, new = changed_lines(*hidden_pair(as_text(before), as_text(after), bench.reader.redactor))
-    draft, checksum = bench.vault.keep_draft(after), hashlib.sha256(after).hexdigest()
-    return RewriteStep(path=path, old=old, new=new, base=hash_of(before), draft=draft, sha256=checksum)
+    draft = bench.vault.keep_draft(after)
+    return RewriteStep(path=path, old=old, new=new, base=hash_of(before), draft=draft, sha256=hash_of(after))
 
 
 def title_of(steps: Steps) -> str:

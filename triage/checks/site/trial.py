@@ -18,6 +18,7 @@ from triage.checks.facts.sockets import listeners
 from triage.checks.facts.units import parse_properties
 from triage.checks.site.entry import SiteCheck
 from triage.core.expectation import affirms
+from triage.core.gate.verdict import for_a_person
 from triage.core.models import Evidence
 from triage.core.reader import Reader
 from triage.core.redaction import Redactor
@@ -75,9 +76,7 @@ def shown(check: SiteCheck) -> str:
 
 def _not_made(output: Output, package: str = "") -> NotMade:
     if output.refused:
-        # The gate also tells a model which of its tools to use.
-        reasons = (part for part in re.split(r"(?<=\.) ", output.refusal) if "propose_remediation" not in part)
-        return NotMade(f"The gate refused it: {' '.join(reasons)}")
+        return NotMade(f"The gate refused it: {for_a_person(output.refusal)}")
     return NotMade(output.why_unanswered(package))
 
 

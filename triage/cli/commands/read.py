@@ -1,6 +1,5 @@
 """`triage read` and `triage changes`."""
 
-import re
 import shlex
 from typing import TYPE_CHECKING, Annotated
 
@@ -85,11 +84,10 @@ def read(
 
 def _show_read(answer: "Read") -> None:
     from triage.cli.screen import Screen, print_text
+    from triage.core.gate.verdict import for_a_person
 
     if answer.refusal:
-        # The gate also tells a model which of its tools to use.
-        reasons = [part for part in re.split(r"(?<=\.) ", answer.refusal) if "propose_remediation" not in part]
-        why = " ".join(reasons) or "It is not a read."
+        why = for_a_person(answer.refusal) or "It is not a read."
         raise TriageError(f"Refused, and nothing ran. {why} `triage catalog` lists what may be read.")
     print_text(answer.stdout)
     print_text(answer.stderr, stderr=True)

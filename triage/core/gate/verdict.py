@@ -1,5 +1,6 @@
 """What the gate says about a command."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -47,3 +48,8 @@ class Objection(Exception):
         super().__init__(f"`{word if len(word) <= 80 else word[:77] + '...'}` {why}")
         self.word = word
         self.classification = classification
+
+
+def for_a_person(refusal: str) -> str:
+    """Without the sentences that tell a model which of its tools to use."""
+    return " ".join(sentence for sentence in re.split(r"(?<=\.) ", refusal) if "propose_remediation" not in sentence)
