@@ -34,7 +34,6 @@ eval-lab: $(READY)
 	@$(BIN)/python -m tests.support.eval_lab $(ARGS)
 
 bench: $(READY)
-	$(BIN)/pip install -q -c constraints.txt ansible-core
 	$(BIN)/python -m benchmarks
 
 # Debian ships Python without ensurepip, so the second line lets any pip do the installing.

@@ -97,7 +97,8 @@ class SshTarget(BaseTarget):
     ssh_config: str | None = None
     sudo: bool | None = None  # None leaves it to the settings; a session always has True or False
     label: str = ""  # its name in an inventory
-    ssh_arguments: tuple[str, ...] = ()  # from an inventory, for `ssh -G`
+    ssh_arguments: tuple[str, ...] = ()  # from an inventory: only options, each flag followed by its value
+    become_method: Literal["sudo", "doas"] | None = None  # from an inventory; None takes whichever is installed
 
     @classmethod
     def at(cls, address: str) -> "SshTarget":
