@@ -10,15 +10,16 @@ from triage.core.evidence import ending_of
 from triage.core.gate.queries import abridged
 from triage.core.models import Evidence
 from triage.core.redaction import MARKER
+from triage.core.regex import Regex
 from triage.core.text import one_line, plural, size_in_words
 
 T = TypeVar("T", covariant=True)
 
 SWEEP_CAP = 8 * 2**20  # bytes kept of one read
 _LONGEST_QUOTE = 400
-_CUT_MARK = re.compile(r"^\[\.\.\. [\d,]+ bytes cut \.\.\.\]\n", re.MULTILINE)
-_NOT_FOUND = re.compile(r"^\S*sh: .*: (command )?not found$", re.MULTILINE)
-_DENIED = re.compile(
+_CUT_MARK = Regex(r"^\[\.\.\. [\d,]+ bytes cut \.\.\.\]\n", re.MULTILINE)
+_NOT_FOUND = Regex(r"^\S*sh: .*: (command )?not found$", re.MULTILINE)
+_DENIED = Regex(
     r"permission denied|operation not permitted|must be (run as )?root|superuser|insufficient permissions"
     r"|not seeing messages from other users|requires? root|access denied",
     re.IGNORECASE,

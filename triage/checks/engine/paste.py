@@ -3,25 +3,27 @@
 import re
 import textwrap
 
-_TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)?|\([A-Z0-9])|[\0\ufeff]")
-_PROMPT = re.compile(
+from triage.core.regex import Regex
+
+_TERMINAL_CODES = Regex(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)?|\([A-Z0-9])|[\0\ufeff]")
+_PROMPT = Regex(
     r"(?:\([\w.-]+\) |\[[\d:]{5,8}\] ?)?"
     r"(?:\[[\w.-]+@[^\]\n]{1,200}\] ?[#$]|[\w.-]+@[\w.-]+[: ][^#$%>\n]{0,200}[#$%>]"
     r"|(?:[\w.-]+:)?[~/][^\s#$]{0,200} ?[#$\u276f]|(?:ba|z)?sh-[0-9.]+[#$]|[$%\u276f]|(?P<bare>#)(?! ?[0-9]))"
     r"(?: +(?P<command>.*))?"
 )
 # A bare # is root's prompt, or begins a comment in a pasted file.
-_PRINTS_A_TABLE = re.compile(r"(?:cat|e?grep|head|tail|less|findmnt) .*[/-]")
-_TYPED = re.compile(r"(?:\./)?[a-zA-Z][\w.+-]*+(?: ++\S++){0,4}(?:$| ++(?:--?[a-zA-Z]|\|))")
-_HEADING = re.compile(r"CPU|[A-Z][a-z]++")  # as in Redis's INFO
-_TABLE_ENTRY = re.compile(r"\s*+(?:(?:PART)?(?:UUID|LABEL)=|\S++\s++(?:/\S*+|none|swap)\s|/dev/\S++\s++(?!on |\d))")
-_WRAPPED_PERCENTAGE = re.compile(r"(?:\d|[Uu]se)\n% ++(?:/|Mounted)")  # that % is no prompt
-_QUOTING = re.compile(r"^>(?: ?>)*")
+_PRINTS_A_TABLE = Regex(r"(?:cat|e?grep|head|tail|less|findmnt) .*[/-]")
+_TYPED = Regex(r"(?:\./)?[a-zA-Z][\w.+-]*+(?: ++\S++){0,4}(?:$| ++(?:--?[a-zA-Z]|\|))")
+_HEADING = Regex(r"CPU|[A-Z][a-z]++")  # as in Redis's INFO
+_TABLE_ENTRY = Regex(r"\s*+(?:(?:PART)?(?:UUID|LABEL)=|\S++\s++(?:/\S*+|none|swap)\s|/dev/\S++\s++(?!on |\d))")
+_WRAPPED_PERCENTAGE = Regex(r"(?:\d|[Uu]se)\n% ++(?:/|Mounted)")  # that % is no prompt
+_QUOTING = Regex(r"^>(?: ?>)*")
 # Forums show these as bold or as code. Underscores and single stars are left: output is full of them.
-_EMPHASIS = re.compile(r"(?<![*/])(\*{2,3})(?P<text>[^\s*](?:[^*\n]{0,400}[^\s*])?)\1(?![*/])")
-_CODE_SPAN = re.compile(r"^(?P<indent> *+)`(?P<text>[^`\n]++)` *+$", re.MULTILINE)
-_MARKUP = re.compile(r"</?(?:pre|code|b|strong)>|\[/?(?:code|CODE|[bB])\]|(?<=\w)\\(?=_\w)")
-_WRAPPING = re.compile(r"^(?:(?:sudo|doas|busybox|env|\w+=\S*) +)*(?:/\S*/)?")
+_EMPHASIS = Regex(r"(?<![*/])(\*{2,3})(?P<text>[^\s*](?:[^*\n]{0,400}[^\s*])?)\1(?![*/])")
+_CODE_SPAN = Regex(r"^(?P<indent> *+)`(?P<text>[^`\n]++)` *+$", re.MULTILINE)
+_MARKUP = Regex(r"</?(?:pre|code|b|strong)>|\[/?(?:code|CODE|[bB])\]|(?<=\w)\\(?=_\w)")
+_WRAPPING = Regex(r"^(?:(?:sudo|doas|busybox|env|\w+=\S*) +)*(?:/\S*/)?")
 
 
 def unwrapped(command: str) -> str:

@@ -1,7 +1,6 @@
 """Runs checks against a machine, and journals what their rules conclude."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -19,13 +18,14 @@ from triage.core.events import Assessed, Event, FindingDropped, Read
 from triage.core.evidence import Quotable
 from triage.core.models import Finding, Gap, Identity, Level
 from triage.core.reader import Probe, Reader
+from triage.core.regex import Regex
 from triage.core.state import State
 from triage.core.text import one_line
 
 BROKE = "the check broke"
 UNPROVEN = "a rule fired"
 _MOST_ROUNDS = 300
-_NOT_A_CHECK = re.compile(r"/triage/checks/(?:engine/|plugins\.py)|/pydantic/|/lib/python[\d.]+/(?!\w+-packages/)|^<")
+_NOT_A_CHECK = Regex(r"/triage/checks/(?:engine/|plugins\.py)|/pydantic/|/lib/python[\d.]+/(?!\w+-packages/)|^<")
 
 
 def sweep(

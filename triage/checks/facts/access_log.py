@@ -2,24 +2,25 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from triage.checks.facts.log import Line, Log
 from triage.checks.facts.log_levels import STATUS, URL, Fields, field, fields_in
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_COMMON = re.compile(r'"(?P<method>[A-Z]{3,8}) (?P<url>\S++) HTTP/[\d.]++" (?P<status>\d{3})\b(?P<rest>.*)')
-_HAPROXY = re.compile(
+_COMMON = Regex(r'"(?P<method>[A-Z]{3,8}) (?P<url>\S++) HTTP/[\d.]++" (?P<status>\d{3})\b(?P<rest>.*)')
+_HAPROXY = Regex(
     r'(?:-?\d++/){4}\+?(?P<milliseconds>\d{1,9}) (?P<status>\d{3}) [^"]*+"(?P<method>[A-Z]{3,8}) (?P<url>[^\s"]++)'
 )
-_NAMED_TIME = re.compile(r'(?:^| )(?:rt|request_time|duration)=(?:"|)(\d{1,6}\.\d{1,6})')
-_BARE_TIME = re.compile(r" (?:(\d{1,6}\.\d{1,6})|(\d{1,12}))(?= |$)")
+_NAMED_TIME = Regex(r'(?:^| )(?:rt|request_time|duration)=(?:"|)(\d{1,6}\.\d{1,6})')
+_BARE_TIME = Regex(r" (?:(\d{1,6}\.\d{1,6})|(\d{1,12}))(?= |$)")
 _UNITS_BY_FIELDS = {"request_time duration": 1, "duration_ms responseTime response_time_ms": 1e-3, "Duration": 1e-9}
-_ID = re.compile(r"(?<=/)(?:\d++|(?=[a-f-]*\d)[\da-f-]{12,}+)(?=/|$)")
+_ID = Regex(r"(?<=/)(?:\d++|(?=[a-f-]*\d)[\da-f-]{12,}+)(?=/|$)")
 _LONGEST_PATH = 120
 
 
-@dataclass(frozen=True)
+@value_class
 class Request:
     method: str
     path: str  # with # for each id in it

@@ -1,8 +1,8 @@
 """A size or a count, as tools print one."""
 
-import re
+from triage.core.regex import Regex
 
-_AMOUNT = re.compile(r"(\d{1,20}(?:[.,]\d+)?)([KkMGTPE]?)i?B?")
+_AMOUNT = Regex(r"(\d{1,20}(?:[.,]\d+)?)([KkMGTPE]?)i?B?")
 
 
 def amount_in(word: str, kilo: int = 1024) -> float:

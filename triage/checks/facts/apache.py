@@ -11,10 +11,11 @@ from triage.checks.facts.log import Line as LogLine
 from triage.checks.facts.log_lines import parse_log
 from triage.checks.facts.log_stamps import target_time
 from triage.checks.facts.paths import is_plain
+from triage.core.regex import Regex
 
 _MAINS = "/etc/apache2/apache2.conf", "/etc/httpd/conf/httpd.conf", "/etc/apache2/httpd.conf"
 _BESIDE = "ports.conf", "mods-enabled/*.load", "mods-enabled/*.conf", "conf-enabled/*.conf", "sites-enabled/*.conf"
-_WORD = re.compile(r'"((?>(?:[^"\\]|\\.)*))"|(\S++)')
+_WORD = Regex(r'"((?>(?:[^"\\]|\\.)*))"|(\S++)')
 # What Debian's envvars sets. That file may hold secrets too, so it is not read.
 _ENVIRONMENT = {"APACHE_LOG_DIR": "/var/log/apache2", "APACHE_RUN_DIR": "/var/run/apache2"}
 _BUILT_IN = {"core", "so", "watchdog", "http", "log_config", "logio", "version", "unixd"}

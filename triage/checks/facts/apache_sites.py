@@ -17,9 +17,10 @@ from triage.checks.facts.sites import (
     is_matched,
     patience_in,
 )
+from triage.core.regex import Regex
 
-_PLACE = re.compile(rf"(?:(?P<host>\*|{HOST}):)?(?P<port>\d{{1,5}})")
-_TARGET = re.compile(r"(?:proxy:)?(?:(?P<socket>unix:[^|]++)\|)?(?P<scheme>\w++)://(?P<place>[^/$]*+)(?P<path>.*)")
+_PLACE = Regex(rf"(?:(?P<host>\*|{HOST}):)?(?P<port>\d{{1,5}})")
+_TARGET = Regex(r"(?:proxy:)?(?:(?P<socket>unix:[^|]++)\|)?(?P<scheme>\w++)://(?P<place>[^/$]*+)(?P<path>.*)")
 _PASSES = "proxypass", "proxypassmatch", "sethandler"
 _SECTIONS = "location", "locationmatch", "filesmatch", "files", "directory", "if"
 _PROTOCOLS = {"fcgi": "fastcgi"}

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Case, Reading, together, unless_incomplete
 from triage.checks.facts.complaints import Application, applications
@@ -15,19 +14,21 @@ from triage.checks.facts.supervisor import Section, section_of
 from triage.checks.facts.texts import Text, text_of
 from triage.checks.facts.units import show
 from triage.core.gate.secret_paths import is_secret
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _BESIDE_THE_CODE = """
     .env config.php wp-config.php settings.php db.php database.php config.inc.php LocalSettings.php configuration.php
     config/config.php config/database.php config/database.yml settings.py config.py local_settings.py gunicorn.conf.py
     config.json config.yml config.yaml config.toml config.ini settings.ini app.ini app.conf application.properties
 """
-_SETTINGS_FILE = re.compile(r".*\.(?:json|ya?ml|toml|ini|conf|cfg|env|properties)|/etc/default/.*")
-_LIBRARY = re.compile(r"/usr/(?:local/)?(?:lib|s?bin|share/php)|-packages/|/node_modules/|/vendor/")
+_SETTINGS_FILE = Regex(r".*\.(?:json|ya?ml|toml|ini|conf|cfg|env|properties)|/etc/default/.*")
+_LIBRARY = Regex(r"/usr/(?:local/)?(?:lib|s?bin|share/php)|-packages/|/node_modules/|/vendor/")
 _LARGEST = 256 * 1024
 _MOST_FOLDERS = 12  # the latest error's come first
 
 
-@dataclass(frozen=True)
+@value_class
 class Settings:
     files: dict[str, File]
     texts: Sequence[Text]

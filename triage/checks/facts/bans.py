@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from triage.checks.engine import Output, Reading, command, lines_of, read, read_all
@@ -10,13 +9,15 @@ from triage.checks.facts.addresses import address_of
 from triage.checks.facts.rulesets import IPTABLES, Chains, Filter, parse_rulesets
 from triage.checks.facts.services import running
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _ABOUT = "banned addresses"
-_JAIL = re.compile(r"\{'([^']++)': \[([^\]]*+)\]\}")
-_IPSET = re.compile(r"(?<!! )--match-set (\S++) src")
+_JAIL = Regex(r"\{'([^']++)': \[([^\]]*+)\]\}")
+_IPSET = Regex(r"(?<!! )--match-set (\S++) src")
 
 
-@dataclass(frozen=True)
+@value_class
 class Ban:
     network: IPv4Network | IPv6Network
     keeper: str  # in words

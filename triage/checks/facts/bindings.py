@@ -2,13 +2,13 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Reading, together
 from triage.checks.facts.files import stat_globs
 from triage.checks.facts.services import Service
 from triage.checks.facts.texts import Place, Text, last_match, text_of
 from triage.core.gate.secret_paths import is_secret
+from triage.core.values import value_class
 
 ADDRESSES = {"postgres": "listen_addresses", "mysql": "bind-address", "redis": "bind"}
 _SOCKETS = {"postgres": "unix_socket_directories", "mysql": "socket", "redis": "unixsocket"}
@@ -18,7 +18,7 @@ _FILES = {
 }
 
 
-@dataclass(frozen=True)
+@value_class
 class Bindings:
     software: str
     files: list[Text]  # a later one wins

@@ -10,19 +10,21 @@ from triage.checks.engine import Output, Reading, gather, lines_of, read
 from triage.checks.facts.files import in_container
 from triage.checks.facts.mdstat import Array, software_arrays
 from triage.checks.facts.mounts import Mount, mount_table
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-VIRTUAL = re.compile(
+VIRTUAL = Regex(
     r"(?i)qemu|vmware|vbox|virtual ?(?:disk|hd)|virtio|\bmsft\b|\bxen|persistentdisk|nvme_card|elastic block store"
     r"|ec2 nvme|^(?:do|hc|scw|linode) |blockvolume|nutanix|bhyve|lio-org|/dev/x?vd[a-z]"
 )
 _LSBLK = "lsblk -P -o NAME,KNAME,PKNAME,TYPE,SIZE,TRAN,VENDOR,MODEL,SERIAL"
-_COLUMN = re.compile(r'([A-Z]++)="([^"]*+)" *+')
-_DRIVE = re.compile(r"((?:sd|vd|xvd|hd)[a-z]{1,3})\d*|(nvme\d+)(?:c\d+)?(?:n\d+(?:p\d+)?)?|(mmcblk\d+)(?:p\d+)?")
+_COLUMN = Regex(r'([A-Z]++)="([^"]*+)" *+')
+_DRIVE = Regex(r"((?:sd|vd|xvd|hd)[a-z]{1,3})\d*|(nvme\d+)(?:c\d+)?(?:n\d+(?:p\d+)?)?|(mmcblk\d+)(?:p\d+)?")
 
 Row = defaultdict[str, str]  # by lsblk's names for its columns
 
 
-@dataclass(frozen=True)
+@value_class
 class Drive:
     device: str
     model: str = ""

@@ -1,16 +1,17 @@
 """What blkid knows of each block device: its type, UUID and label."""
 
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Output
 from triage.checks.facts.mounts import Mount
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_TAG = re.compile(r"((?:PART)?(?:UUID|LABEL))=(.+)|/dev/disk/by-((?:part)?(?:uuid|label))/(.+)")
+_TAG = Regex(r"((?:PART)?(?:UUID|LABEL))=(.+)|/dev/disk/by-((?:part)?(?:uuid|label))/(.+)")
 
 
-@dataclass(frozen=True)
+@value_class
 class Device:
     name: str
     type: str
@@ -18,7 +19,7 @@ class Device:
     evidence: tuple[Evidence, ...]
 
 
-@dataclass(frozen=True)
+@value_class
 class Devices:
     all: list[Device]
     by_name: dict[str, Device]  # by its path, and by each of its tags

@@ -8,10 +8,11 @@ from triage.checks.engine import Reading
 from triage.checks.facts.kernels import version_order
 from triage.checks.facts.texts import Excerpts, grep_globs
 from triage.core.models import Evidence
+from triage.core.regex import Regex
 
 _FILES = "/boot/grub*/grub.cfg /boot/loader/entries/*.conf /boot/efi/loader/entries/*.conf /efi/loader/entries/*.conf"
 _LINES = r"^[[:space:]]*(### BEGIN|menuentry|linux|initrd|options)"
-_LINE = re.compile(r"\s*(linux|initrd|options)(?:16|efi)?\s+(\S.*)")
+_LINE = Regex(r"\s*(linux|initrd|options)(?:16|efi)?\s+(\S.*)")
 
 
 @dataclass

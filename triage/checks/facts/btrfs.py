@@ -1,15 +1,16 @@
 """What the btrfs tool says of a filesystem's devices, space and last scrub."""
 
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Output, lines_of
 from triage.checks.facts.amounts import amount_in
 from triage.checks.facts.json_text import rows_in
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_COUNTER = re.compile(r"\[(?:/dev/)?(?P<device>[^\]]++)\]\.(?P<kind>\w+?)(?:_io)?_errs\s++(?P<count>\d{1,20})")
+_COUNTER = Regex(r"\[(?:/dev/)?(?P<device>[^\]]++)\]\.(?P<kind>\w+?)(?:_io)?_errs\s++(?P<count>\d{1,20})")
 _SIZE = r"\d{1,18}(?>(?:\.\d++[KkMGTP]?i?B)?)(?![^\s,])"
-_USAGE_ROW = re.compile(
+_USAGE_ROW = Regex(
     rf"(?P<label>Device \w++|Global reserve):\s++(?P<size>{_SIZE}).*"
     rf"|(?:Data\+)?Metadata,\w++: Size:(?P<metadata>{_SIZE}), Used:(?P<used>{_SIZE}).*"
     r"|devid ++\d++ size \S++ used \S++ path (?:\S++|.*MISSING)"
@@ -17,13 +18,13 @@ _USAGE_ROW = re.compile(
 _REST_OF_A_FIGURE = r"^[\d.]*+(?:[KMGTP]?i?B)?$"
 
 
-@dataclass(frozen=True)
+@value_class
 class Figure:
     value: float
     line: str
 
 
-@dataclass(frozen=True)
+@value_class
 class Usage:
     """Sizes are in bytes, by their labels. The chunks for metadata are `Metadata size` and `Metadata used`."""
 

@@ -1,16 +1,16 @@
 """TLS certificates, in a file or as a port serves them. Keys are never read."""
 
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from triage.checks.engine import Output, Reading, command, read
 from triage.core.models import Evidence
+from triage.core.values import value_class
 
 _FIELDS = "-noout -subject -issuer -dates -serial -pubkey"
 
 
-@dataclass(frozen=True)
+@value_class
 class Certificate:
     subject: str
     issuer: str
@@ -29,7 +29,7 @@ class Certificate:
         return self.issuer == self.subject
 
 
-@dataclass(frozen=True)
+@value_class
 class Chain:
     length: int
     code: int  # OpenSSL's; 0 if it verifies

@@ -1,18 +1,19 @@
 """What timedatectl, chronyc and ntpq say about the clock."""
 
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Output, lines_of
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 SYNCHRONISED = r"^ *+(?:System clock synchronized: |NTP synchronized: |NTPSynchronized=)(yes|no)\b"
 SOURCES = r"^(?:MS Name/IP address| *+remote ++refid ++st ).*"
 _SERVICE = r"^ *+(?:NTP service: |NTP enabled: |Network time on: |systemd-timesyncd.service active: |NTP=)(\S+)"
-_SOURCE_ROW = re.compile(r".{0,200}(?:\+/- *+\d++\w++|(?: ++[-+]?[\d.]++\w{0,2}){4})")
+_SOURCE_ROW = Regex(r".{0,200}(?:\+/- *+\d++\w++|(?: ++[-+]?[\d.]++\w{0,2}){4})")
 
 
-@dataclass(frozen=True)
+@value_class
 class Clock:
     synchronised: bool
     evidence: tuple[Evidence, ...]

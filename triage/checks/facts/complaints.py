@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import repeat
 
 from triage.checks.engine import Case, Reading, together
@@ -14,20 +13,22 @@ from triage.checks.facts.service_logs import logs_of
 from triage.checks.facts.services import Service, services
 from triage.checks.facts.starts import with_exact_age
 from triage.core.models import Evidence
+from triage.core.regex import Regex
 from triage.core.text import one_line
+from triage.core.values import value_class
 
 _WITH_A_SYMPTOM = 2 * 3600
 _WITHOUT = 300
 _REPEATS = 3  # without a symptom, fewer are often harmless
 _FRONTS = ("nginx", "apache")
-_RELOADED = re.compile(r"NOTICE: ready to handle connections|\[INFO\] Handling signal: hup")
-_FROM_PHP = re.compile(r"(?:WARNING: )?\[pool [^\]]++\] |PHP (?:Warning|Fatal error|Parse error): ")
-_END_OF_PHP = re.compile(r'" while reading |, referer: ')
-_FAILED_GET = re.compile(r'request: "GET (/[\w./-]*+)[ ?].*, host: "([\w.-]++)')
-_UPSTREAM = re.compile(r'upstream: "fastcgi://(?:unix:)?([^"]*?):?"')
+_RELOADED = Regex(r"NOTICE: ready to handle connections|\[INFO\] Handling signal: hup")
+_FROM_PHP = Regex(r"(?:WARNING: )?\[pool [^\]]++\] |PHP (?:Warning|Fatal error|Parse error): ")
+_END_OF_PHP = Regex(r'" while reading |, referer: ')
+_FAILED_GET = Regex(r'request: "GET (/[\w./-]*+)[ ?].*, host: "([\w.-]++)')
+_UPSTREAM = Regex(r'upstream: "fastcgi://(?:unix:)?([^"]*?):?"')
 
 
-@dataclass(frozen=True)
+@value_class
 class Complaint:
     words: str
     whole: str  # with its trace
@@ -39,7 +40,7 @@ class Complaint:
     is_warning: bool = False
 
 
-@dataclass(frozen=True)
+@value_class
 class Application:
     service: Service
     loaded: float = 0  # seconds since it last read its settings

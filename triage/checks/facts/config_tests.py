@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 
 from triage.checks.engine import Output, lines_of
@@ -11,20 +10,20 @@ from triage.checks.facts.log import Line
 from triage.checks.facts.paths import is_plain
 from triage.checks.facts.servers import Server, server_named
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 TESTS = {"nginx": "nginx -t", "sshd": "sshd -t", "apache": "apachectl -t"}  # those that are run on every machine
 NGINX_COMPLAINT = r"\[emerg\] (?:\d++#\d++: )?(.*)"
-_NGINX_PLACE = re.compile(r"(?P<message>.*) in (?P<path>/.*):(?P<number>[0-9]{1,9})")
-_KEY_MISMATCH = re.compile(
-    r'SSL_CTX_use_PrivateKey\w*\("([^"]+)"\) failed.*(?:key values mismatch|different key types)'
-)
-_SSHD_LINE = re.compile(r"(/[^:]+?):? line (\d{1,9}): (?!Deprecated|Unsupported option)(.*)")
-_SSHD_FATAL = re.compile(r"no hostkeys available|Bad SSH2|must be owned by root")
-_OPEN_KEY = re.compile(r"Permissions \d+ for '(/[\w./-]+)' are too open")
+_NGINX_PLACE = Regex(r"(?P<message>.*) in (?P<path>/.*):(?P<number>[0-9]{1,9})")
+_KEY_MISMATCH = Regex(r'SSL_CTX_use_PrivateKey\w*\("([^"]+)"\) failed.*(?:key values mismatch|different key types)')
+_SSHD_LINE = Regex(r"(/[^:]+?):? line (\d{1,9}): (?!Deprecated|Unsupported option)(.*)")
+_SSHD_FATAL = Regex(r"no hostkeys available|Bad SSH2|must be owned by root")
+_OPEN_KEY = Regex(r"Permissions \d+ for '(/[\w./-]+)' are too open")
 _LONGEST_LINE = 1000
 
 
-@dataclass(frozen=True)
+@value_class
 class Complaint:
     message: str
     evidence: tuple[Evidence, ...]

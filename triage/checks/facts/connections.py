@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, once, read
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_TCP = re.compile(r"tcp ++([\w-]++) ++\d++ ++\d++ ++\S+:(\d{1,5}) ++(\S+):(\d{1,5})(?!\S)")
-_UNIX = re.compile(r"u_str ++([\w-]++) ++\d++ ++\d++ ++(\S++) (\d++) ++\S++ (\d++)(?!\S)")
+_TCP = Regex(r"tcp ++([\w-]++) ++\d++ ++\d++ ++\S+:(\d{1,5}) ++(\S+):(\d{1,5})(?!\S)")
+_UNIX = Regex(r"u_str ++([\w-]++) ++\d++ ++\d++ ++(\S++) (\d++) ++\S++ (\d++)(?!\S)")
 
 
-@dataclass(frozen=True)
+@value_class
 class Connection:
     state: str  # ESTAB, SYN-SENT, CLOSE-WAIT and so on
     local_port: int  # 0 for a unix socket

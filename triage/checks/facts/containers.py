@@ -3,23 +3,25 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from triage.checks.engine import Fact, Output, Reading, command, lines_of, read
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_NAME = re.compile(r"\w[\w.-]*+")
-_STATUS = re.compile(r"Up |(?:Exited|Restarting) \(-?\d{1,3}\)|Created|Dead|Remov|Stopp|Paused|Initiali[sz]ed")
+_NAME = Regex(r"\w[\w.-]*+")
+_STATUS = Regex(r"Up |(?:Exited|Restarting) \(-?\d{1,3}\)|Created|Dead|Remov|Stopp|Paused|Initiali[sz]ed")
 _DETAILS = (
     '{"State":{{json .State}},"RestartCount":{{.RestartCount}},"Memory":{{.HostConfig.Memory}},'
     '"Policy":{{json .HostConfig.RestartPolicy.Name}},"Ports":{{json .HostConfig.PortBindings}},'
     '"Mounts":{{json .Mounts}} }'
 )
-_MOMENT = re.compile(r"2\d{3}-[\dT:.Z+-]++")
-_USAGE_ROW = re.compile(r"(Images|Containers|Local Volumes|Build Cache) .* -?([\d.e+]++)([kKMGT]?)B(?: \(-?\d+%\))?")
+_MOMENT = Regex(r"2\d{3}-[\dT:.Z+-]++")
+_USAGE_ROW = Regex(r"(Images|Containers|Local Volumes|Build Cache) .* -?([\d.e+]++)([kKMGT]?)B(?: \(-?\d+%\))?")
 
 
-@dataclass(frozen=True)
+@value_class
 class Container:
     name: str
     status: str
@@ -58,7 +60,7 @@ class Container:
         return self.name.lower() in (word.rstrip(".") for word in re.findall(r"[\w.-]++", symptom.lower()))
 
 
-@dataclass(frozen=True)
+@value_class
 class Details:
     """From `inspect`. The defaults stand for a container of which nothing more is known."""
 

@@ -2,24 +2,25 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
 
 from triage.checks.facts.paths import BACKUP
 from triage.checks.facts.texts import Text
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 DEBIANS_CRON, OTHER_CRON = "/usr/sbin/cron", "/usr/sbin/crond"
 _TABLES = "/etc/crontab /etc/cron.d/* /var/spool/cron/crontabs/* /var/spool/cron/* /etc/crontabs/*"
 _SCRIPTS = "/etc/cron.hourly/* /etc/cron.daily/* /etc/cron.weekly/* /etc/cron.monthly/* /etc/periodic/*/*"
 CRON_FILES = f"/etc {DEBIANS_CRON} {OTHER_CRON} {_TABLES} {_SCRIPTS}"
-SET_ASIDE = re.compile(rf"(?i)(?:{BACKUP}|\.(?:dpkg|ucf|rpm|apk)[\w-]*|\.(?:example|sample|dist|swp|md|txt))$|README")
+SET_ASIDE = Regex(rf"(?i)(?:{BACKUP}|\.(?:dpkg|ucf|rpm|apk)[\w-]*|\.(?:example|sample|dist|swp|md|txt))$|README")
 _FIELDS = (("minute", 0, 59), ("hour", 0, 23), ("day", 0, 31), ("month", 0, 12), ("weekday", 0, 7))
-_NAMES = re.compile(r"(?i)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat)[a-z]*+")
-_SPAN = re.compile(r"(?:\*|([0-9]{0,4})[-~]?([0-9]{0,4}))(?:/0*+[1-9][0-9]*+)?")
+_NAMES = Regex(r"(?i)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat)[a-z]*+")
+_SPAN = Regex(r"(?:\*|([0-9]{0,4})[-~]?([0-9]{0,4}))(?:/0*+[1-9][0-9]*+)?")
 _SHORTHANDS = ("reboot", "yearly", "annually", "monthly", "weekly", "daily", "midnight", "hourly")
-_NOT_A_JOB = re.compile(r"\s*+(?:#|$|[\"']?\w++[\"']?\s*+=)")
+_NOT_A_JOB = Regex(r"\s*+(?:#|$|[\"']?\w++[\"']?\s*+=)")
 
 
-@dataclass(frozen=True)
+@value_class
 class Job:
     table: Text
     number: int

@@ -10,16 +10,18 @@ from pathlib import PurePosixPath
 
 from triage.checks.engine import Fact, Output, Reading, command, read_all
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 TITLES = {"nginx": "nginx", "apache": "Apache", "haproxy": "HAProxy"}
 DEEPEST = 24  # of blocks, and of includes
 _GREP = command("grep", "-sHnvE", "^[[:space:]]*(#|$)")
-_HOLDS_NO_SITE = re.compile(r".*(?:mime\.types|_params|/fastcgi\.conf|/modules[\w-]*/[^/]*)")
-_WILDCARD = re.compile(r"([*?]|\[[\w!^-]++\])")
+_HOLDS_NO_SITE = Regex(r".*(?:mime\.types|_params|/fastcgi\.conf|/modules[\w-]*/[^/]*)")
+_WILDCARD = Regex(r"([*?]|\[[\w!^-]++\])")
 _PATTERNS_AT_ONCE = 40
 
 
-@dataclass(frozen=True)
+@value_class
 class Line:
     path: str
     number: int

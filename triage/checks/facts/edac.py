@@ -1,13 +1,14 @@
 """The errors that the memory controllers have counted since the boot."""
 
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Output, Reading, lines_of, read
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _FOLDER = "/sys/devices/system/edac/mc/mc*"
-_ROW = re.compile(
+_ROW = Regex(
     r"\S*?/(?P<controller>mc\d+)/(?P<module>\w+/)?(?:dimm_)?"
     r"(?:(?P<kind>[cu]e)_count: ?(?P<count>\d{1,20})|label: ?(?P<label>.+))"
 )
@@ -16,10 +17,10 @@ UTILITY_ROW = (
     r"^(?P<part>mc\d++[^\n]{0,200}?): ?"
     r"(?:(?P<kind>[CU])E:(?P<count>\d{1,20})|(?P<number>\d{1,20}) (?P<word>C|U)(?:nc)?orrected Errors.*)$"
 )
-_LIKE_A_ROW = re.compile(r"/(?:dimm_)?[cu]e_count\b|^/sys/devices/system/edac[^:]*$")
+_LIKE_A_ROW = Regex(r"/(?:dimm_)?[cu]e_count\b|^/sys/devices/system/edac[^:]*$")
 
 
-@dataclass(frozen=True)
+@value_class
 class ErrorCount:
     part: str  # a module's label, or its place
     corrected: bool

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.facts.addresses import ANY, bracketed
 from triage.checks.facts.software import usual_at
 from triage.checks.facts.texts import Place, Text
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 STORE_PORTS = {"postgres": 5432, "mysql": 3306, "redis": 6379}
 UNREACHED = (
@@ -21,16 +23,16 @@ _KINDS = {
 }
 _SCHEME_PORTS = {"http": 80, "https": 443, "amqp": 5672, "amqps": 5671, "mongodb": 27017, "smtp": 25, "ldap": 389}
 _HOST = r"[A-Za-z0-9_][\w.-]{0,252}+|\[[\da-fA-F:]{2,45}+\]"
-_URL = re.compile(
+_URL = Regex(
     rf"(?<![\w+])(?P<scheme>[a-z][\w+]{{1,30}}+)://(?:[^\s/@]{{0,200}}+@)?(?P<host>{_HOST})(?::(?P<port>\d++))?"
 )
-_SOCKET = re.compile(r"(?<![\w.-])/[\w.-][\w./-]{0,200}?(?:\.sock(?:et)?|/\.s\.PGSQL\.\d++)(?![\w.-])")
-_PAIR = re.compile(
+_SOCKET = Regex(r"(?<![\w.-])/[\w.-][\w./-]{0,200}?(?:\.sock(?:et)?|/\.s\.PGSQL\.\d++)(?![\w.-])")
+_PAIR = Regex(
     r"(?i)(?<![\w.-])(?P<prefix>[\w.-]{0,60}?)(?P<part>host(?:name)?|server|addr(?:ess)?|port)['\"\]]{0,2}+\s*+"
     rf"(?:=>|[=:,])\s*+['\"]?(?P<value>{_HOST})(?::(?P<port>\d++))?(?![\w(\[/:])"
 )
-_COMMENT = re.compile(r"\s*+(?:[#;*]|//|/\*|Documentation=|ExecStart)")
-_OWN_ADDRESS = re.compile(r"(?i)listen|bind|allow|public|trust|origin|^(?:app|site|base|server|https?|web)?[_.-]?$")
+_COMMENT = Regex(r"\s*+(?:[#;*]|//|/\*|Documentation=|ExecStart)")
+_OWN_ADDRESS = Regex(r"(?i)listen|bind|allow|public|trust|origin|^(?:app|site|base|server|https?|web)?[_.-]?$")
 _IN_ERRORS = (
     rf'server at "(?P<host>{_HOST})"(?: \([^)]*+\))?, port (?P<port>\d++)',
     rf"host='(?P<host>{_HOST})', port=(?P<port>\d++)",
@@ -43,7 +45,7 @@ _NEAR = 8  # lines between a host and its port
 _LONGEST_LINE = 2000
 
 
-@dataclass(frozen=True)
+@value_class
 class Endpoint:
     host: str  # or the path of a socket
     port: int  # 0 for a socket, or if it is not known

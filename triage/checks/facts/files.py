@@ -1,19 +1,19 @@
 """The metadata of files. One that `stat` does not list may be hidden from this user: only `absent` proves it gone."""
 
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from triage.checks.engine import Fact, Output, Reading, command, lines_of, read, read_batched
 from triage.checks.facts.paths import is_nameable
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _STAT = "stat -Lc '%A %a %U:%G %h %s %b %Y %n'"
 # A directory service may give accounts such names as `domain users`.
-_STAT_LINE = re.compile(
+_STAT_LINE = Regex(
     r"([-a-z])\S{9} ([0-7]{1,4}) ([^:]{1,256}):([^:/]{1,256}?) (\d{1,18}) (\d{1,20}) (\d{1,20}) (-?\d{1,11}) (/.*)"
 )
-_NO_SUCH_FILE = re.compile(r"stat: .*? '(.*)': No such file or directory")
+_NO_SUCH_FILE = Regex(r"stat: .*? '(.*)': No such file or directory")
 _CONTAINER_MARKS = ("/run/systemd/container", "/.dockerenv", "/run/.containerenv")
 LANDMARKS = (
     f"{' '.join(_CONTAINER_MARKS)} / /etc /tmp /var/tmp /dev/null /etc/passwd /etc/group /etc/hosts /etc/resolv.conf "
@@ -23,7 +23,7 @@ LANDMARKS = (
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class File:
     """With links followed."""
 

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 
 from triage.checks.facts.gravity import EXCEPTION, Gravity, gravity_of
 from triage.checks.facts.log import Line
+from triage.core.regex import Regex
 from triage.core.text import one_line
 
-_START = re.compile(
+_START = Regex(
     r"Starting gunicorn|starting PostgreSQL|Starting MariaDB|starting as process|(?:Redis|Valkey) is starting"
     r"|msg=\"Starting up\"|supervisord started|Puma starting|Booting worker with|^Starting \S++\.service"
 )
-READY = re.compile(
+READY = Regex(
     r"[Rr]eady (?:to (?:accept|handle)|for) connections|resuming normal operations|Application startup complete"
     r"|Daemon has completed initialization|start of service \(|daemon started --|Loading success|Server startup in"
 )
-_GIVING_UP = re.compile(
+_GIVING_UP = Regex(
     r"\bAborting\b|Worker failed to boot|FPM initialization failed|failed to (?:post process the|load) configuration"
     r"|Exception in worker process|Worker \(pid:\d++\) exited|Worker exiting|Shutting down|HaltServer"
     r"|no listening sockets available|Unable to open logs|Action '[\w -]++' failed|error log may have more|AH00016"
@@ -33,10 +34,10 @@ _GIVING_UP = re.compile(
     r"|startup failed due to|Program aborted|failed!$|dead but (?:pid|subsys)|\[FAILED\]$"
 )
 _TRACEBACK = "Traceback (most recent call last)"
-_FRAME = re.compile(r'\s++\S|File "|at \S++ ?[(:]|from \S++:\d|#\d++ |\.\.\. \d++ (?:more|common)|[\^~]++$')
-_RAISED = re.compile(r"(?>(?:\w++\.)*)[A-Z]\w*[a-z]\w*+(?:: |$)")
-_GOES_ON = re.compile(r"\b(?:DETAIL|HINT|CONTEXT): |^Reading the configuration file|^>>> ")
-_LEAVES_OPEN = re.compile(r":\s*+$|^>>> |DETECTED ---$")
+_FRAME = Regex(r'\s++\S|File "|at \S++ ?[(:]|from \S++:\d|#\d++ |\.\.\. \d++ (?:more|common)|[\^~]++$')
+_RAISED = Regex(r"(?>(?:\w++\.)*)[A-Z]\w*[a-z]\w*+(?:: |$)")
+_GOES_ON = Regex(r"\b(?:DETAIL|HINT|CONTEXT): |^Reading the configuration file|^>>> ")
+_LEAVES_OPEN = Regex(r":\s*+$|^>>> |DETECTED ---$")
 _LONGEST_LULL = 12  # lines
 _LONGEST_PAUSE = 30  # seconds
 _LONGEST_TRACE = 400  # lines

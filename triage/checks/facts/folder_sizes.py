@@ -3,19 +3,20 @@
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Fact, Reading, command, read
 from triage.checks.facts.paths import is_nameable
 from triage.checks.facts.space import Usage
 from triage.core.change import is_within
 from triage.core.models import Evidence
+from triage.core.regex import Regex
 from triage.core.text import size_in_words
+from triage.core.values import value_class
 
-_INSTALLED = re.compile(r"/(?:usr|lib|swapfile|swap\.img)(?:/|$)")  # large, but not what grew
+_INSTALLED = Regex(r"/(?:usr|lib|swapfile|swap\.img)(?:/|$)")  # large, but not what grew
 
 
-@dataclass(frozen=True)
+@value_class
 class Size:
     path: str
     amount: int  # KiB or inodes, as df counts

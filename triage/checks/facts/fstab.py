@@ -2,22 +2,23 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, read
 from triage.checks.facts.mounts import KERNEL_VIEWS, unescaped
 from triage.checks.facts.texts import Text
 from triage.checks.facts.wrapped import is_piece, unquoted
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 FSTAB = "/etc/fstab"
 SOURCE, TARGET, TYPE, OPTIONS = range(4)  # the places of the fields
-_LIKE_AN_ENTRY = re.compile(r"(?:PART)?(?:UUID|LABEL)=\S++\s|\S++\s++(?:/\S*+|none|swap)(?:\s|$)")
+_LIKE_AN_ENTRY = Regex(r"(?:PART)?(?:UUID|LABEL)=\S++\s|\S++\s++(?:/\S*+|none|swap)(?:\s|$)")
 COMMON_OPTIONS = """defaults noatime nodiratime relatime nofail noauto noexec nosuid nodev _netdev discard bind errors
     size mode usrquota grpquota x-systemd.automount""".split()  # noqa: SIM905
 
 
-@dataclass(frozen=True)
+@value_class
 class Entry:
     """A line that is no comment. It may well be malformed: a field that it lacks is empty."""
 

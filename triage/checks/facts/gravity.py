@@ -1,13 +1,14 @@
 """How grave one line of any program's log sounds."""
 
-import re
 import tomllib
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
 
+from triage.core.regex import Regex
+
 _LONGEST_HEAD = 160  # a level is stated early in a line
-_STATED = re.compile(
+_STATED = Regex(
     r"(?:\[(?:\w*+:)?|<|\blevel[=\":]++ ?\"?)"
     r"(?i:(emerg|alert|crit|fatal|panic|severe|err|warn|notice|note|info|debug|system))[a-zA-Z]*+(?:[\]>\",/ ]|$)"
     r"|\b(EMERG|ALERT|CRIT|FATA|PANIC|SEVERE|ERR|WARN|NOTICE|INFO|DEBUG|TRACE|DETAIL|HINT|STATEMENT|CONTEXT)"
@@ -17,19 +18,19 @@ _STATED = re.compile(
 )
 _FATAL_LEVELS = ("emerg", "alert", "crit", "fata", "panic", "parse")
 _ERROR_LEVELS = ("e", "severe")
-_SYSTEM_ERROR = re.compile(
+_SYSTEM_ERROR = Regex(
     r"permission denied|no such file|already in use|no space left|too many open files|read-only file system"
     r"|cannot allocate memory|connection refused|operation not permitted|quota exceeded|cannot assign requested"
 )
-_COMPLAINT = re.compile(
+_COMPLAINT = Regex(
     r"(?<![\w/.=-])(?:errors?|fatal|fail(?:s|ed|ure)?|cannot|can't|could not|couldn't|unable|invalid|denied|missing"
     r"|not found|no such|refus(?:ed|ing)|exception|panic(?:ked)?|unknown|unrecogni[sz]ed|does(?: not|n't) exist|bad"
     r"|corrupt\w*+|not (?:set|allowed|permitted|valid|defined)|must|is required|timed out|out of memory|killed"
     r"|dead but|segmentation fault|core dumped|unresolved|unexpected|illegal|abort(?:ed|ing))(?![\w/=\[-]|\.\w)"
 )
-_NONE_OF_THEM = re.compile(r"\b(?:0|no|without) (?:errors?|fail\w++)|\b(?:errors?|fail\w++)\"?: ?(?:0|none|null)\b")
-_REQUEST = re.compile(r'"[A-Z]{3,7} \S++ HTTP/[\d.]++"(?: \d{3}\b|$)')
-EXCEPTION = re.compile(r"(?<![\w./])(?:[\w.:$\\]*(?:Error|Exception)(?: \[\w++\])?(?::|$|\))|Errno::)")
+_NONE_OF_THEM = Regex(r"\b(?:0|no|without) (?:errors?|fail\w++)|\b(?:errors?|fail\w++)\"?: ?(?:0|none|null)\b")
+_REQUEST = Regex(r'"[A-Z]{3,7} \S++ HTTP/[\d.]++"(?: \d{3}\b|$)')
+EXCEPTION = Regex(r"(?<![\w./])(?:[\w.:$\\]*(?:Error|Exception)(?: \[\w++\])?(?::|$|\))|Errno::)")
 
 
 class Gravity(IntEnum):

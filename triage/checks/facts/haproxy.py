@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from triage.checks.engine import Fact, Reading
 from triage.checks.facts.directives import Directive, Line, Tree, read_tree
+from triage.core.regex import Regex
 
 _MAIN = "/etc/haproxy/haproxy.cfg"
 _PROXIES = "frontend", "backend", "listen"
 _SECTIONS = {*_PROXIES, "global", "defaults", "userlist", "peers", "resolvers", "cache", "ring", "program", "mailers"}
 _OF_TWO_WORDS = "timeout", "option", "http-check", "http-request", "stats"
-_WORD = re.compile(r"""#.*|"([^"]*+)"|'([^']*+)'|((?>(?:\\.|[^\s#])+))""")
+_WORD = Regex(r"""#.*|"([^"]*+)"|'([^']*+)'|((?>(?:\\.|[^\s#])+))""")
 
 
 class Config(Tree):

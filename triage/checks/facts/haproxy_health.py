@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.facts.addresses import bracketed
 from triage.checks.facts.directives import Directive
@@ -12,12 +12,14 @@ from triage.checks.facts.log import Line, Log
 from triage.checks.facts.services import Service
 from triage.checks.facts.sites import Upstream
 from triage.checks.facts.urls import is_harmless_path
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_STATE = re.compile(r"[Ss]erver (?P<server>[^\s/]++/\S++) (?P<said>(?:is|was|enters|remains) .*)")
-_SENTENCE_END = re.compile(r", check duration.*|\. \d++ active.*")
+_STATE = Regex(r"[Ss]erver (?P<server>[^\s/]++/\S++) (?P<said>(?:is|was|enters|remains) .*)")
+_SENTENCE_END = Regex(r", check duration.*|\. \d++ active.*")
 
 
-@dataclass(frozen=True)
+@value_class
 class State:
     said: str  # such as `is DOWN, reason: Layer4 connection problem`
     line: Line
@@ -31,7 +33,7 @@ class State:
         return self.said.startswith("is DOWN") and not self.is_maintenance
 
 
-@dataclass(frozen=True)
+@value_class
 class HealthCheck:
     line: Directive  # the one that holds its path
     method: str

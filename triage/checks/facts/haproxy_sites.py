@@ -9,10 +9,11 @@ from operator import contains, eq
 from triage.checks.facts.directives import Directive, Tree
 from triage.checks.facts.haproxy import is_disabled, line_with, setting_of
 from triage.checks.facts.sites import Folder, Site, Upstream, address_in, first_name, patience_in
+from triage.core.regex import Regex
 
-_BIND = re.compile(r"(?:ipv[46]@)?(?P<host>[\w.:*\[\]-]*):(?P<port>\d{1,5})")
-_OF_HOST = re.compile(r"(?i)(?:req\.)?hdr(?:_(beg|end|dom|sub))?\(host\).*|ssl_fc_sni|req[._]ssl_sni")
-_OF_PATH = re.compile(r"(?:path|url)(?:_(beg|end|dir|sub))?")
+_BIND = Regex(r"(?:ipv[46]@)?(?P<host>[\w.:*\[\]-]*):(?P<port>\d{1,5})")
+_OF_HOST = Regex(r"(?i)(?:req\.)?hdr(?:_(beg|end|dom|sub))?\(host\).*|ssl_fc_sni|req[._]ssl_sni")
+_OF_PATH = Regex(r"(?:path|url)(?:_(beg|end|dir|sub))?")
 _COMPARISONS: dict[str, Callable[[str, str], bool]] = {"str": eq, "beg": str.startswith, "end": str.endswith}
 
 

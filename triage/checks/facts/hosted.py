@@ -1,29 +1,30 @@
 """The containers that run here, each with the processes that descend from its conmon or its shim."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Fact, Output, Reading, command, lines_of, once, read_all
 from triage.checks.facts.processes import Process, Processes, grouped, with_descendants
 from triage.checks.facts.sockets import Listener
+from triage.core.regex import Regex
 from triage.core.text import plural
+from triage.core.values import value_class
 
-_MONITOR = re.compile(r"conmon|(?:docker-)?containerd-shim[\w-]*")
-_PLUMBING = re.compile(
+_MONITOR = Regex(r"conmon|(?:docker-)?containerd-shim[\w-]*")
+_PLUMBING = Regex(
     rf"{_MONITOR.pattern}|docker(?:-proxy|-compose)?|podman(?:-compose)?|pasta[\w.]*|slirp4netns|rootless(?:port|kit)\S*"
     r"|aardvark-dns|catatonit|fuse-overlayfs"
 )
-_ID = re.compile(r"(?: -c | -id |/moby/)([0-9a-f]{12})")
-_ROW = re.compile(r"([0-9a-f]{12})[0-9a-f]*+\t(\w[\w.-]*+)[^\t]*+(?:\t(.*))?")
-_PUBLISHED = re.compile(r"(?<!\S)\[?([\da-f.:]*)\]?:(\d{1,5})(?:-(\d{1,5}))?->[\d-]++/(tcp|udp)")
-_ATTACHED = re.compile(r" (?:run .*?--name[= ]|start (?:-a|--attach) )(\w[\w.-]*+)")
-_STARTS_MANY = re.compile(r"run-|podman[.-]|crio")
+_ID = Regex(r"(?: -c | -id |/moby/)([0-9a-f]{12})")
+_ROW = Regex(r"([0-9a-f]{12})[0-9a-f]*+\t(\w[\w.-]*+)[^\t]*+(?:\t(.*))?")
+_PUBLISHED = Regex(r"(?<!\S)\[?([\da-f.:]*)\]?:(\d{1,5})(?:-(\d{1,5}))?->[\d-]++/(tcp|udp)")
+_ATTACHED = Regex(r" (?:run .*?--name[= ]|start (?:-a|--attach) )(\w[\w.-]*+)")
+_STARTS_MANY = Regex(r"run-|podman[.-]|crio")
 _SETTLED = 10  # seconds after which an engine surely lists a container
 
 
-@dataclass(frozen=True)
+@value_class
 class Hosted:
     engine: str  # empty for one that Triage does not ask, as under Kubernetes
     id: str  # its first twelve digits
@@ -34,7 +35,7 @@ class Hosted:
     published: Sequence[Listener] = ()
 
 
-@dataclass(frozen=True)
+@value_class
 class Row:
     name: str
     published: Sequence[Listener]

@@ -1,15 +1,15 @@
 """The lines by which an Apache site rewrites and redirects, with those of the .htaccess in its DocumentRoot."""
 
 import posixpath
-import re
 
 from triage.checks.engine import Output, Reading, command, read
 from triage.checks.facts.directives import Directive, Line
 from triage.checks.facts.paths import is_plain
 from triage.checks.facts.sites import Site
+from triage.core.regex import Regex
 
 _NAMES = "rewritecond", "rewriterule", "redirect", "redirectmatch", "redirectpermanent"
-_ROW = re.compile(r"(?P<path>/[^:]*+):(?P<number>\d{1,9}):(?P<text>.*\S.*+)")
+_ROW = Regex(r"(?P<path>/[^:]*+):(?P<number>\d{1,9}):(?P<text>.*\S.*+)")
 
 
 def rewriting_of(site: Site) -> Reading[list[Directive]]:

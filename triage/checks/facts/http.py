@@ -1,21 +1,22 @@
 """Harmless requests to the machine's own addresses."""
 
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Output, Reading, command, read
 from triage.checks.facts.addresses import is_loopback
 from triage.core.models import Evidence, Verification
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _REPORT = "status %{http_code} after %{time_total} s, connected after %{time_connect} s\\n"
-_REPORTED = re.compile(r"status (\d{3}) after (\d+\.\d+) s, connected after (\d+\.\d+)")
+_REPORTED = Regex(r"status (\d{3}) after (\d+\.\d+) s, connected after (\d+\.\d+)")
 _PAGE = "status %{http_code} with %{size_download} bytes, leading to %{redirect_url}\\n"
-_PAGE_REPORTED = re.compile(r"status (\d{3}) with (\d{1,18}) bytes, leading to ?(\S*+)")
-_DNS_NAME = re.compile(r"(?=.{1,200}$)(?>(?:[a-z0-9-]++\.)*)[a-z][a-z0-9-]*+")
+_PAGE_REPORTED = Regex(r"status (\d{3}) with (\d{1,18}) bytes, leading to ?(\S*+)")
+_DNS_NAME = Regex(r"(?=.{1,200}$)(?>(?:[a-z0-9-]++\.)*)[a-z][a-z0-9-]*+")
 _CURL_REFUSED, _CURL_TIMED_OUT = 7, 28
 
 
-@dataclass(frozen=True)
+@value_class
 class Answer:
     status: int  # 0: none came
     seconds: float
@@ -50,7 +51,7 @@ class Answer:
         return re.sub(r"^curl: \(\d+\) ", "", self.output.stderr.strip().partition("\n")[0])[:200]
 
 
-@dataclass(frozen=True)
+@value_class
 class Page:
     """What an answer holds, short of its content."""
 
@@ -60,7 +61,7 @@ class Page:
     evidence: tuple[Evidence, ...]
 
 
-@dataclass(frozen=True)
+@value_class
 class Request:
     """A GET, with no query."""
 

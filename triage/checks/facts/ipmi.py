@@ -1,20 +1,21 @@
 """The BMC's sensors, from `ipmitool sdr`, `sdr elist` or `sensor`."""
 
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Output, Reading, lines_of, read
 from triage.checks.facts.drivers import loaded_drivers
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 # Fine, no reading; and past the lower or upper non-critical, critical or non-recoverable limit.
 STATUS = r"ok|ns|[lu]?(?:nc|cr|nr)"
-_NO_VERDICT = re.compile(r"na|0x[0-9a-f]{4}")  # `sensor` prints a discrete sensor's raw bits
+_NO_VERDICT = Regex(r"na|0x[0-9a-f]{4}")  # `sensor` prints a discrete sensor's raw bits
 _SDR_COLUMNS, _ELIST_COLUMNS, _SENSOR_COLUMNS = 3, 5, 10
 _MAIL_WIDTH = 72
 
 
-@dataclass(frozen=True)
+@value_class
 class BmcSensor:
     name: str
     status: str

@@ -6,7 +6,7 @@ import re
 import time
 from calendar import timegm
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Output, Reading, command, gather, lines_of, read, together
 from triage.checks.facts.files import stat_files
@@ -20,6 +20,8 @@ from triage.checks.facts.paths import is_plain, paths_in
 from triage.checks.facts.texts import Text
 from triage.checks.facts.unit_files import SYSTEM_PROGRAM, readable
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _TAIL_BYTES = 8192
 _LONGEST_RUN = 30  # lines
@@ -30,18 +32,18 @@ _ONLY_CRONS = (
     "/^From / {own = 0; head = 1; from = $0} head && /^Subject: Cron / {own = 1; print from; print} "
     f"own && (!head || /^{_ENCODED}/) {{print}} /^$/ {{head = 0}}"
 )
-_LISTED = re.compile(r"(\d{1,11})\.\d++ (\d{1,20}) (/.*)")
-_SCRIPT = re.compile(r".*\.(?:sh|bash|py|pl|rb|php|js)|.*/(?:s?bin|scripts?|cron[\w.]*)/[^/]+|/opt/.*/[\w-]+")
+_LISTED = Regex(r"(\d{1,11})\.\d++ (\d{1,20}) (/.*)")
+_SCRIPT = Regex(r".*\.(?:sh|bash|py|pl|rb|php|js)|.*/(?:s?bin|scripts?|cron[\w.]*)/[^/]+|/opt/.*/[\w-]+")
 
 
-@dataclass(frozen=True)
+@value_class
 class Run:
     source: str  # where its words were found
     ended: float  # in seconds since 1970
     lines: Sequence[Line]
 
 
-@dataclass(frozen=True)
+@value_class
 class Product:
     path: str
     size: int

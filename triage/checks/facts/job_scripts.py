@@ -5,20 +5,21 @@ import re
 from collections.abc import Iterable, Iterator
 
 from triage.checks.facts.paths import is_plain
+from triage.core.regex import Regex
 
 _LONGEST_LINE = 1000
-_ASSIGNMENT = re.compile(r"\s*+(?:export |readonly |local )?(\w++)=([^\s;]*+)\s*+(?:[;#].*)?")
-_SUBSTITUTION = re.compile(r"\$\([^()]*+\)|`[^`]*+`")
-_VARIABLE = re.compile(r"\$\{(\w++)(?::?[-=]([^{}]*+))?\}|\$(\w++)")
+_ASSIGNMENT = Regex(r"\s*+(?:export |readonly |local )?(\w++)=([^\s;]*+)\s*+(?:[;#].*)?")
+_SUBSTITUTION = Regex(r"\$\([^()]*+\)|`[^`]*+`")
+_VARIABLE = Regex(r"\$\{(\w++)(?::?[-=]([^{}]*+))?\}|\$(\w++)")
 _PATH = r"(/[\w@+./*-]++)"
-_WRITTEN = re.compile(
+_WRITTEN = Regex(
     rf"(?:(?<![2-9<>])>>? ?|\btee (?:-a )?| -[oO] ?|--(?:output|out|file|result-file)[= ]|\btar -?[a-z]*f |\btouch "
     rf"|\bpg_dump\w* [^|;/]*-f ?|\.backup ){_PATH}"
 )
-_COPIED_TO = re.compile(rf"(?:^|[;&] *+)\s*+(?:cp|mv|rsync|install) [^;&|>]* {_PATH}\s*+(?:[;&|>]|2>|$)")
-_LOCK = re.compile(r".*[./_-](?:pid|lock|lck)(?:file|dir|\.d)?|/(?:run|var)/lock/.+")
-_NO_PRODUCT = re.compile(r"/(?:dev|proc|sys|tmp|run|var/tmp|var/run|var/log)/.*|.*\.(?:log|err|tmp|part|new)")
-_COMMAND_WORD = re.compile(r"(?:^|[|;&(`]|\b(?:then|do|exec|if) )\s*+([a-z][\w.+-]*+)(?=\s|$)")
+_COPIED_TO = Regex(rf"(?:^|[;&] *+)\s*+(?:cp|mv|rsync|install) [^;&|>]* {_PATH}\s*+(?:[;&|>]|2>|$)")
+_LOCK = Regex(r".*[./_-](?:pid|lock|lck)(?:file|dir|\.d)?|/(?:run|var)/lock/.+")
+_NO_PRODUCT = Regex(r"/(?:dev|proc|sys|tmp|run|var/tmp|var/run|var/log)/.*|.*\.(?:log|err|tmp|part|new)")
+_COMMAND_WORD = Regex(r"(?:^|[|;&(`]|\b(?:then|do|exec|if) )\s*+([a-z][\w.+-]*+)(?=\s|$)")
 
 
 def expanded(lines: Iterable[str]) -> list[str]:

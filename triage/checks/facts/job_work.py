@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Reading, gather, together
 from triage.checks.facts.job_runs import Product, Run, last_run, products_at, scripts_of
@@ -12,16 +11,18 @@ from triage.checks.facts.jobs import Task
 from triage.checks.facts.log_stamps import Now
 from triage.checks.facts.paths import paths_in
 from triage.checks.facts.texts import Text
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _MOST_TARGETS = 8
-_COMMON = re.compile(
+_COMMON = Regex(
     r"cron|local|sbin|root|null|bash|python|flock|lock|home|every|daily|night|hour|week|month|file|that|with|have|from"
     r"|this|then|test|exec|data|time|date|since|when|does|system|serv|shar|http|last|fail|erro|work|runs|http"
 )
-_NO_OUTPUT = re.compile(r"/(?:etc|usr|bin|sbin|lib)/.*|.*\.(?:sh|py|pl|rb|php|js|conf|cnf|env|ini)")
+_NO_OUTPUT = Regex(r"/(?:etc|usr|bin|sbin|lib)/.*|.*\.(?:sh|py|pl|rb|php|js|conf|cnf|env|ini)")
 
 
-@dataclass(frozen=True)
+@value_class
 class Work:
     task: Task
     scripts: Sequence[Text]

@@ -4,7 +4,6 @@ import math
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from triage.checks.engine import Reading, command, gather, read, together, unless_incomplete
@@ -15,6 +14,8 @@ from triage.checks.facts.texts import Place, text_of
 from triage.checks.facts.unit_files import files_of, setting, value_of
 from triage.checks.facts.units import Unit, show
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 HOUR, DAY = 3600, 86400
 LOCAL_TIMERS = "find /etc/systemd/system -maxdepth 2 -name '*.timer'"
@@ -23,11 +24,11 @@ _PERIODS = {
     "yearly": 366 * DAY, "annually": 366 * DAY,
 }  # fmt: skip
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": HOUR, "d": DAY, "w": 7 * DAY}
-_SPAN = re.compile(r"(?:\*|(\d{1,2})(?:(?:-|\.\.)(\d{1,2}))?)(?:/([1-9]\d?|0[1-9]))?")
-_RUNS_A_FOLDER = re.compile(r"run-parts|/run/systemd/system|SERVICE_MODE=1|anacron")
+_SPAN = Regex(r"(?:\*|(\d{1,2})(?:(?:-|\.\.)(\d{1,2}))?)(?:/([1-9]\d?|0[1-9]))?")
+_RUNS_A_FOLDER = Regex(r"run-parts|/run/systemd/system|SERVICE_MODE=1|anacron")
 
 
-@dataclass(frozen=True)
+@value_class
 class Task:
     name: str  # the crontab and its line, the script of a folder such as cron.daily, or the timer's service
     user: str

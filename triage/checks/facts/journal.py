@@ -1,23 +1,22 @@
 """The systemd journal of a unit."""
 
-import re
-from dataclasses import dataclass
-
 from triage.checks.engine import Output, Reading, command, read
 from triage.checks.facts.log import Line
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-ERROR = re.compile(r"(?i)error|fatal|fail|cannot|can't|unable|invalid|denied|missing|not found|refus|exception|panic")
+ERROR = Regex(r"(?i)error|fatal|fail|cannot|can't|unable|invalid|denied|missing|not found|refus|exception|panic")
 _STAMP = r"(?:(?P<time>\d{1,18})\.\d++|[\w.]{2,6} [ \d]?\d [\d:.]{8,15}|[\d-]{10}T\S++) "
-_ENTRY = re.compile(
+_ENTRY = Regex(
     r"(?:\W{0,12}|\S{1,40}> | ?\S{1,40} ++\| )"
     + _STAMP
     + r"(?:\S*+ )?(?P<by>[^\s\[:]++)(?:\[(?P<pid>\d{1,9})\])?: (?P<text>.*)"
 )
-_WRAPPED = re.compile(rf"(?!{_STAMP})[\w'\"]")  # journalctl indents the further lines of a message
+_WRAPPED = Regex(rf"(?!{_STAMP})[\w'\"]")  # journalctl indents the further lines of a message
 
 
-@dataclass(frozen=True)
+@value_class
 class Entry:
     time: int  # 0 unless the line gives it in seconds
     by: str

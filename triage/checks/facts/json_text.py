@@ -3,17 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from triage.checks.engine import Output
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_START = re.compile(r'^ *+(?=\{\s*+")', re.MULTILINE)
-_PAIR = re.compile(r'"(\w++)"\s*+:\s*+("[^"\n]*+"|[\w.-]++)')
+_START = Regex(r'^ *+(?=\{\s*+")', re.MULTILINE)
+_PAIR = Regex(r'"(\w++)"\s*+:\s*+("[^"\n]*+"|[\w.-]++)')
 
 
-@dataclass(frozen=True)
+@value_class
 class Document:
     data: dict[str, Any]
     text: str

@@ -1,11 +1,13 @@
 """The kernel's own words in dmesg, the journal or syslog, whatever stamps come before them."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Output, Reading, lines_of, read, read_all
 from triage.checks.facts.files import in_container
 from triage.checks.facts.log import Line, Log
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _ABOUT = "kernel log"
 _MOST_LINES = 1500
@@ -15,19 +17,19 @@ _JOURNAL = "journalctl -k -b -q -o short-monotonic --no-pager"
 
 _LONGEST = 500  # of a line; it bounds the cost of every pattern
 _MAIL_WIDTH = 78
-_SYSLOG = re.compile(r"(?:^|\s)(?:kernel(?:\[\d+\])?(?::| - - -)|kern\.[a-z]+:|\[kernel\])(?: +|$)")
-_STAMP = re.compile(
+_SYSLOG = Regex(r"(?:^|\s)(?:kernel(?:\[\d+\])?(?::| - - -)|kern\.[a-z]+:|\[kernel\])(?: +|$)")
+_STAMP = Regex(
     r"(?:<\d{1,3}>|[a-z]{3,8} *:[a-z]{3,6} *: )?"
     r"(?:\[ *(?P<seconds>\d{1,10}\.\d{6})(?: *< *[\d.]+>)?\]"
     r"|\[(?:\w{2,4}\.? \w{3,5}\.? +\d\d? \d\d:\d\d:\d\d \d{4}(?: *< *[\d.]+>)?"
     r"|\w{3} ?\d\d? \d\d:\d\d| *[+<] *\d+\.\d{6}>?)\]"
     r"|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d,\d{6}[+-]\d\d:?\d\d)(?: ?\[ *[TC]\d+\])? *"
 )
-_FOREIGN = re.compile(
+_FOREIGN = Regex(
     r"(?:^|\d\d:\d\d\S{0,20} |\] )[\w.-]+ [\w./@()-]+\[\d+\]: "
     r"|^(?:\w{3} [ \d]\d |[\d-]{10}T)\d\d:\d\d\S{0,20} [\w.-]+ [\w./@()-]+: "
 )
-_JSON = re.compile(r'"MESSAGE" ?: ?"((?>(?:[^"\\]|\\.){1,500}))|^ +MESSAGE=(.{1,500})')
+_JSON = Regex(r'"MESSAGE" ?: ?"((?>(?:[^"\\]|\\.){1,500}))|^ +MESSAGE=(.{1,500})')
 _FROM_KERNEL = r"_TRANSPORT\W{1,5}kernel"
 STAMPED = (
     r"\bkern(?:el(?:\[\d+\])?|\.[a-z]+): | \[kernel\] "
@@ -46,7 +48,7 @@ UNSTAMPED = (
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class KernelLine(Line):
     stamped: bool = False  # whether it is surely the kernel's
     since_boot: float | None = None

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from triage.checks.facts.files import File
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_KERNEL = re.compile(r"/boot/vmlinuz-(?!0-rescue)([\w.+~-]+)(?<!\.old)(?<!\.bak)")
+_KERNEL = Regex(r"/boot/vmlinuz-(?!0-rescue)([\w.+~-]+)(?<!\.old)(?<!\.bak)")
 _INITRAMFS = ("/boot/initrd.img-{}", "/boot/initramfs-{}.img", "/boot/initramfs-{}", "/boot/initrd-{}")
 
 
-@dataclass(frozen=True)
+@value_class
 class Kernel:
     version: str
     file: File

@@ -1,11 +1,11 @@
 """Which certificate and key a site is set up with."""
 
 import posixpath
-from dataclasses import dataclass
 
 from triage.checks.facts.directives import Directive, Tree
 from triage.checks.facts.haproxy import option_of
 from triage.checks.facts.sites import Site
+from triage.core.values import value_class
 
 _SETTINGS = {
     "nginx": ("ssl_certificate", "ssl_certificate_key"),
@@ -13,7 +13,7 @@ _SETTINGS = {
 }
 
 
-@dataclass(frozen=True)
+@value_class
 class Pair:
     site: Site
     certificate: Directive

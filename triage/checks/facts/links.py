@@ -3,22 +3,24 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import pairwise
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, read
 from triage.checks.facts.amounts import amount_in
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _NAME = r"\w[^\s:@/]{0,14}"
-HEAD = re.compile(rf"\d++: ({_NAME})(?:@[^\s:]++)?: ++<([\w,-]*+)>(?: mtu (\d{{1,9}}))?")
-_BRIEF = re.compile(rf"({_NAME})(?:@\S++)? ++(UP|DOWN|UNKNOWN|LOWERLAYERDOWN|DORMANT)(?: |$)")
-_DETAIL = re.compile(r"\s++(?!inet)|\s*+(?:link/|valid_lft|altname|inet6 fe80)")
-_COUNTERS = re.compile(rf" *+({_NAME}):((?: *+\d{{1,20}}+){{16}})")
-_IDLE_BY_DESIGN = re.compile(r"docker|br-|virbr|lx[cd]br|incusbr|cni|podman|veth|vnet|tap|tun|kube-|nodelocal|wl|vbox")
+HEAD = Regex(rf"\d++: ({_NAME})(?:@[^\s:]++)?: ++<([\w,-]*+)>(?: mtu (\d{{1,9}}))?")
+_BRIEF = Regex(rf"({_NAME})(?:@\S++)? ++(UP|DOWN|UNKNOWN|LOWERLAYERDOWN|DORMANT)(?: |$)")
+_DETAIL = Regex(r"\s++(?!inet)|\s*+(?:link/|valid_lft|altname|inet6 fe80)")
+_COUNTERS = Regex(rf" *+({_NAME}):((?: *+\d{{1,20}}+){{16}})")
+_IDLE_BY_DESIGN = Regex(r"docker|br-|virbr|lx[cd]br|incusbr|cni|podman|veth|vnet|tap|tun|kube-|nodelocal|wl|vbox")
 
 
-@dataclass(frozen=True)
+@value_class
 class Traffic:
     """In one direction."""
 
@@ -27,7 +29,7 @@ class Traffic:
     evidence: tuple[Evidence, ...]
 
 
-@dataclass(frozen=True)
+@value_class
 class Link:
     name: str
     evidence: tuple[Evidence, ...] = ()

@@ -1,11 +1,12 @@
 """How busy the processors and the disks are, from /proc/loadavg, /proc/pressure, uptime, top, vmstat and sysstat."""
 
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Output
 from triage.checks.facts.amounts import amount_in
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 LOAD_MARK = r"[Ll]oad averages?: |^(?:/proc/loadavg:)?(?=\d++\.\d\d \S++ \S++ \d++/)"
 STALL_MARK = r"(?:some|full) avg10="
@@ -13,22 +14,22 @@ VMSTAT_HEADER = r"^ *+r ++b ++swpd"
 IOSTAT_HEADER = r"^ *+Device.*await|^ *+Device:? ++tps "
 CPU_TIMES_HEADER = r"%use?r(?>(?: ++%\w++){1,12})(?<=%idle)"
 _NUMBER = r"\d{1,18}(?:[.,]\d++)?"
-_LOAD = re.compile(rf"(?:{LOAD_MARK})({_NUMBER}),? {_NUMBER},? (\d{{1,18}}[.,]\d\d)")
-_STALL = re.compile(r"(\S*?)(some|full) avg10=\S+ avg60=(\d+\.\d+).*")
+_LOAD = Regex(rf"(?:{LOAD_MARK})({_NUMBER}),? {_NUMBER},? (\d{{1,18}}[.,]\d\d)")
+_STALL = Regex(r"(\S*?)(some|full) avg10=\S+ avg60=(\d+\.\d+).*")
 _NOTABLE_PERCENT = 10  # a smaller stall is harmless, whichever resource it is about
 _VMSTAT_NAMES = {"%iowait": "wa", "%steal": "st", "%idle": "id"}
-_ONE_PROCESSOR = re.compile(r"\S{1,8}:\S*+(?: [AP]M)? ++\d++ ")
-_IOSTAT_OTHER = re.compile(r" *+avg-cpu|Linux |Time: |\d++[/-]\d++[/-]\d")
+_ONE_PROCESSOR = Regex(r"\S{1,8}:\S*+(?: [AP]M)? ++\d++ ")
+_IOSTAT_OTHER = Regex(r" *+avg-cpu|Linux |Time: |\d++[/-]\d++[/-]\d")
 
 
-@dataclass(frozen=True)
+@value_class
 class Load:
     now: float
     lasting: float  # over 15 minutes
     evidence: tuple[Evidence, ...]
 
 
-@dataclass(frozen=True)
+@value_class
 class Stall:
     """How much of the last minute tasks spent waiting."""
 
@@ -38,7 +39,7 @@ class Stall:
     evidence: tuple[Evidence, ...]
 
 
-@dataclass(frozen=True)
+@value_class
 class Sample:
     """Figures by the name of their column. One that the tool does not give is 0."""
 

@@ -1,13 +1,13 @@
 """A log in the form in which signs are matched against it, whichever program wrote it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Output
 from triage.core.models import Evidence
+from triage.core.values import value_class
 
 
-@dataclass(frozen=True)
+@value_class
 class Line:
     message: str  # without its stamps
     printed: str
@@ -22,7 +22,7 @@ class Line:
         return self.source.quote(self.printed)
 
 
-@dataclass(frozen=True)
+@value_class
 class Log:
     name: str  # of what wrote it
     lines: Sequence[Line]

@@ -11,6 +11,7 @@ from triage.checks.facts.open_files import OpenFile, parse_open_files
 from triage.checks.facts.paths import is_plain, paths_in
 from triage.checks.facts.services import Service, supervised_name
 from triage.core.gate.secret_paths import is_secret
+from triage.core.regex import Regex
 
 _HELD = r"ls -lq /proc/[0-9]*/fd 2>/dev/null | grep -E '^/proc/|^l.w.*( [12] -> /[^d]|log|\.err|\.out)'"
 _USUAL = "/var/log/*log /var/log/*/*log /var/log/*/*.err"
@@ -31,12 +32,12 @@ _SETTINGS = {
 _OF_PHP_SITES = (
     "/var/www/*/storage/logs/*.log /var/www/*/var/log/*.log /var/www/*/wp-content/debug.log /srv/*/storage/logs/*.log"
 )
-_OF_A_PROGRAM = re.compile(r"/([^/]+?)-std(?:out|err)---supervisor-")
+_OF_A_PROGRAM = Regex(r"/([^/]+?)-std(?:out|err)---supervisor-")
 _COLLECTORS = ("rsyslogd", "syslog-ng", "syslogd", "systemd-journald", "auditd", "conmon", "dockerd")
-_IN_A_LOG_FOLDER = re.compile(r"/(?:logs?|pg_log)/")
-_NAMED_A_LOG = re.compile(r"(?:[._-]log|\.err|\.out)(?:\.1|\.txt|\.json)?$")
+_IN_A_LOG_FOLDER = Regex(r"/(?:logs?|pg_log)/")
+_NAMED_A_LOG = Regex(r"(?:[._-]log|\.err|\.out)(?:\.1|\.txt|\.json)?$")
 # A store's own data, and the logs that hold every statement.
-_DATA = re.compile(
+_DATA = Regex(
     r"/(?:pg_wal|pg_xlog|wal|journal|binlog|appendonlydir)/|/(?:\d++|tc|ddl_recovery[\w-]*+|mysql|[\w-]*(?:slow|general|query))\.log$"
     r"|/(?:ib_logfile|aria_log|[bw]tmp|lastlog|faillog|tallylog)[^/]*+$|(?:bin|binlog)\.\w++$|\.(?:aof|rdb|db|sqlite3?|gz|lock|pid|idx)$|-(?:wal|shm)$"
 )

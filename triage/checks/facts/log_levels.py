@@ -1,8 +1,9 @@
 """How grave a message says that it is, in plain text, JSON or logfmt."""
 
 import json
-import re
 from collections.abc import Mapping
+
+from triage.core.regex import Regex
 
 _WORDS = {
     "fatal": "emerg emergency alert crit critical fatal panic ftl",
@@ -14,20 +15,20 @@ _LEVELS = {word: level for level, words in _WORDS.items() for word in words.spli
 _IN_A_FIELD = _LEVELS | {"60": "fatal", "50": "error", "40": "warning", "30": "info", "20": "info"}  # pino, Bunyan
 _IN_A_FIELD |= {"f": "fatal", "e": "error", "w": "warning", "i": "info"}  # MongoDB
 _ANY = "|".join(_LEVELS)
-_STATED = re.compile(
+_STATED = Regex(
     rf"(?<![\w/=%?&'\"-])({_ANY.upper()})(?![\w/=.-])|[\[<](?:\w*+:)?((?i:{_ANY}))\d? *+[\]>]"
     rf"|^(?:[\w./-]++: |\[[\w:.]++\] )?((?i:{_ANY}))(?::|\t)"
 )
-_PHP = re.compile(r"(?:^|PHP message: |\] |stderr: \")PHP (?:\w++ )?(?i:(fatal|parse|warning|notice|deprecated))")
+_PHP = Regex(r"(?:^|PHP message: |\] |stderr: \")PHP (?:\w++ )?(?i:(fatal|parse|warning|notice|deprecated))")
 _PHP_LEVELS = {"fatal": "fatal", "parse": "fatal", "warning": "warning"}
-_THROWN = re.compile(
+_THROWN = Regex(
     r"Traceback \(most recent call last\)|Exception in thread |(?:Uncaught |Unhandled )"
     r"|[\w.$\\]*(?:Error|Exception)(?: \[\w++\])?(?::|$)"
 )
 _REDIS = {"# ": "warning", "* ": "info"}
-_REQUEST = re.compile(r'"[^"]*+" \d{3}\b|\d/[-+\d/]++ -?\d++ \+?\d++ \S++ \S++ [\w-]{4} \d++/')
-_REQUESTED = re.compile(r'"(?:\S{0,12}[A-Z]{3,8}) \S++ HTTP/|\[\d\d/\w{3}/\d{4}[: ]')
-_PAIR = re.compile(r'(?<!\S)([\w.@-]++)=("(?>(?:[^"\\]|\\.)*)"|\S*+)')
+_REQUEST = Regex(r'"[^"]*+" \d{3}\b|\d/[-+\d/]++ -?\d++ \+?\d++ \S++ \S++ [\w-]{4} \d++/')
+_REQUESTED = Regex(r'"(?:\S{0,12}[A-Z]{3,8}) \S++ HTTP/|\[\d\d/\w{3}/\d{4}[: ]')
+_PAIR = Regex(r'(?<!\S)([\w.@-]++)=("(?>(?:[^"\\]|\\.)*)"|\S*+)')
 _HEAD = 120  # characters; a level comes before the message, and so before anything that a visitor typed
 
 Fields = Mapping[str, object]

@@ -1,6 +1,5 @@
 """The one parser of what servers and applications log, to a file or through the journal, syslog or an engine."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,20 +7,21 @@ from triage.checks.engine import Output, lines_of
 from triage.checks.facts.log import Line
 from triage.checks.facts.log_levels import field, fields_in, level_in, level_of, message_in
 from triage.checks.facts.log_stamps import Now, Stamped, time_in, unstamped
+from triage.core.regex import Regex
 
 JUST_NOW = 0.001  # the least age, since 0 means that it is not known
 TIME = "time ts timestamp @timestamp asctime datetime time_iso8601 time_local t.$date t StartUTC"
 _LONGEST = 2000  # of a message; it bounds the cost of every pattern
 _ANY_TIME = Now(1_700_000_000)
-_COLOUR = re.compile(r"(?:\x1b|#033)\[[\d;]*+m|[\0\r\ufeff]")
+_COLOUR = Regex(r"(?:\x1b|#033)\[[\d;]*+m|[\0\r\ufeff]")
 TRACEBACK = "Traceback (most recent call last)"
 _CHAINED = ("During handling of the above", "The above exception was")
-_ADDITION = re.compile(
+_ADDITION = Regex(
     r"(?:\S++ )?(?:DETAIL|HINT|STATEMENT|CONTEXT|QUERY|LOCATION):  |(?:PHP )?Stack trace:|PHP ++\d++\. |#\d++ [/{\[]"
     rf"|Caused by: |{'|'.join(_CHAINED)}|\[(?:stacktrace|previous exception)\]"
 )
-_REQUEST_TIME = re.compile(r"\[\d\d/\w{3}/[^\]]{10,30}\]")
-_CLASS_NAME = re.compile(r"[a-z]\w*+\.[\w.$]++(?::|$)")
+_REQUEST_TIME = Regex(r"\[\d\d/\w{3}/[^\]]{10,30}\]")
+_CLASS_NAME = Regex(r"[a-z]\w*+\.[\w.$]++(?::|$)")
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from triage.checks.facts.first_cause import completed, in_words
@@ -11,15 +11,13 @@ from triage.checks.facts.log import Line, Log
 from triage.checks.facts.log_levels import level_of
 from triage.checks.facts.log_lines import TRACEBACK, entries_in
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_VARIABLE = re.compile(
-    r"\"[^\"]{0,300}+\"|(?<!\w)'[^']{0,300}+'|(?<![\w.+-])[\w.+-]++@[\w.-]++|\b[a-zA-Z_]*+\d[\w.:-]*+"
-)
+_VARIABLE = Regex(r"\"[^\"]{0,300}+\"|(?<!\w)'[^']{0,300}+'|(?<![\w.+-])[\w.+-]++@[\w.-]++|\b[a-zA-Z_]*+\d[\w.:-]*+")
 # Where a web server repeats what the visitor sent.
-_VISITORS_WORDS = re.compile(
-    r", (?:client|referer): .*|\[(?:client|remote) \S++ |(?:(?<=GET )|(?<=POST )|(?<=HEAD ))/\S*+"
-)
-_VISITORS_DOING = re.compile(
+_VISITORS_WORDS = Regex(r", (?:client|referer): .*|\[(?:client|remote) \S++ |(?:(?<=GET )|(?<=POST )|(?<=HEAD ))/\S*+")
+_VISITORS_DOING = Regex(
     r"^\[error\] (?:(?:open|stat)\(\) )?\".*\" (?:failed|is not found) \((?:2|20|36): |directory index of "
     r"|forbidden by rule|limiting (?:requests|connections)|Primary script unknown|password mismatch|client sent "
     r"|\" was not found in |no user/password was|SSL_(?:do_handshake|read|write|shutdown)\(\) failed(?!.* upstream)"
@@ -27,16 +25,16 @@ _VISITORS_DOING = re.compile(
     r"|failed (?:log|sign-?)in)|(?:for user|role) [\"'](?:admin\w*+|root|postgres|test|guest|sa|user|oracle)[\"']"
 )
 PHP = "php"  # the writer of what a web server passes on
-_PHP_WRAPPING = re.compile(
+_PHP_WRAPPING = Regex(
     r"\[[\w:]++\] ++(?:\[client \S++ )?(?:FastCGI sent in stderr: \"|AH01071: Got error ')PHP message: "
     r"|\[php\d?:\w++\] ++"
 )
-_PHP_END = re.compile(r"\" while reading .*|(?:\\n)?'$")
+_PHP_END = Regex(r"\" while reading .*|(?:\\n)?'$")
 _GRAVITIES = {"fatal": Gravity.FATAL, "error": Gravity.ERROR}
 _MOST_TRACED = 60  # lines at each end of an entry
 
 
-@dataclass(frozen=True)
+@value_class
 class Error:
     lines: Sequence[Line]  # all of its entry, without what a visitor sent
     gravity: Gravity
@@ -65,7 +63,7 @@ class Error:
         return [quote for line in self.telling for quote in line.source.quote(re.split(r"\?\w++=", line.printed)[0])]
 
 
-@dataclass(frozen=True)
+@value_class
 class Pattern:
     log: str  # its name
     errors: Sequence[Error]  # the oldest first

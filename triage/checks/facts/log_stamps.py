@@ -1,11 +1,12 @@
 """What servers put before a message: the time, and who speaks."""
 
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from triage.checks.engine import Reading, read
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _HOURS_EAST = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
@@ -27,18 +28,18 @@ _FORMS = (
 )
 # Redis puts its pid first, Ruby and a few others the level, and Compose the container's name.
 _BEFORE = r"(?:[\w.-]++ ++\| )?(?:\d++:[MCSX] |[DIWEF], |(?P<level>\[?[A-Z]{4,8}\]?) ++)?\[?"
-_STAMPS = [re.compile(rf"{_BEFORE}{form}(?: #\d++)?\]?:? ?") for form in _FORMS]
-_SPEAKER = re.compile(
+_STAMPS = [Regex(rf"{_BEFORE}{form}(?: #\d++)?\]?:? ?") for form in _FORMS]
+_SPEAKER = Regex(
     r"(?![A-Z]{3,8} )\w[\w.-]*+ (?P<by>(?![A-Z]{3,8}:)[\w(/][\w.@/()\\-]*+(?::[\w.@-]++)*)(?P<pid>\[\d++\])?:(?: |$)"
 )
-_PROCESS = re.compile(
+_PROCESS = Regex(
     r"\[\d++(?:-\d++)?\]:? (?:\[\d++-\d++\] )?(?:[\w\[\].-]*+@[\w\[\].-]*+ )?|(?:0x)?[\da-f]++ (?=\[[A-Z])|- (?=\w)"
 )
-_WORKER = re.compile(r"(?<=\]) (?:\d++#\d++:(?: \*\d++)?|\[pid \d++(?::tid \d++)?\])")
+_WORKER = Regex(r"(?<=\]) (?:\d++#\d++:(?: \*\d++)?|\[pid \d++(?::tid \d++)?\])")
 _DAY_SECONDS = 86400
 
 
-@dataclass(frozen=True)
+@value_class
 class Now:
     """The target's clock."""
 
@@ -46,7 +47,7 @@ class Now:
     offset: int = 0  # seconds east of UTC, for a stamp that names no zone
 
 
-@dataclass(frozen=True)
+@value_class
 class Stamped:
     message: str
     time: float | None = None  # of the outermost stamp

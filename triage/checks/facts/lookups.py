@@ -1,18 +1,18 @@
 """What a name resolves to, as an application would find it."""
 
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Incomplete, Reading, command, read, together
 from triage.checks.facts.addresses import address_of
 from triage.checks.facts.texts import Text, text_of
 from triage.core.models import Evidence
+from triage.core.values import value_class
 
 _NOT_FOUND = 2
 _RESOLVERS = "/etc/unbound/unbound.conf /etc/unbound/unbound.conf.d/*.conf /etc/dnsmasq.conf /etc/dnsmasq.d/*.conf"
 
 
-@dataclass(frozen=True)
+@value_class
 class Lookup:
     addresses: list[str]  # empty if the name does not resolve
     evidence: tuple[Evidence, ...] = ()

@@ -2,22 +2,23 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from triage.checks.engine import Output, lines_of
 from triage.checks.facts.json_text import rows_in
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 LVS = "lvs --reportformat json -o vg_name,lv_name,lv_attr,data_percent,metadata_percent"
-_ATTRIBUTES = re.compile(r"(?<!\S)(?=\w*-)[a-zA-Z-][wrR-][acilnACILN-][m-][a-zA-Z-]{2,6}(?!\S)")  # old ones are short
-_PERCENT = re.compile(r"\d{1,3}(?:[.,]\d\d?)?")
-_SIZE = re.compile(r"[\d.,]++[a-zA-Z]")
+_ATTRIBUTES = Regex(r"(?<!\S)(?=\w*-)[a-zA-Z-][wrR-][acilnACILN-][m-][a-zA-Z-]{2,6}(?!\S)")  # old ones are short
+_PERCENT = Regex(r"\d{1,3}(?:[.,]\d\d?)?")
+_SIZE = Regex(r"[\d.,]++[a-zA-Z]")
 DISPLAYED_POOL = r"^ *+Allocated pool data"
 _LOST_DRIVE = r"(?:WARNING: )?(?:Couldn't find device with uuid|VG \S++ is missing PV|Device for PV)"
-_REMARK = re.compile(rf"leaked on lvs|WARNING: Sum of all thin volume sizes|{_LOST_DRIVE}")
+_REMARK = Regex(rf"leaked on lvs|WARNING: Sum of all thin volume sizes|{_LOST_DRIVE}")
 _POOL_FLAGS = {"D": "out of data space", "M": "read-only for want of sound metadata", "F": "failed"}
 
 
-@dataclass(frozen=True)
+@value_class
 class Volume:
     name: str  # after its group's
     attributes: str

@@ -3,13 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, read, read_all
 from triage.checks.facts.processes import Process, grouped
 from triage.checks.facts.services import Service
 from triage.core.models import Evidence
+from triage.core.regex import Regex
 from triage.core.text import duration, plural
+from triage.core.values import value_class
 
 MOST_MESSAGES = 3000
 _ABOUT = "the mail queue"
@@ -21,23 +23,23 @@ _POSTQUEUE = (
 _EXIM_QUEUE = f"{{}} -bpr | grep '<' | head -n {MOST_MESSAGES} | sed -E 's/@[^>]*//'"
 _EXIM_LOGS = "/var/log/exim4/mainlog /var/log/exim/main.log"
 _EXIM_DEFERRALS = f"tail -qc 262144 {_EXIM_LOGS} 2>/dev/null | grep -aF ' == ' | sed -E 's/[^ <(]+@/@/g'"
-_POSTFIX_ROW = re.compile(
+_POSTFIX_ROW = Regex(
     r'\{"queue_name": "(?P<queue>\w++)", "queue_id": "(?P<id>\w++)", "arrival_time": (?P<arrived>\d{1,11}),'
     r'.*? "sender": "(?P<sender>(?>(?:[^"\\]|\\.)*))'
 )
 MAILQ_ROW = (
     r"(?P<id>[0-9A-Za-z]{6,20})(?P<mark>[*!#]?) ++\d++ \w{3} \w{3} ++\d\d? \d\d:\d\d:\d\d ++(?P<sender>[^@\s]*+)"
 )
-_MAILQ_FILLER = re.compile(r"-Queue ID-|-- \d|Mail queue is empty|\S++$|$")
-_DELAY_REASON = re.compile(r'"delay_reason": "((?>(?:[^"\\]|\\.)*))')
-_EXIM_ROW = re.compile(r" *+(?P<age>\d{1,6})(?P<unit>[mhd]) ++(?:\S++ )?(?P<id>\w++-\w++-\w++) <(?P<sender>[^>]*+)>")
-_EXIM_DEFERRAL = re.compile(r" (\w++-\w++-\w++) == .*?defer \(-?\d++\):? (.*)")
+_MAILQ_FILLER = Regex(r"-Queue ID-|-- \d|Mail queue is empty|\S++$|$")
+_DELAY_REASON = Regex(r'"delay_reason": "((?>(?:[^"\\]|\\.)*))')
+_EXIM_ROW = Regex(r" *+(?P<age>\d{1,6})(?P<unit>[mhd]) ++(?:\S++ )?(?P<id>\w++-\w++-\w++) <(?P<sender>[^>]*+)>")
+_EXIM_DEFERRAL = Regex(r" (\w++-\w++-\w++) == .*?defer \(-?\d++\):? (.*)")
 _SECONDS_IN = {"m": 60, "h": 3600, "d": 86400}
-_RESTATED = re.compile(r"^delivery temporarily suspended: ")
-_PARTICULARS = re.compile(r"(?<!\S)\S+\[[\da-fA-F.:]++\]|name=\S++|(?<!\S)\S*@\S*+|\b(?=[\w.-]{0,60}\d)[\w.-]{6,60}")
+_RESTATED = Regex(r"^delivery temporarily suspended: ")
+_PARTICULARS = Regex(r"(?<!\S)\S+\[[\da-fA-F.:]++\]|name=\S++|(?<!\S)\S*@\S*+|\b(?=[\w.-]{0,60}\d)[\w.-]{6,60}")
 
 
-@dataclass(frozen=True)
+@value_class
 class Message:
     queue: str  # maildrop, incoming, active, deferred or hold; Exim's frozen messages are on hold
     id: str
@@ -47,7 +49,7 @@ class Message:
     evidence: tuple[Evidence, ...]
 
 
-@dataclass(frozen=True)
+@value_class
 class Backlog:
     """Messages that wait in one queue for much the same reason, the oldest first."""
 

@@ -6,25 +6,22 @@ from dataclasses import dataclass, field
 
 from triage.checks.engine import Output, Reading, lines_of, read
 from triage.core.models import Evidence
+from triage.core.regex import Regex
 
 SPARE_PARITY = {"raid4": 1, "raid5": 1, "raid6": 2}
 _NO_REDUNDANCY = ("raid0", "linear")
-_HEAD = re.compile(r"(md\w{1,40}) ?: (\S*)")
+_HEAD = Regex(r"(md\w{1,40}) ?: (\S*)")
 # Where a line began, before a web page ran them together.
-_RUN_ON = re.compile(
-    r" (?=md\w{1,40} : (?:(?:in)?active|broken) |unused devices:|\d{3,}+ blocks|bitmap: |\[[=>.]++\] )"
-)
-_MEMBER = re.compile(r"(?<!\S)([\w/-]++)\[\d++\]((?>(?:\([FSWRJ]\))*))")
-_LEVEL = re.compile(r"\b(?:raid\d{1,2}|linear|multipath)\b")
-_KNOWN_LINE = re.compile(
+_RUN_ON = Regex(r" (?=md\w{1,40} : (?:(?:in)?active|broken) |unused devices:|\d{3,}+ blocks|bitmap: |\[[=>.]++\] )")
+_MEMBER = Regex(r"(?<!\S)([\w/-]++)\[\d++\]((?>(?:\([FSWRJ]\))*))")
+_LEVEL = Regex(r"\b(?:raid\d{1,2}|linear|multipath)\b")
+_KNOWN_LINE = Regex(
     rf"md\w+ ?: (?:(?:in)?active|broken)(?: \([a-z-]+\))?(?: {_LEVEL.pattern})?(?>(?: ++{_MEMBER.pattern})*)"
     r"|\d++ blocks\b.*|(?:\[\d+/\d+\] )?\[[U_]++\]|bitmap: .*|(?:\[[=>.]++\] ++)?(?:recovery|resync|check|reshape) ?=.*"
 )
-_DETAIL_ROW = re.compile(r"(?:[\d-]++ ++){3}(?P<slot>[\d-]++) ++(?P<state>[a-z][a-zA-Z -]*+)(?:/dev/(?P<device>\S+))?")
-_DETAIL_MEMBER = re.compile(
-    r"(?:(?:active|sync|faulty|removed|spare|rebuilding|writemostly|failfast|journal|set-\w) *)+"
-)
-_DETAIL_STATE = re.compile(
+_DETAIL_ROW = Regex(r"(?:[\d-]++ ++){3}(?P<slot>[\d-]++) ++(?P<state>[a-z][a-zA-Z -]*+)(?:/dev/(?P<device>\S+))?")
+_DETAIL_MEMBER = Regex(r"(?:(?:active|sync|faulty|removed|spare|rebuilding|writemostly|failfast|journal|set-\w) *)+")
+_DETAIL_STATE = Regex(
     r"(?:(?:clean|(?:in)?active|degraded|recovering|resyncing|checking|reshaping|FAILED|broken|Not Started"
     r"|\((?:DELAYED|PENDING|REMOTE)\))[, ]*)+"
 )

@@ -1,19 +1,21 @@
 """How much memory and swap there is, from /proc/meminfo, `free` or `top`."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import pairwise
 
 from triage.checks.engine import Output, Reading
 from triage.checks.facts.amounts import amount_in
 from triage.checks.facts.texts import grep_files
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_MEMINFO_ROW = re.compile(r"(?:/proc/meminfo:|\s*)(\w+):\s+(\d{1,18}) kB")
+_MEMINFO_ROW = Regex(r"(?:/proc/meminfo:|\s*)(\w+):\s+(\d{1,18}) kB")
 _QUOTED_ROWS = ("MemTotal", "MemAvailable", "SwapTotal", "SwapFree")
 _NOT_IN_PROCESSES = {"Shmem": "shared memory and tmpfs files", "SUnreclaim": "the kernel", "Hugetlb": "huge pages"}
 _ZFS_COUNTERS = "/proc/spl/kstat/zfs/arcstats"
-_TOP_FIGURE = re.compile(r"(\d++[.,]?\d*+\+?) ?(total|free|used|buff/cache|buffers|avail|cached)")
+_TOP_FIGURE = Regex(r"(\d++[.,]?\d*+\+?) ?(total|free|used|buff/cache|buffers|avail|cached)")
 # In any language, `free` prints a row of six amounts for memory, and one of three for swap.
 _AMOUNT = r" ++\d[\d.,]*+(?:[KMGT]i?|B)?"
 FREE_ROWS = (
@@ -21,7 +23,7 @@ FREE_ROWS = (
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Memory:
     """In bytes, but from a tool that does not name its unit only the ratios hold."""
 

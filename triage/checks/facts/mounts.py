@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, read
 from triage.checks.facts.wrapped import rows_in
 from triage.core.models import Evidence
 from triage.core.names import folders_above
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-REMOTE = re.compile(r"nfs4?|cifs|smb3|smbfs|ceph|glusterfs|lustre|9p|afs|davfs|virtiofs|vboxsf|gpfs|fuse(?:\..+)?")
+REMOTE = Regex(r"nfs4?|cifs|smb3|smbfs|ceph|glusterfs|lustre|9p|afs|davfs|virtiofs|vboxsf|gpfs|fuse(?:\..+)?")
 IMAGES = {"squashfs", "iso9660", "udf", "erofs", "cramfs", "romfs", "composefs", "fuse.snapfuse", "fuse.squashfuse"}
 KERNEL_VIEWS = set(
     """proc sysfs devpts cgroup cgroup2 mqueue hugetlbfs debugfs tracefs securityfs pstore bpf configfs fusectl autofs
@@ -17,20 +19,20 @@ KERNEL_VIEWS = set(
     """.split()  # noqa: SIM905
 )
 # What container managers and systemd mount for their own use.
-PLUMBING = re.compile(
+PLUMBING = Regex(
     r"/(?:proc|sys|snap|run/(?:host|credentials|docker|containerd|k3s|netns|snapd|systemd))(?:/|$)"
     r"|/var/lib/(?:docker/(?:overlay2|containers|rootfs)|containers/storage/overlay[\w-]*|snapd/snap)/"
     r"|/var/lib/kubelet/pods/[^/]+/volumes/kubernetes.io~(?:secret|projected)"
 )
-_MOUNTINFO = re.compile(
+_MOUNTINFO = Regex(
     r"\d++ \d++ (?P<device>\d++:\d++) (?P<root>\S++) (?P<target>/\S*+) (?P<options>r[ow]\b\S*+) (?>(?:(?!- )\S++ )*)"
     r"- (?P<type>\S++) (?P<source>\S*+) (?P<shared>r[ow]\b\S*+).*"
 )
 # mount, /proc/mounts and findmnt, which all merge the two kinds of option.
 _LISTINGS = (
-    re.compile(r"(?P<source>//.*?|\S+) on (?P<target>/.*) type (?P<type>\S+) \((?P<options>r[ow]\b\S*)\).*"),
-    re.compile(r"(?P<source>\S+) (?P<target>/\S*) (?P<type>\S+) (?P<options>r[ow]\b\S*) \d \d"),
-    re.compile(
+    Regex(r"(?P<source>//.*?|\S+) on (?P<target>/.*) type (?P<type>\S+) \((?P<options>r[ow]\b\S*)\).*"),
+    Regex(r"(?P<source>\S+) (?P<target>/\S*) (?P<type>\S+) (?P<options>r[ow]\b\S*) \d \d"),
+    Regex(
         r"(?!/\S++ /(?!dev/)\S*+ (?:ext|xfs|btrfs|f2fs|jfs|vfat))"  # that is the start of a line of /proc/mounts
         r"[^\w/]*+(?P<target>/\S*+(?: (?!/|r[ow]\b)\S++)*?) ++(?P<source>\S++) ++(?P<type>[\w.-]++)"
         r" ++(?P<options>r[ow]\b\S*)"
@@ -38,7 +40,7 @@ _LISTINGS = (
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Mount:
     target: str
     source: str

@@ -1,14 +1,14 @@
 """The paths to each SAN volume, from `multipath -ll`."""
 
-import re
 from dataclasses import dataclass, field
 
 from triage.checks.engine import Output, lines_of
+from triage.core.regex import Regex
 
-_HEAD = re.compile(r"(\S++) (?:\(\S+\) ++)?dm-\d++ ")
-_PATH = re.compile(r"(?<![\d#])[\d#]++(?::[\d#]++){3} *+(?P<device>\S*+) *+[\d#:]*+ *+(?P<state>.*)")
-_DOWN = re.compile(r"failed|\w++ ++(?:faulty|shaky)")
-_WORKING = re.compile(r"(?:active|undef) ++(?:ready|ghost|undef) ++(?:running|unknown|live)")
+_HEAD = Regex(r"(\S++) (?:\(\S+\) ++)?dm-\d++ ")
+_PATH = Regex(r"(?<![\d#])[\d#]++(?::[\d#]++){3} *+(?P<device>\S*+) *+[\d#:]*+ *+(?P<state>.*)")
+_DOWN = Regex(r"failed|\w++ ++(?:faulty|shaky)")
+_WORKING = Regex(r"(?:active|undef) ++(?:ready|ghost|undef) ++(?:running|unknown|live)")
 
 
 @dataclass

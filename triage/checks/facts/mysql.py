@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from triage.checks.engine import Case, Fact, Output, Reading, command, read, together, unless_incomplete
@@ -12,12 +12,14 @@ from triage.checks.facts.rows import Row, parse_rows
 from triage.checks.facts.services import Service, running
 from triage.core.gate.queries import query
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 R = TypeVar("R", bound=Row)
 
 _AS_ROOT = ("--no-defaults", "-u", "root")
 _DEBIAN_LOGIN = "/etc/mysql/debian.cnf"
-_SOCKET = re.compile(r"(?<!\S)(?>(?:/[\w.-]+)+)(?<!mysqlx\.sock)(?<!\.lock)$", re.MULTILINE)
+_SOCKET = Regex(r"(?<!\S)(?>(?:/[\w.-]+)+)(?<!mysqlx\.sock)(?<!\.lock)$", re.MULTILINE)
 _REFUSED = "Access denied"
 _PATIENCE = 10
 # SHOW cannot pick its columns, and an error of replication quotes a statement or a row.
@@ -28,7 +30,7 @@ WITHOUT_ROWS = (
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Server:
     service: Service
     socket: str
@@ -69,7 +71,7 @@ class Server:
         return output
 
 
-@dataclass(frozen=True)
+@value_class
 class Greeting:
     """What came of the first query."""
 

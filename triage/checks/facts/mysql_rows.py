@@ -1,15 +1,16 @@
 """The rows of the fixed queries of MariaDB and MySQL. Ages are in seconds."""
 
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Fact, Output, lines_of
 from triage.checks.facts.rows import Row
 from triage.core.models import Evidence
+from triage.core.regex import Regex
 from triage.core.text import duration
+from triage.core.values import value_class
 
 _LOOKS = 5  # in mysql.tables_in_use
-_SERVERS_OWN = re.compile(r"Daemon|Binlog Dump.*|Slave_\w+|Connect")
+_SERVERS_OWN = Regex(r"Daemon|Binlog Dump.*|Slave_\w+|Connect")
 
 
 class Variable(Row):
@@ -146,7 +147,7 @@ class NarrowTable(Row):
     stands_alone: bool = False  # it has no foreign key either way, and one collation throughout
 
 
-@dataclass(frozen=True)
+@value_class
 class Channel:
     """From one source. Its fields have MySQL's names, with `Source` and `Replica`."""
 

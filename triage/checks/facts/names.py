@@ -2,24 +2,24 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from triage.checks.engine import Output, Reading, command, lines_of, read
 from triage.checks.facts.addresses import address_of
 from triage.checks.facts.texts import Text, text_of
+from triage.core.values import value_class
 
 HOSTS, RESOLV = "/etc/hosts", "/etc/resolv.conf"
 _MOST_SERVERS = 3  # the C library ignores the rest
 
 
-@dataclass(frozen=True)
+@value_class
 class Entry:
     number: int  # of its line
     address: str
     names: tuple[str, ...]  # in lower case
 
 
-@dataclass(frozen=True)
+@value_class
 class Hosts:
     """Each name's entries are in the order of the file. The C library, too, skips a line that has no valid address."""
 
@@ -50,7 +50,7 @@ def parse_hosts(file: Text) -> Hosts:
     return Hosts(file, live, commented_out)
 
 
-@dataclass(frozen=True)
+@value_class
 class Switch:
     """The `hosts` line of nsswitch.conf."""
 
@@ -78,7 +78,7 @@ def parse_servers(file: Text) -> dict[int, str]:
     return servers
 
 
-@dataclass(frozen=True)
+@value_class
 class Lookup:
     addresses: list[str]  # none if the name does not resolve, or not in time
     output: Output

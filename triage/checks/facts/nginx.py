@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from triage.checks.engine import Fact, Reading
 from triage.checks.facts.directives import DEEPEST, Directive, Line, Tree, read_tree
+from triage.core.regex import Regex
 
 _MAINS = "/etc/nginx/nginx.conf", "/usr/local/nginx/conf/nginx.conf", "/usr/local/openresty/nginx/conf/nginx.conf"
 _BESIDE = "conf.d/*.conf", "http.d/*.conf", "default.d/*.conf", "sites-enabled/*", "snippets/*.conf"
-_TOKEN = re.compile(
+_TOKEN = Regex(
     r"""(?P<comment>#.*)|(?P<quoted>"(?>(?:[^"\\]|\\[\s\S])*)"|'(?>(?:[^'\\]|\\[\s\S])*)')"""
     r"|[;{}]|(?>(?:\$\{\w++\}|\\.|[^\s;{}])+)|\n"
 )

@@ -1,23 +1,24 @@
 """nginx's error log."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from triage.checks.engine import Output, Reading, command, gather, lines_of, read, read_batched
 from triage.checks.facts.directives import Tree
 from triage.checks.facts.paths import is_plain
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 ENTRY = r"^(\d{4}/\d\d/\d\d [\d:]{8}) \[(\w++)\] \d++#\d++:"
-_PART_OF_A_HEADING = re.compile(r"^\d{4}/\d\d/|\[(?:emerg|alert|crit|error)\] \d++#")
+_PART_OF_A_HEADING = Regex(r"^\d{4}/\d\d/|\[(?:emerg|alert|crit|error)\] \d++#")
 _ABOUT = "nginx's error log"
 RECENT = 1800  # seconds
 _STAMP = "%Y/%m/%d %H:%M:%S"
 _LONGEST = 2000
 
 
-@dataclass(frozen=True)
+@value_class
 class Logged:
     time: str
     level: str

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from triage.checks.facts.directives import Directive, Tree
 from triage.checks.facts.paths import is_plain
 from triage.checks.facts.sites import HOST, Folder, Site, Upstream, address_in, first_name, is_matched, patience_in
+from triage.core.regex import Regex
 
 _PASSES = "proxy_pass", "fastcgi_pass", "uwsgi_pass", "scgi_pass", "grpc_pass"
-_LISTEN = re.compile(rf"(?:(?P<host>\*|{HOST}):)?(?P<port>\d{{1,5}})|(?P<alone>\*|{HOST})")
+_LISTEN = Regex(rf"(?:(?P<host>\*|{HOST}):)?(?P<port>\d{{1,5}})|(?P<alone>\*|{HOST})")
 _MOST_FALLBACKS = 3
 
 

@@ -2,20 +2,21 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from triage.checks.engine import Fact, Output, Reading, command, lines_of, read
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 DELETED = " (deleted)"
 _IN_MEMORY = ("/memfd:", "/SYSV", "/dev/zero", "/[aio]")
-_LINK = re.compile(r"l.(?P<writing>.).*? (?P<number>\d++) -> (?P<path>/.*)")
-_LSOF_DELETED = re.compile(r"(\S++) ++(\d++) .* REG ++\S++ ++(\d{1,18}) [ \d]++(/.*) \(deleted\)")
-_LSOF_OTHER = re.compile(r"lsof: |\S++ ++\d++ .* (?:DEL|CHR|BLK|DIR|FIFO|IPv[46]|unix|sock|a_inode|netlink|unknown) ")
-_LSOF_REGULAR = re.compile(r"\S++ ++\d++ .* REG [^/]*+/")
+_LINK = Regex(r"l.(?P<writing>.).*? (?P<number>\d++) -> (?P<path>/.*)")
+_LSOF_DELETED = Regex(r"(\S++) ++(\d++) .* REG ++\S++ ++(\d{1,18}) [ \d]++(/.*) \(deleted\)")
+_LSOF_OTHER = Regex(r"lsof: |\S++ ++\d++ .* (?:DEL|CHR|BLK|DIR|FIFO|IPv[46]|unix|sock|a_inode|netlink|unknown) ")
+_LSOF_REGULAR = Regex(r"\S++ ++\d++ .* REG [^/]*+/")
 
 
-@dataclass(frozen=True)
+@value_class
 class OpenFile:
     pid: int
     link: str  # in /proc
@@ -24,7 +25,7 @@ class OpenFile:
     evidence: tuple[Evidence, ...]
 
 
-@dataclass(frozen=True)
+@value_class
 class DeletedFile:
     program: str
     pid: int

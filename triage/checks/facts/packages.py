@@ -2,25 +2,26 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, read
 from triage.checks.facts.files import File
 from triage.checks.facts.processes import Process, Processes
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 PACMAN_LOCK = "/var/lib/pacman/db.lck"
 _UNFINISHED = "dpkg-query -W -f '${db:Status-Abbrev} ${Package}\\n' | grep -v '^.[icn] '"
 _PROSE = r"(?:it|in|hi) [a-z]++(?! ++\d)"
-_ROW = re.compile(rf"(?!{_PROSE})[uihrp](?P<state>[HUFWticn][ R]) *+(?P<name>[a-z0-9][\w.+:-]*).*")
+_ROW = Regex(rf"(?!{_PROSE})[uihrp](?P<state>[HUFWticn][ R]) *+(?P<name>[a-z0-9][\w.+:-]*).*")
 # Two or three flags and a gap, or the version and architecture at the start of a row's wrapped half.
-_LIKE_A_ROW = re.compile(r"[uihrp][A-Za-z](?:R|  |\s*+$)|\s*+\d\S*+ ++(?:all|amd64|arm\w+|i386)\b")
-_UPDATERS = re.compile(
+_LIKE_A_ROW = Regex(r"[uihrp][A-Za-z](?:R|  |\s*+$)|\s*+\d\S*+ ++(?:all|amd64|arm\w+|i386)\b")
+_UPDATERS = Regex(
     r"dpkg|apt|apt-get|aptitude|unattended-upgrades?|dnf(?:5|-3|-automatic)?|yum|rpm|zypper|pacman|apk|dracut"
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Package:
     name: str
     state: str  # dpkg's letters for its status and its error

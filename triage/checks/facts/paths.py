@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 
 from triage.core.redaction import MARKER
+from triage.core.regex import Regex
 
 BACKUP = r"(?:~|[._-](?:bak|backup|orig|old|save|saved|good|prev|disabled|off|moved|dpkg-old|rpmsave)[\w.-]{0,20})"
-_SHARED = re.compile(r"/[^/]*|/var/[^/]+|/usr(?:/local)?(?:/[^/]+)?|/run/(?:lock|user|systemd)|/dev/shm")
+_SHARED = Regex(r"/[^/]*|/var/[^/]+|/usr(?:/local)?(?:/[^/]+)?|/run/(?:lock|user|systemd)|/dev/shm")
 
 
 def is_nameable(path: str) -> bool:

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 
 from triage.checks.engine import Output, Reading, gather, lines_of, read
 from triage.checks.facts.processes import Process, processes
+from triage.core.regex import Regex
 from triage.core.text import some
 
-_TCP = re.compile(r"tcp ++ESTAB ++\d++ ++\d++ ++(?P<own>\S++) ++(?P<other>\S++)")
-_UNIX = re.compile(r"u_str ++ESTAB ++\d++ ++\d++ ++\S++ (?P<own>\d++) ++\S++ (?P<other>\d++)")
+_TCP = Regex(r"tcp ++ESTAB ++\d++ ++\d++ ++(?P<own>\S++) ++(?P<other>\S++)")
+_UNIX = Regex(r"u_str ++ESTAB ++\d++ ++\d++ ++\S++ (?P<own>\d++) ++\S++ (?P<other>\d++)")
 
 
 def programs_connected_to(pids: Iterable[int]) -> Reading[str]:
@@ -32,6 +33,6 @@ def parse_peers(listing: Output, pids: set[int]) -> list[int]:
     for line in lines_of(listing.seen):
         if (row := _TCP.match(line) or _UNIX.match(line)) and (holder := re.search(r",pid=(\d{1,9})", line)):
             holders[row["own"]] = int(holder[1])
-            if int(holder[1]) in pids and (row.re is _TCP or line.split()[4].startswith("/")):
+            if int(holder[1]) in pids and (row.re is _TCP.compiled or line.split()[4].startswith("/")):
                 others.append(row["other"])
     return [holders[other] for other in others if other in holders]

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 from triage.checks.engine import Output, Reading, command, gather, read, read_all
 from triage.checks.facts.files import File, absent, stat_files
@@ -11,16 +10,18 @@ from triage.checks.facts.paths import is_nameable, lineage
 from triage.checks.facts.texts import text_of
 from triage.checks.facts.units import Unit
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 READ, WRITE, EXECUTE = 4, 2, 1
 SHIFTS = {"u": 6, "g": 3, "o": 0}  # where the bits of each class lie in a mode
 _BITS = {"r": READ, "w": WRITE, "x": EXECUTE}
-_ACL_ENTRY = re.compile(r"(?P<whom>(?:user|group|mask|other):[^:]*+):(?P<rights>[r-][w-][x-])(?:\s.*)?")
+_ACL_ENTRY = Regex(r"(?P<whom>(?:user|group|mask|other):[^:]*+):(?P<rights>[r-][w-][x-])(?:\s.*)?")
 
 Acl = Mapping[str, int]  # rights by entry, such as `user:www-data`, `group:` or `mask:`
 
 
-@dataclass(frozen=True)
+@value_class
 class Account:
     user: str = "root"
     groups: tuple[str, ...] = ("root",)  # the first is its own
@@ -46,7 +47,7 @@ class Account:
         return need & ~(file.mode >> SHIFTS[self.class_in(file)])
 
 
-@dataclass(frozen=True)
+@value_class
 class Way:
     """What lies on the way to a path. Each `File` has its real path, with links resolved."""
 
@@ -67,7 +68,7 @@ class Way:
         return None if self.missing else self.nearest
 
 
-@dataclass(frozen=True)
+@value_class
 class Barrier:
     """A file or folder on which an account lacks some of the rights that it needs. As text, it is a clause."""
 

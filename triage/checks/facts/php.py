@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from triage.checks.engine import Incomplete, Output, Reading, command, read
 from triage.checks.facts.files import names_in, stat_files
@@ -12,6 +12,8 @@ from triage.checks.facts.processes import Process
 from triage.checks.facts.services import Service
 from triage.checks.facts.texts import Text, text_of
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 OF_A_POOL = ("user", "listen", "pm", "pm.max_children", "request_terminate_timeout")
 OF_PHP = (
@@ -20,14 +22,14 @@ OF_PHP = (
 )
 _WANTED = r"^[[:space:]]*(\[|(php_[a-z_]+\[)?({})\]?[[:space:]]*=)"
 _NO_URL = "grep -v ://"  # sessions may be kept in a store, whose address holds its password
-_ROW = re.compile(r"(?P<path>/[^:]*+):(?P<number>\d{1,9}):\s*+(?P<text>.*)")
-_SETTING = re.compile(r"(?:php_(?P<admin>admin_)?\w++\[)?(?P<name>[\w.]++)\]?\s*+=\s*+(?P<value>\"[^\"]*+\"|[^;]*+)")
-_VERSIONED = re.compile(r"/etc/php/(\d{1,2})\.(\d{1,2})/fpm/")
+_ROW = Regex(r"(?P<path>/[^:]*+):(?P<number>\d{1,9}):\s*+(?P<text>.*)")
+_SETTING = Regex(r"(?:php_(?P<admin>admin_)?\w++\[)?(?P<name>[\w.]++)\]?\s*+=\s*+(?P<value>\"[^\"]*+\"|[^;]*+)")
+_VERSIONED = Regex(r"/etc/php/(\d{1,2})\.(\d{1,2})/fpm/")
 _MULTIPLES = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-@dataclass(frozen=True)
+@value_class
 class Setting:
     name: str
     value: str
@@ -45,7 +47,7 @@ class Setting:
         return f"{self.name} = {self.value} in {self.path} line {self.number}"
 
 
-@dataclass(frozen=True)
+@value_class
 class Pool:
     name: str
     general: Sequence[Setting]  # php.ini, then conf.d

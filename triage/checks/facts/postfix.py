@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Reading, read
 from triage.checks.facts.log import Line
@@ -10,22 +9,24 @@ from triage.checks.facts.log_lines import parse_log
 from triage.checks.facts.log_stamps import Now
 from triage.checks.facts.texts import Place, Text
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 MAIN_CF, MASTER_CF = "/etc/postfix/main.cf", "/etc/postfix/master.cf"
-_ASSIGNMENT = re.compile(r"(\w++)\s*+=(.*)")
-_REFERENCE = re.compile(r"\$[{(]?(\w++)[})]?")
-_TABLE = re.compile(r"(?<![\w-])(hash|btree|lmdb|cdb|regexp|pcre|cidr|texthash):(/[\w./-]++)")
+_ASSIGNMENT = Regex(r"(\w++)\s*+=(.*)")
+_REFERENCE = Regex(r"\$[{(]?(\w++)[})]?")
+_TABLE = Regex(r"(?<![\w-])(hash|btree|lmdb|cdb|regexp|pcre|cidr|texthash):(/[\w./-]++)")
 _SUFFIXES = {"hash": ".db", "btree": ".db", "lmdb": ".lmdb", "cdb": ".cdb"}
-_DELIVERY = re.compile(r"\brelay=(?P<relay>[^\s,]++),.*? status=(?P<status>\w++) \((?P<reason>.*)\)")
-_REFUSAL = re.compile(
+_DELIVERY = Regex(r"\brelay=(?P<relay>[^\s,]++),.*? status=(?P<status>\w++) \((?P<reason>.*)\)")
+_REFUSAL = Regex(
     r"(?:NOQUEUE|\w{6,20}): (?:milter-)?(?P<status>reject|discard|hold): (?P<what>[\w-]++) .*?"
     r"from \S*?(?:\[(?P<client>[\da-fA-F.:]++)\]|local)[:;] ?(?P<reason>[^;]*+)"
 )
-_TOO_LARGE = re.compile(r"queue file size limit exceeded|message file too big")
-_LOCAL_PART = re.compile(r"(?<![^\s<(\"])[^\s<(\"@]++@")
+_TOO_LARGE = Regex(r"queue file size limit exceeded|message file too big")
+_LOCAL_PART = Regex(r"(?<![^\s<(\"])[^\s<(\"@]++@")
 
 
-@dataclass(frozen=True)
+@value_class
 class Setting:
     name: str
     value: str  # with its continuation lines, and with references to other settings filled in
@@ -35,7 +36,7 @@ class Setting:
         return f"`{self.name} = {self.value}` in {self.place.where}"
 
 
-@dataclass(frozen=True)
+@value_class
 class Table:
     type: str
     source: str
@@ -47,7 +48,7 @@ class Table:
         return self.source + _SUFFIXES.get(self.type, "")
 
 
-@dataclass(frozen=True)
+@value_class
 class Outcome:
     """What became of one message, or of one client's attempt to hand it over."""
 

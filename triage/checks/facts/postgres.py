@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from triage.checks.engine import Case, Fact, Output, Reading, command, gather, read, together, unless_incomplete
@@ -13,17 +13,19 @@ from triage.checks.facts.processes import Process
 from triage.checks.facts.rows import Row, parse_rows
 from triage.checks.facts.services import Service, running
 from triage.core.gate.queries import query
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 R = TypeVar("R", bound=Row)
 
-_SOCKET = re.compile(r"(?<!\S)(?P<folder>/\S*)/\.s\.PGSQL\.(?P<port>\d{1,5})$", re.MULTILINE)
+_SOCKET = Regex(r"(?<!\S)(?P<folder>/\S*)/\.s\.PGSQL\.(?P<port>\d{1,5})$", re.MULTILINE)
 # A timeout that is given at login overrides one so short that no statement could change it.
 _LIMITS = ("PGCONNECT_TIMEOUT=3", "PGOPTIONS=-cstatement_timeout=5000")
 _PATIENCE = 10
-_DATABASE_IS_SHUT = re.compile(r'database "postgres" (?:does not exist|is not currently accepting)')
+_DATABASE_IS_SHUT = Regex(r'database "postgres" (?:does not exist|is not currently accepting)')
 
 
-@dataclass(frozen=True)
+@value_class
 class Cluster:
     name: str  # its service's, and its port if the service has several
     service: Service
@@ -45,7 +47,7 @@ class Cluster:
         return parse_rows(output, kind)
 
 
-@dataclass(frozen=True)
+@value_class
 class Greeting:
     """What came of the first query."""
 

@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Reading
 from triage.checks.facts.log import Line
 from triage.checks.facts.service_logs import recent_logs
 from triage.checks.facts.services import Service
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _LATELY = 900  # seconds
-_ENTRY = re.compile(r"\b(?P<level>LOG|WARNING|ERROR|FATAL|PANIC|DETAIL|HINT|CONTEXT|STATEMENT):  (?:[0-9A-Z]{5}: )?")
-_CLIENT = re.compile(r"(?<!\S)([^\s@]++)@([^\s@]++) |\buser=([^\s,]++),db=([^\s,]++)")
+_ENTRY = Regex(r"\b(?P<level>LOG|WARNING|ERROR|FATAL|PANIC|DETAIL|HINT|CONTEXT|STATEMENT):  (?:[0-9A-Z]{5}: )?")
+_CLIENT = Regex(r"(?<!\S)([^\s@]++)@([^\s@]++) |\buser=([^\s,]++),db=([^\s,]++)")
 
 
-@dataclass(frozen=True)
+@value_class
 class Entry:
     level: str  # empty for what a program that it ran has printed
     text: str

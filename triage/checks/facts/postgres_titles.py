@@ -1,18 +1,18 @@
 """Who is connected to PostgreSQL, from the titles of its processes. They can be read when it lets nobody in."""
 
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from triage.checks.facts.processes import Process
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_TITLE = re.compile(
+_TITLE = Regex(
     r"postgres: (?:\S+: )?(?P<role>\S++) (?P<database>\S++) (?P<host>\[local\]|[^\s(]++(?=\())"
     r"(?:\(\d++\))? (?P<state>.+)"
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Client:
     who: str
     process: Process

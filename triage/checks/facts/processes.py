@@ -3,12 +3,13 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, once, read
 from triage.checks.facts.amounts import amount_in
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 Key = TypeVar("Key")
 Member = TypeVar("Member")
@@ -17,19 +18,19 @@ _PS = "ps -eww -o pid,ppid,stat,ni,pcpu,rss,etimes,user:32,unit:128,args | tr -s
 _PLAIN_PS = "ps -A -o pid,ppid,stat,nice,rss,etime,user,args | tr -s ' ' | cut -c 1-240"  # BusyBox, or no systemd
 HEADER = r"^[ \w%]{0,60}\bPID [ \w%+/]{0,200}(?:COMMAND|CMD)(?>(?: ++%?[A-Z]++)*) *+$"
 TOP_SUMMARY = r"^(?:top - \d|(?:Tasks|Threads): ++\d++ total|%?Cpu[(\d]|\wiB (?:Mem|Swap) ?:|Mem: \d++K used)"
-_DATE = re.compile(r"\b[A-Z][a-z]{2} (?:[A-Z][a-z]{2} ++\d\d? [\d:]{8} \d{4}| ?\d\d?)\b")  # one column, with spaces
-_TREE_BRANCH = re.compile(r"^[| ]*+(?:\\_|`-) ")
-_SHELL = re.compile(r"(?:ba|da|a|z)?sh")
-_INTERPRETER = re.compile(rf"{_SHELL.pattern}|python[\d.]*|perl|ruby|node|php[\d.]*")
+_DATE = Regex(r"\b[A-Z][a-z]{2} (?:[A-Z][a-z]{2} ++\d\d? [\d:]{8} \d{4}| ?\d\d?)\b")  # one column, with spaces
+_TREE_BRANCH = Regex(r"^[| ]*+(?:\\_|`-) ")
+_SHELL = Regex(r"(?:ba|da|a|z)?sh")
+_INTERPRETER = Regex(rf"{_SHELL.pattern}|python[\d.]*|perl|ruby|node|php[\d.]*")
 HEALTH_CHECK = r"[0-9a-f]{64}[.-]"  # Podman runs each in a passing unit, which it names after the container
 # Restarting these would not end a process that was merely started from them, or would end much else.
-_HOSTS_OTHERS = re.compile(
+_HOSTS_OTHERS = Regex(
     r"(?:sshd?|dropbear|crond?|anacron|atd|user|dbus|dbus-broker|\S*getty|docker|containerd|kubelet|k3s|libvirtd"
     r"|supervisord?|rc-local|cloud-final)[@.]"
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Process:
     """What a pasted table has no column for is 0, or empty."""
 

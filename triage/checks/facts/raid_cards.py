@@ -8,13 +8,15 @@ from triage.checks.engine import Output, Reading, lines_of, read_all
 from triage.checks.facts import raid_tools
 from triage.checks.facts.json_text import rows_in
 from triage.checks.facts.raid_tools import Row, Tool
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 # The kind of heading that names the part, for rows that do not.
 _NAMED_BY = {"prediction": "drive", "media errors": "drive", "bad blocks": "volume"}
-_IDENTITY = re.compile(r"(?i:Serial N(?:umber|o)|SN|Inquiry Data|Reported Location) *+[:=] *+\S")
+_IDENTITY = Regex(r"(?i:Serial N(?:umber|o)|SN|Inquiry Data|Reported Location) *+[:=] *+\S")
 
 
-@dataclass(frozen=True)
+@value_class
 class Part:
     kind: str  # that of its Row
     name: str
@@ -33,7 +35,7 @@ class _Heading:
     identity: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@value_class
 class _Query:
     tool: Tool
     programs: str  # the names under which it is installed
@@ -41,7 +43,7 @@ class _Query:
     further: Callable[[str], list[str]] = lambda _: []  # arguments for each controller that the first answer lists
 
 
-@dataclass(frozen=True)
+@value_class
 class Card:
     drivers: str
     queries: tuple[_Query, ...]  # of the first whose tool is installed

@@ -1,10 +1,12 @@
 """Where each RAID vendor's tool prints the state of a volume, a drive, the controller, its cache or its battery."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from triage.core.values import value_class
 
 
-@dataclass(frozen=True)
+@value_class
 class Row:
     """`pattern` has the group `state`. It may have `name` and `within`; if not, a heading above gives the name.
 
@@ -18,7 +20,7 @@ class Row:
     state: str = ""  # for a row that prints none
 
 
-@dataclass(frozen=True)
+@value_class
 class Tool:
     name: str
     command: str

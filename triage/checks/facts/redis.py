@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Case, Fact, Output, Reading, command, lines_of, read, together
 from triage.checks.facts.addresses import ANY
@@ -12,8 +11,10 @@ from triage.checks.facts.services import Service, running
 from triage.checks.facts.software import software_of
 from triage.core.gate.queries import query
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_TITLE = re.compile(r"\S+ (?:unixsocket:(?P<socket>/\S+)|(?P<host>\S*):(?P<port>\d{1,5}))(?!\S)")
+_TITLE = Regex(r"\S+ (?:unixsocket:(?P<socket>/\S+)|(?P<host>\S*):(?P<port>\d{1,5}))(?!\S)")
 _PATIENCE = 5
 
 
@@ -28,7 +29,7 @@ class KeyGroup(Row):
     lasting: int  # those with no expiry
 
 
-@dataclass(frozen=True)
+@value_class
 class Fields:
     """Names and values, as INFO gives them."""
 
@@ -53,7 +54,7 @@ class Fields:
         return sorted(names, key=lambda name: -self.number(name, "keys"))
 
 
-@dataclass(frozen=True)
+@value_class
 class Setting:
     name: str
     value: str
@@ -63,7 +64,7 @@ class Setting:
         return f"{self.name} {self.value}"
 
 
-@dataclass(frozen=True)
+@value_class
 class Client:
     address: str
     name: str
@@ -78,7 +79,7 @@ class Client:
         return f"{self.name or self.account or 'a client'} from {self.address.rpartition(':')[0]}"
 
 
-@dataclass(frozen=True)
+@value_class
 class Instance:
     name: str  # its service's, and its port if the service has several
     service: Service
@@ -112,7 +113,7 @@ class Instance:
         return Fact(sorted(groups.seen, key=lambda group: -group.size), groups.sources)
 
 
-@dataclass(frozen=True)
+@value_class
 class Greeting:
     """What came of INFO."""
 

@@ -1,18 +1,18 @@
 """The kernel's ways out of the machine. No packet is sent."""
 
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, read_all
 from triage.checks.facts.addresses import address_of
 from triage.core.models import Evidence
+from triage.core.values import value_class
 
 IPV4_DEFAULTS = "ip -4 route list table all exact 0.0.0.0/0"
 _IPV6_DEFAULTS = "ip -6 route list table all exact ::/0"
 _LEADS_NOWHERE = ("unreachable", "blackhole", "prohibit", "throw", "local", "broadcast", "multicast", "anycast")
 
 
-@dataclass(frozen=True)
+@value_class
 class Route:
     gateway: str  # none on a point-to-point link
     evidence: tuple[Evidence, ...]

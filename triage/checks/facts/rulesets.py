@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from triage.checks.engine import Fact, Output
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 IPTABLES = "iptables"  # in place of a table's name
 
@@ -15,26 +17,22 @@ _NFT_FIELDS = {
     "ip protocol": "protocol", "meta nfproto": "family", "ip saddr": "source", "ip daddr": "destination",
     "tcp dport": "port", "th dport": "port",
 }  # fmt: skip
-_NFT_TEST = re.compile(rf"(?<!\S)(?P<field>{'|'.join(_NFT_FIELDS)}) {_VALUE}")
-_NFT_NEUTRAL = re.compile(
-    r'counter(?: packets \d+ bytes \d+)?|comment "[^"]*+"|log(?: prefix "[^"]*+")?(?: level \w+)?'
-)
-_NFT_VERDICT = re.compile(
-    r"(?<!\S)(?:(accept|drop|return|reject|queue)(?: (?:with|to|num|flags) .*)?|(jump|goto) (\S++))$"
-)
-_NFT_OTHER = re.compile(r"(?<!\S)(?:udp|icmp|icmpv6|ip6|sctp|igmp) |ct status dnat|pkttype (?:broad|multi)cast")
+_NFT_TEST = Regex(rf"(?<!\S)(?P<field>{'|'.join(_NFT_FIELDS)}) {_VALUE}")
+_NFT_NEUTRAL = Regex(r'counter(?: packets \d+ bytes \d+)?|comment "[^"]*+"|log(?: prefix "[^"]*+")?(?: level \w+)?')
+_NFT_VERDICT = Regex(r"(?<!\S)(?:(accept|drop|return|reject|queue)(?: (?:with|to|num|flags) .*)?|(jump|goto) (\S++))$")
+_NFT_OTHER = Regex(r"(?<!\S)(?:udp|icmp|icmpv6|ip6|sctp|igmp) |ct status dnat|pkttype (?:broad|multi)cast")
 _IPTABLES_FIELDS = {
     "-i": "iif", "-o": "oif", "-p": "protocol", "-s": "source", "-d": "destination", "--dport": "port",
     "--dports": "port", "--state": "state", "--ctstate": "state", "--dst-type": "kind",
 }  # fmt: skip
-_IPTABLES_OPTION = re.compile(r'(! )?(-[\w-]++)(?: ("(?>(?:[^"\\]|\\.)*)"|[^\s!-]\S*+))?')
+_IPTABLES_OPTION = Regex(r'(! )?(-[\w-]++)(?: ("(?>(?:[^"\\]|\\.)*)"|[^\s!-]\S*+))?')
 # The program behind a queue may accept anything.
 _VERDICTS = {
     "accept": "accept", "queue": "accept", "nfqueue": "accept", "drop": "drop", "reject": "drop", "return": "return",
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
+@value_class
 class Match:
     field: str  # of a packet; `unknown` for a test that is not understood
     values: Sequence[str] = ()

@@ -6,17 +6,18 @@ from dataclasses import dataclass, field
 
 from triage.checks.engine import Output, Reading, lines_of, read
 from triage.core.models import Evidence
+from triage.core.regex import Regex
 
 _FILES = ("name", "temp*_input", "temp*_max", "temp*_crit", "temp*_label", "fan*_input", "fan*_min")
-_HWMON_ROW = re.compile(
+_HWMON_ROW = Regex(
     r"/sys/class/hwmon/(?P<folder>\w+)/(?:name:(?P<chip>.*)|(?P<sensor>(?:temp|fan)\d+)_"
     r"(?:label:(?P<label>.*)|(?P<role>[a-z]+):(?P<value>-?\d{1,20})))"
 )
 _ON_DRIVES = ("nvme", "drivetemp")  # SMART judges those
-_CHIP = re.compile(r"\w+(?:-\w+){2,}")
-_READING = re.compile(r"(?P<label>[^:]+): +(?P<value>[+-]?\d+(?:\.\d+)?) ?(?P<unit>°?C|RPM)\b")
-_LIMIT = re.compile(r"\b(high|crit|min) += +([+-]?\d+(?:\.\d+)?)(?= ?(?:°?C|RPM)\b)")
-_LIKE_A_READING = re.compile(r"^[^:(]+: +(?:\+\S*$|[^\s(]+ ?(?:°|RPM\b))")
+_CHIP = Regex(r"\w+(?:-\w+){2,}")
+_READING = Regex(r"(?P<label>[^:]+): +(?P<value>[+-]?\d+(?:\.\d+)?) ?(?P<unit>°?C|RPM)\b")
+_LIMIT = Regex(r"\b(high|crit|min) += +([+-]?\d+(?:\.\d+)?)(?= ?(?:°?C|RPM)\b)")
+_LIKE_A_READING = Regex(r"^[^:(]+: +(?:\+\S*$|[^\s(]+ ?(?:°|RPM\b))")
 
 
 @dataclass

@@ -4,7 +4,6 @@ import posixpath
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -15,11 +14,13 @@ from triage.checks.facts.processes import processes
 from triage.checks.facts.texts import Place, text_of
 from triage.checks.facts.units import Unit
 from triage.core.gate.secret_paths import is_secret
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_SETTING = re.compile(r"\s*+(?P<option>[\w.\[\]-]++)\s*+[=:]?\s*+(?P<value>\"[^\"]*+\"|'[^']*+'|[^#]*+)")
+_SETTING = Regex(r"\s*+(?P<option>[\w.\[\]-]++)\s*+[=:]?\s*+(?P<value>\"[^\"]*+\"|'[^']*+'|[^#]*+)")
 
 
-@dataclass(frozen=True)
+@value_class
 class Server:
     """An entry of servers.toml. One that is `like` another takes from it what it does not give itself.
 
@@ -47,7 +48,7 @@ class Server:
     complaints: Sequence[str] = ()  # their named groups are fields of `Complaint`
 
 
-@dataclass(frozen=True)
+@value_class
 class Installation:
     server: Server
     unit: str

@@ -1,6 +1,5 @@
 """The files in which each service is set up."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from triage.checks.engine import Reading, command, gather, lines_of, read_batched, unless_incomplete
@@ -9,6 +8,7 @@ from triage.checks.facts.paths import paths_in
 from triage.checks.facts.services import Service
 from triage.checks.facts.supervisor import defining_files, section_named
 from triage.checks.facts.units import survey
+from triage.core.regex import Regex
 
 _USUAL = {
     "postgres": "/etc/postgresql/*/*/postgresql.conf /etc/postgresql/*/*/pg_hba.conf /var/lib/pgsql/data/*.conf",
@@ -23,7 +23,7 @@ _USUAL = {
     "fail2ban": "/etc/fail2ban/jail.local /etc/fail2ban/jail.d",
     "supervisor": "/etc/supervisor/supervisord.conf /etc/supervisor/conf.d /etc/supervisord.conf /etc/supervisord.d",
 }
-_SETTINGS_FILE = re.compile(r".*\.(?:json|ya?ml|toml|ini|conf|cfg|cnf|env|properties|xml)")
+_SETTINGS_FILE = Regex(r".*\.(?:json|ya?ml|toml|ini|conf|cfg|cnf|env|properties|xml)")
 _MOUNTS = r'{{.Name}}{{range .Mounts}}{{"\t"}}{{.Source}} as {{.Destination}}{{end}}'
 
 

@@ -3,9 +3,8 @@
 Beyond those two tables, it costs one read for supervisor and one for each container engine, where they run.
 """
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from triage.checks.engine import Fact, Reading, command, gather, once
@@ -15,11 +14,13 @@ from triage.checks.facts.sockets import Listener, listeners
 from triage.checks.facts.software import software_of, usual_at
 from triage.checks.facts.supervisor import Program, programs
 from triage.core.gate import lexer
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 T = TypeVar("T")
 
 _SUPERVISED = "supervisor:"
-_BASE_SYSTEM = re.compile(
+_BASE_SYSTEM = Regex(
     r"(?:systemd|dbus|rpc|nfs-idmap|lvm2|sssd|cloud-|cups|avahi|snapd|tuned|ifup@|user@|dhc|amazon-ssm|google-).*"
     r"|\S*getty.*|sshd?|sshd-\w+|dropbear|crond?|atd|rsyslogd?|syslog-ng|auditd|polkit|udisks2|upower|acpid|irqbalance"
     r"|chronyd?|ntp(?:d|sec)?|NetworkManager|ModemManager|network(?:ing|d-dispatcher)?|wpa_supplicant|firewalld"
@@ -27,10 +28,10 @@ _BASE_SYSTEM = re.compile(
     r"|unattended-upgrades|accounts-daemon|haveged|rngd?|gssproxy|nscd|qemu-guest-agent|open-vm-tools|vgauth|init"
     r"|dockerd|containerd"
 )
-_NAMED_PLACE = re.compile(r"(?i)(?:[\d\]*t ]:|--port[= ]| -p ?|http\.server )(\d{2,5})\b|(/[\w./-]+\.sock)\b")
+_NAMED_PLACE = Regex(r"(?i)(?:[\d\]*t ]:|--port[= ]| -p ?|http\.server )(\d{2,5})\b|(/[\w./-]+\.sock)\b")
 
 
-@dataclass(frozen=True)
+@value_class
 class Service:
     name: str  # the same from run to run: its unit, `supervisor:NAME`, `podman:NAME`, or else its program
     software: str  # a server that Triage knows; empty for any other program

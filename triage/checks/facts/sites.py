@@ -2,23 +2,24 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 from triage.checks.facts.addresses import bracketed, dialled
 from triage.checks.facts.directives import TITLES, Directive
 from triage.checks.facts.http import Request
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 HOST = r"\w[\w.-]*+|\[[\da-fA-F:.]++\]"
-_SERVER = re.compile(rf"(?P<host>{HOST})(?::(?P<port>[1-9]\d{{0,4}}))?")
+_SERVER = Regex(rf"(?P<host>{HOST})(?::(?P<port>[1-9]\d{{0,4}}))?")
 _SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_REPEAT = re.compile(r"[*+{]")
-_REPEATED_GROUP = re.compile(r"\)[*+{]")
+_REPEAT = Regex(r"[*+{]")
+_REPEATED_GROUP = Regex(r"\)[*+{]")
 _MOST_REPEATS = 3
 
 
-@dataclass(frozen=True)
+@value_class
 class Site:
     """A server block, virtual host or frontend on one port, as it answers for one name and path."""
 
@@ -65,7 +66,7 @@ class Patience(NamedTuple):
     usual: str  # a minute, as that setting writes it
 
 
-@dataclass(frozen=True)
+@value_class
 class Upstream:
     """One use of an address by a site."""
 
@@ -108,7 +109,7 @@ class Upstream:
         return Request(place, tls, self.site.name, self.path) if is_a_page else Request(place, tls)
 
 
-@dataclass(frozen=True)
+@value_class
 class Folder:
     """One that a block serves files from."""
 

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 from triage.checks.facts.block_devices import VIRTUAL
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 # By smartctl's and nvme-cli's labels and keys, in lower case and with spaces.
 LABELS = {
@@ -35,17 +37,17 @@ _COUNTERS = {
     "199 .*CRC": "crc",
     "19[04] .*Temp": "celsius",
 }
-_LIFE_LEFT = re.compile(
+_LIFE_LEFT = Regex(
     r"177 Wear_Leveling_Count|233 Media_Wearout|202 Perc\w+_Used"
     r"|(?:169|177|20[129]|23[13]|24[58]) \w*Life\w*_(?:Left|Rem)|(?:169|209|231|248) \w*Remaining_Life"
 )
-_LIFE_LEFT_IS_RAW = re.compile(r"\b(?:SA400|SC311)")  # on some firmware of these models, the normalised value counts up
+_LIFE_LEFT_IS_RAW = Regex(r"\b(?:SA400|SC311)")  # on some firmware of these models, the normalised value counts up
 STATISTICS = {"Percentage Used Endurance Indicator": "endurance", "Number of Reported Uncorrectable Errors": "lost"}
 _NO_FIGURE = 255  # of endurance; it also stands for any figure above 254
 _NO_COUNT = 10**6  # so many errors would have lowered the normalised value
 
 
-@dataclass(frozen=True)
+@value_class
 class Attribute:
     name: str  # after its number
     value: int | None  # normalised

@@ -8,31 +8,32 @@ from typing import Any
 from triage.checks.engine import Output, lines_of
 from triage.checks.facts.json_text import Document, documents_in
 from triage.checks.facts.smart import LABELS, STATISTICS, Attribute, Health
+from triage.core.regex import Regex
 
 LABELLED_ROW = r"^[\w/.-]{1,60}: *+(?=\d{1,3} [\w-]++ ++0x00)"  # by `grep -H`, or by a loop over drives
 # A loop over drives prints a banner for each, and smartd a line for each.
-_NEXT_DRIVE = re.compile(rf"^ *+smartctl \d\.\d|^.{{0,80}}\bDevice: /dev/|{LABELLED_ROW}", re.MULTILINE)
+_NEXT_DRIVE = Regex(rf"^ *+smartctl \d\.\d|^.{{0,80}}\bDevice: /dev/|{LABELLED_ROW}", re.MULTILINE)
 _FLAGS = r"(?P<flags>0x[0-9a-f]{4}|[POSRCK+-]{6,7})"
-_ROW_START = re.compile(rf"\d{{1,3}} (?:[A-Za-z-]++_|\S++ ++{_FLAGS} )")
-_ROW_END = re.compile(r"(?:^|\d ++)(?:Pre-fail|Old_age)(?: ++(?:Always|Offline)|$)")
-_ATTRIBUTE = re.compile(
+_ROW_START = Regex(rf"\d{{1,3}} (?:[A-Za-z-]++_|\S++ ++{_FLAGS} )")
+_ROW_END = Regex(r"(?:^|\d ++)(?:Pre-fail|Old_age)(?: ++(?:Always|Offline)|$)")
+_ATTRIBUTE = Regex(
     rf"(?P<name>\d{{1,3}} \S++) ++{_FLAGS} ++(?P<value>[\d-]++) ++[\d-]++ ++[\d-]++ ++"
     r"(?>(?:(?P<type>Pre-fail|Old_age) ++\w++ ++)?)(?P<when>\S++) *+(?P<raw>.*)"
 )
-_RECOVERY_LIMIT = re.compile(r"Disabled|\d++ \(\d")  # of `-x`; it has the labels of the error counters
+_RECOVERY_LIMIT = Regex(r"Disabled|\d++ \(\d")  # of `-x`; it has the labels of the error counters
 _RATE_FLAG = 0x08
 # By page and offset. Before version 6.5, smartctl printed the page in decimal and had no column of flags.
-_STATISTIC_START = re.compile(r"(?:0x0)?[47] ++0x008\b")
-_STATISTIC = re.compile(
+_STATISTIC_START = Regex(r"(?:0x0)?[47] ++0x008\b")
+_STATISTIC = Regex(
     rf"\S++ ++\S++ ++\d ++(?P<value>\d{{1,20}}|-)~? ++(?:[NDC+-]{{3,4}} ++)?(?P<description>{'|'.join(STATISTICS)})"
 )
-_NUMBER = re.compile(r"0x[0-9a-fA-F]+|\d{1,3}(?:[,.' \u202f]\d{3})+(?!\d)|\d+")
+_NUMBER = Regex(r"0x[0-9a-fA-F]+|\d{1,3}(?:[,.' \u202f]\d{3})+(?!\d)|\d+")
 _VERDICTS = ("smart overall-health self-assessment test result", "smart health status")
 _CUT_LABELS = {label[:end] for label in (*LABELS, *_VERDICTS) for end in range(12, len(label) + 1)}
-_SELF_TEST = re.compile(
+_SELF_TEST = Regex(
     r"(?:# ?)?\d{1,2} ++(?:Short|Extended|Conveyance|Selective|Offline|Background|Foreground|Default|Vendor)"
 )
-_SMARTD = re.compile(
+_SMARTD = Regex(
     r", (?:(?P<pending>\d+) Currently unreadable|(?P<offline>\d+) Offline uncorrectable"
     r"|(?P<failed>FAILED SMART self-check|SMART Failure:))"
 )

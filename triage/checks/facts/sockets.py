@@ -1,25 +1,26 @@
 """What listens where."""
 
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, once, read
 from triage.checks.facts.addresses import ANY, address_of, dialled
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 # What is not a web application: never sent a request, never proxied to, and often fenced off on purpose.
-_INFRASTRUCTURE_PORTS = re.compile(r"22|23|25|53|111|139|445|631|1433|2049|237[569]|3306|5355|5432|5672|6379|9[12]00")
-_INFRASTRUCTURE_PROGRAMS = re.compile(
+_INFRASTRUCTURE_PORTS = Regex(r"22|23|25|53|111|139|445|631|1433|2049|237[569]|3306|5355|5432|5672|6379|9[12]00")
+_INFRASTRUCTURE_PROGRAMS = Regex(
     r"sshd|dropbear|systemd-|rpc|master$|exim|dnsmasq|named|unbound|epmd|dbus|kube|cupsd|smbd|chronyd|node_exporter"
     r"|zabbix|nrpe"
 )
-_ROW = re.compile(
+_ROW = Regex(
     r"(?P<kind>tcp|udp|u_str)6? ++(?:(?:LISTEN|UNCONN) ++)?(?P<waiting>\d{1,18}+) ++\d++ ++"
     r"(?:(?P<path>/\S++)|(?P<host>\S*):(?P<port>\d{1,5}))\s"
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Listener:
     kind: str  # tcp, udp or u_str
     host: str  # or the path of a unix socket

@@ -3,6 +3,7 @@
 import re
 
 from triage.checks.facts.processes import Process
+from triage.core.regex import Regex
 
 # Each with the names of its programs.
 _SOFTWARE = {
@@ -18,8 +19,8 @@ _SOFTWARE = {
     "fail2ban": r"fail2ban-server",
     "supervisor": r"supervisord",
 }
-_KNOWN_PROGRAM = re.compile("|".join(f"({programs})" for programs in _SOFTWARE.values()))
-_BUSYBOX_HTTPD = re.compile(r"httpd(?: \S++)*? -[fv]*[ph] ")
+_KNOWN_PROGRAM = Regex("|".join(f"({programs})" for programs in _SOFTWARE.values()))
+_BUSYBOX_HTTPD = Regex(r"httpd(?: \S++)*? -[fv]*[ph] ")
 _USUAL_PLACES = {
     "postgres": r":543[2-9]|.*/\.s\.PGSQL\.\d+",
     "mysql": r":3306|.*/(?:mysqld?|mariadb)\.sock",

@@ -9,32 +9,34 @@ from triage.checks.facts.amounts import amount_in
 from triage.checks.facts.mounts import IMAGES, KERNEL_VIEWS
 from triage.checks.facts.wrapped import rows_in, unquoted
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 DF_SPACE, DF_INODES = "df -Pk", "df -Pi"
 _AMOUNT = r"(?:-?\d{1,18}+(?:[.,]\d++)?(?:[kKMGTP]i?B?|B)?|-)"
 _PERCENT = r"(?:\d{1,4}%|-)"
 _NAME = rf"(?!{_AMOUNT}\s)\S++"
-_ROW = re.compile(
+_ROW = Regex(
     # grep leaves a row without its device, if df gave that a line to itself.
     rf"(?:(?P<source>{_NAME}(?:\s++{_NAME})*?)\s++(?:(?P<type>(?:[a-z]|9p)[\w.-]*+)\s++)?)?"
     rf"(?P<size>{_AMOUNT})\s++(?P<used>{_AMOUNT})\s++(?P<free>{_AMOUNT})\s++(?P<percent>{_PERCENT})\s++(?P<target>/.*)"
 )
 # In any language, a header has a % and no figure before it.
-_HEADER = re.compile(r"(?i)(?!.*(?:/|[\d-]%))(?:\s*+filesystem\s|.*(?:[^\W\d]\W?%|%[^\W\d]|mounted on$|-blocks|ifree))")
-_NOTICE = re.compile(rf"df: |total\s.*\s{_PERCENT}(?:\s++-)?$")
-_LONE_DEVICE = re.compile(r"[^\s/]*+/\S++")  # df gives a long name a line to itself, and indents the rest
-_LIKE_THE_NEXT_ROW = re.compile(r"/dev/(?!shm$)|//|.* \d")  # in place of a mount point that was cut off
+_HEADER = Regex(r"(?i)(?!.*(?:/|[\d-]%))(?:\s*+filesystem\s|.*(?:[^\W\d]\W?%|%[^\W\d]|mounted on$|-blocks|ifree))")
+_NOTICE = Regex(rf"df: |total\s.*\s{_PERCENT}(?:\s++-)?$")
+_LONE_DEVICE = Regex(r"[^\s/]*+/\S++")  # df gives a long name a line to itself, and indents the rest
+_LIKE_THE_NEXT_ROW = Regex(r"/dev/(?!shm$)|//|.* \d")  # in place of a mount point that was cut off
 _COLUMNS = {"use%": "space", "capacity": "space", "iuse%": "inodes", "%iused": "inodes"}
-_IMAGE_SOURCE = re.compile(
+_IMAGE_SOURCE = Regex(
     r"/dev/(?:sr\d|cdrom|dvd|mapper/live-base)|snapfuse|squashfuse|efivarfs|composefs|.*\.(?i:appimage|iso)$"
 )
-_IMAGE_PLACE = re.compile(
+_IMAGE_PLACE = Regex(
     r"(?:/var/lib/snapd)?/snap/|/(?:sys|proc)/|/(?:rom|rofs|cdrom|\.modloop|(?:media|mnt)/(?:cdrom|dvd|iso)\d*)(?:/|$)"
     r"|/run/(?:live|initramfs|archiso|rootfsbase|credentials|miso)|(?:/usr)?/lib/live/mount|/tmp/\.mount_"
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Usage:
     """The amounts are in KiB or inodes when Triage ran df. In a paste only their ratios hold, and they may be 0."""
 

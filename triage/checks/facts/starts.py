@@ -1,7 +1,6 @@
 """When a process began, finely enough to tell a file that was written a moment later."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,10 +8,11 @@ from triage.checks.engine import Reading, read
 from triage.checks.facts.log import Log
 from triage.checks.facts.processes import Process
 from triage.checks.facts.services import Service
+from triage.core.regex import Regex
 
 _TICKS = 100  # a second, on every Linux
 _SKEW = 20  # seconds that may pass between reading `ps` and the clock
-_CLOCKS = re.compile(r"(\d{1,12}\.\d++) \S++\n\d++ \(.*\) (?:\S++ ){19}(\d{1,15}) .*\n(\d{1,12}\.\d++)\n?")
+_CLOCKS = Regex(r"(\d{1,12}\.\d++) \S++\n\d++ \(.*\) (?:\S++ ){19}(\d{1,15}) .*\n(\d{1,12}\.\d++)\n?")
 
 
 def start_of(process: Process, now: float) -> Reading[float]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Case, Reading, gather, unless_incomplete
 from triage.checks.facts.connections import connections
@@ -12,20 +12,22 @@ from triage.checks.facts.processes import processes
 from triage.checks.facts.service_logs import logs_of
 from triage.checks.facts.services import Service, services
 from triage.core.models import Evidence
+from triage.core.regex import Regex
 from triage.core.text import some
+from triage.core.values import value_class
 
 _LATELY = 900  # seconds
 _FRESH = 300
 _LONGEST = 2000
 _STORES = ("postgres", "mysql", "redis")
 # After these, a web or mail server repeats what a visitor sent.
-_VISITORS = re.compile(
+_VISITORS = Regex(
     r""", client: |[Rr]eferr?er: |\*\d++ (?:\w++\(\) |directory index of )?"|File does not exist: /|\bscript '/"""
     r"|\b(?:helo|from|to)=<|non-SMTP command|[Ii]nvalid user "
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Said:
     """As text, it is a sentence."""
 
@@ -41,7 +43,7 @@ class Said:
         return f'{self.service} logs "{self.line.message[max(self.found.start() - 80, 0) :][:300].strip()}".'
 
 
-@dataclass(frozen=True)
+@value_class
 class Heard:
     """A client's error may be about another server, so the store's own state must bear it out."""
 

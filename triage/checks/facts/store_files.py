@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Fact, Output, Reading, command, lines_of, read
 from triage.checks.facts.services import Service
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 # In the order in which they are loaded.
 _OF_MYSQL = (
@@ -17,12 +18,12 @@ _OF_MYSQL = (
     "/etc/mysql/mysql.conf.d",
     "/etc/mysql/mariadb.conf.d",
 )
-_SERVER_SECTION = re.compile(r"\[\s*(?:mysqld|server|mariadbd?|galera|client-server)(?:-[\d.]+)?\s*\]")
-_MATCH = re.compile(r"(/[^:]*):(\d{1,9}):(.*)", re.DOTALL)
+_SERVER_SECTION = Regex(r"\[\s*(?:mysqld|server|mariadbd?|galera|client-server)(?:-[\d.]+)?\s*\]")
+_MATCH = Regex(r"(/[^:]*):(\d{1,9}):(.*)", re.DOTALL)
 _DEEPEST_INCLUDE = 4
 
 
-@dataclass(frozen=True)
+@value_class
 class Written:
     name: str
     value: str

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Fact, Output, Reading, command, lines_of, once, read
 from triage.checks.facts.hosted import is_monitor
@@ -14,20 +13,22 @@ from triage.checks.facts.processes import Process, Processes
 from triage.checks.facts.software import software_of
 from triage.checks.facts.texts import Text, parse_excerpts, text_of
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _ABOUT = "supervisor's programs"
-_ROW = re.compile(r"(\w[^\s]*+) ++(RUNNING|STOPPED|STOPPING|STARTING|EXITED|FATAL|BACKOFF|UNKNOWN)(?: ++(.*))?")
-_RUNS = re.compile(r"pid (\d{1,9}), uptime (?:(\d{1,6}) days?, )?(\d\d?):(\d\d):(\d\d)")
-_EVENT = re.compile(r"\b(success|exited|stopped|gave up): (\S++) ")
+_ROW = Regex(r"(\w[^\s]*+) ++(RUNNING|STOPPED|STOPPING|STARTING|EXITED|FATAL|BACKOFF|UNKNOWN)(?: ++(.*))?")
+_RUNS = Regex(r"pid (\d{1,9}), uptime (?:(\d{1,6}) days?, )?(\d\d?):(\d\d):(\d\d)")
+_EVENT = Regex(r"\b(success|exited|stopped|gave up): (\S++) ")
 _SECTIONS = (
     r"grep -sHE '^\W*\[(fcgi-)?program:' /etc/supervisor/*.conf /etc/supervisor/conf.d/* /etc/supervisord.conf "
     "/etc/supervisord.d/*"
 )
-_HEADING = re.compile(r"\ufeff?\[(?:(?:fcgi-)?program:([^\]]++))?")
+_HEADING = Regex(r"\ufeff?\[(?:(?:fcgi-)?program:([^\]]++))?")
 _LOG_BYTES = 64000
 
 
-@dataclass(frozen=True)
+@value_class
 class Program:
     name: str  # GROUP:PROCESS, or one word if both are the same
     state: str
@@ -46,7 +47,7 @@ class Program:
         return self.name.rpartition(":")[2]
 
 
-@dataclass(frozen=True)
+@value_class
 class Event:
     kind: str  # success, exited, stopped or gave up
     line: Line
@@ -56,7 +57,7 @@ class Event:
         return self.kind == "exited" and "not expected" in self.line.message
 
 
-@dataclass(frozen=True)
+@value_class
 class Section:
     file: Text
     settings: Mapping[str, str]

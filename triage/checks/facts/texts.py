@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from triage.checks.engine import Output, Reading, command, read, read_batched
 from triage.core.models import Evidence
+from triage.core.values import value_class
 
 
-@dataclass(frozen=True)
+@value_class
 class Text:
     """A file on the target. Lines count from 1. One that could not be read has none, and its output says why."""
 
@@ -58,7 +58,7 @@ class Place(NamedTuple):
         return self.file.quote(self.number)
 
 
-@dataclass(frozen=True)
+@value_class
 class Excerpts:
     """What `grep -H` printed, by file. A carriage return stays, since it is sometimes the fault."""
 

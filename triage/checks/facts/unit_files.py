@@ -8,10 +8,11 @@ from triage.checks.facts.paths import is_plain, paths_in
 from triage.checks.facts.texts import Place, Text, text_of
 from triage.checks.facts.units import Unit
 from triage.core.gate.secret_paths import is_secret
+from triage.core.regex import Regex
 
-SYSTEM_PROGRAM = re.compile(r"/(?:usr/)?s?bin/|/(?:usr/)?lib/systemd/|/(?:dev|proc|sys)/")
-_SETTINGS_FILE = re.compile(r"/etc/.*|.*\.(?:json|ya?ml|toml|ini|conf|cfg|cnf|env|properties)")
-_OWN_PORT = re.compile(
+SYSTEM_PROGRAM = Regex(r"/(?:usr/)?s?bin/|/(?:usr/)?lib/systemd/|/(?:dev|proc|sys)/")
+_SETTINGS_FILE = Regex(r"/etc/.*|.*\.(?:json|ya?ml|toml|ini|conf|cfg|cnf|env|properties)")
+_OWN_PORT = Regex(
     r"(?i)(?:(?<![a-z_])(?:listen|bind|(?:https?_|server_)?port\b|http\.server)[\w-]*+|(?<!\S)-[pb])"
     r"[\s=:\"'(]*+(?:[\w.*\[\]:]*:|[\d.]*+[\"'], ?)?(\d{2,5})\b(?!\.)"
 )

@@ -1,6 +1,5 @@
 """What became of each unit, by what systemd logged."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,14 +7,15 @@ from dataclasses import replace
 from triage.checks.facts.journal import Entry
 from triage.checks.facts.unit_states import State
 from triage.checks.facts.units import NAME
+from triage.core.regex import Regex
 
-FAILED = re.compile(rf"(?:Unit )?({NAME}):? (?:Failed with result|(?:Unit )?entered failed)")
-_ALSO_FAILED = re.compile(
+FAILED = Regex(rf"(?:Unit )?({NAME}):? (?:Failed with result|(?:Unit )?entered failed)")
+_ALSO_FAILED = Regex(
     rf"({NAME}):? (?:[Ss]tart request repeated|Failed at step|(?:[Mm]ain|[Cc]ontrol) process exited, code=(?:dumped"
     rf"|killed, status=(?:9|11|6)/|exited,? status=(?!0|143|130)))|Failed to start (?:({NAME})|(.+?)\.?$)"
 )
-_RESTARTED = re.compile(rf"({NAME}): Scheduled restart job, restart counter is at (\d{{1,9}})")
-_STARTED = re.compile(rf"(?:Started|Finished) (?!Session |User Manager)(?:({NAME}))?")
+_RESTARTED = Regex(rf"({NAME}): Scheduled restart job, restart counter is at (\d{{1,9}})")
+_STARTED = Regex(rf"(?:Started|Finished) (?!Session |User Manager)(?:({NAME}))?")
 _NEARBY = 60  # entries
 
 

@@ -2,34 +2,35 @@
 
 import json
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Fact, Output, Reading, lines_of, read
 from triage.checks.facts.processes import HEALTH_CHECK
 from triage.checks.facts.units import NAME, Unit
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _LIST = "systemctl list-units --type=service,socket,timer,path,mount --plain --no-legend --full --no-pager"
 _LOAD = "loaded|not-found|masked|bad-setting|error|merged|stub"
 _ACTIVE = "active|inactive|failed|activating|deactivating|reloading|refreshing|maintenance"
 _ANY_NAME = r"[^\s.]\S{0,300}\.(?:service|socket|timer|path|mount|automount|swap|scope|target|slice|device)"
 ROW = rf"^[^\w\n]{{0,4}}?(?<!\S)({_ANY_NAME}) ++({_LOAD}) ++(\S++) ++(\S++)"
-_PART_OF_A_ROW = re.compile(
+_PART_OF_A_ROW = Regex(
     rf"^\W{{0,4}}{_ANY_NAME}(?: *$| ++(?:loaded|[a-z-]++ *$|[a-z-]++ ++(?:{_ACTIVE}) ))|\b(?:{_LOAD}) ++(?:{_ACTIVE})\b"
     r"|^ *+(?:failed ++failed|(?:activating ++)?auto-restart)\b"
 )
 COUNT = r"^ *+(\d{1,9}) loaded units listed"
 _PREFIX = r"(?:[^\w\n]{0,40}|.{0,80}[|:>\]] *)"  # an indent, a frame, or what a script puts before each line
 HEADING = rf"^(?:\W{{0,12}}|.{{0,80}}[*\u25cf\u25cb\xd7] )({NAME})(?: - .*)?\n{_PREFIX}Loaded: "
-_ACTIVE_LINE = re.compile(
+_ACTIVE_LINE = Regex(
     rf"^{_PREFIX}Active:(?: (\w++))?(?: \(([a-z][^)\n]*+)\))?(?: \(Result: ([\w-]++))?.*", re.MULTILINE
 )
 OPENRC = r"^ ?([\w.@-]++) ++\[ *+(started|stopped|crashed|failed|starting|stopping|inactive|scheduled)\b.*\]$"
 SUPERVISOR = r"^([\w.:@-]++) ++(RUNNING|STOPPED|STOPPING|STARTING|EXITED|FATAL|BACKOFF)(?: {2,}+\S.*)?$"
-_PART_OF_THEIR_ROWS = re.compile(r" ?[\w.@-]++ ++\[|[\w.:@-]++ {2,}+[A-Z]{2,}+(?!\S)| *+(?:\[ *+\w|FATAL|BACKOFF)")
+_PART_OF_THEIR_ROWS = Regex(r" ?[\w.@-]++ ++\[|[\w.:@-]++ {2,}+[A-Z]{2,}+(?!\S)| *+(?:\[ *+\w|FATAL|BACKOFF)")
 
 
-@dataclass(frozen=True)
+@value_class
 class State:
     """In systemd's words. What the tool did not say is empty."""
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from urllib.parse import unquote
 
 from triage.checks.engine import Fact, Output, Reading, read_batched
 from triage.core.models import Evidence
+from triage.core.values import value_class
 
 NAME = r"\w[\w:@.\\-]*\.(?:service|socket|timer|path|mount|automount|swap|scope|target|slice|device)"
 _SHOW = (
@@ -22,7 +22,7 @@ _GLANCE = (
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Unit:
     properties: dict[str, str]
     output: Output

@@ -1,29 +1,31 @@
 """The pages that a text speaks of. It may come from an alert, so only what is harmless to ask for is kept."""
 
 import re
-from dataclasses import dataclass
 from urllib.parse import unquote
 
+from triage.core.regex import Regex
+from triage.core.values import value_class
+
 MOST_URLS = 5
-_URL = re.compile(
+_URL = Regex(
     r"(?i)(?<![\w./@:%~-])(?:(?P<scheme>https?)://(?:[^\s/@]++@)?)?"
     r"(?:(?P<host>[a-z0-9][a-z0-9.-]*+|\[[\da-f:]++\])(?::(?P<port>[0-9]{1,5})\b)?)?(?P<path>/[^\s?#;,\"'`<>()|]*+)?"
     r"(?P<query>\?\S++)?"
 )
-_PATH = re.compile(r"/[\w./~%+@:=-]{0,199}", re.ASCII)
-_ACTION = re.compile(
+_PATH = Regex(r"/[\w./~%+@:=-]{0,199}", re.ASCII)
+_ACTION = Regex(
     r"(?i)delet|remov|destroy|purge|flush|truncat|log[-_]?(?:out|off)|sign[-_]?(?:out|off)|subscri|shutdown|reboot"
     r"|restart|reload|reset|revoke|cancel|disable|activat|install|upgrade|migrat|rollback|deploy|trigger|cron|webhook"
     r"|(?<![a-z])(?:del|rm|drop|wipe|erase|clear|clean(?:up)?|kill|stop|start|halt|quit|exit|drain|run|exec(?:ute)?"
     r"|send|resend|pay|charge|refund|transfer|confirm|verify|approve|accept|reject|create|add|update|set|save|submit"
     r"|enable|toggle|sync|import|restore|rebuild|reindex|setup|seed|(?:un)?(?:ban|lock|publish)|vote|buy)(?![a-z])"
 )
-_A_FILE = re.compile(
+_A_FILE = Regex(
     r"/(?:etc|var|usr|srv|opt|home|tmp|dev|proc|run|mnt|boot|root|sys|lib\d*|s?bin)(?:/|$)|.*/\.|.*\.(?:log|conf|sock)$"
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Url:
     scheme: str  # each is empty, or 0, if it was not given
     host: str

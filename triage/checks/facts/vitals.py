@@ -1,11 +1,11 @@
 """The kernel's own counters, in one read that several checks share."""
 
 import re
-from dataclasses import dataclass
 
 from triage.checks.engine import Output, Reading
 from triage.checks.facts.texts import Excerpts, grep_globs
 from triage.core.models import Evidence
+from triage.core.values import value_class
 
 _FILES = (
     "/etc/os-release /proc/sys/kernel/osrelease /proc/uptime /proc/loadavg /sys/devices/system/cpu/online "
@@ -15,7 +15,7 @@ _FILES = (
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Handles:
     used: int
     limit: int

@@ -4,10 +4,11 @@ import re
 
 from triage.checks.engine import Reading, read, read_batched
 from triage.checks.facts.units import NAME, Unit, parse_units
+from triage.core.regex import Regex
 
 _DEEPEST = 3
 # They stand for a stage of the boot, and what they want has mostly done its work and gone.
-_STAGES = re.compile(r"(?:multi-user|graphical|default|basic|sysinit|getty|network[\w-]*|[\w-]*-fs(?:-pre)?)\.target")
+_STAGES = Regex(r"(?:multi-user|graphical|default|basic|sysinit|getty|network[\w-]*|[\w-]*-fs(?:-pre)?)\.target")
 
 
 def wanted_units() -> Reading[dict[str, str]]:

@@ -13,11 +13,12 @@ from triage.checks.facts.directives import TITLES, Directive, Tree
 from triage.checks.facts.services import Service, services
 from triage.checks.facts.sites import Folder, Site, Upstream, first_name, is_matched
 from triage.checks.facts.urls import MOST_URLS, Url, is_harmless_path, urls_in
+from triage.core.values import value_class
 
 _MOST_SITES = 10  # that are asked for a path which names no host
 
 
-@dataclass(frozen=True)
+@value_class
 class Dialect:
     sites_of: Callable[[Tree], list[Site]]
     route_of: Callable[[Directive, str, str], tuple[Directive, ...]]  # for a host's name and a path

@@ -1,22 +1,22 @@
 """The rows of a table whose lines a mail program or a terminal may have wrapped."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import product
 from typing import Generic, TypeVar
 
 from triage.checks.engine import Output
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 T = TypeVar("T")
 
 _MOST_PIECES = 3
-_QUOTING = re.compile(r"(?m)^(?>(?:> ?)+)")
-_NO_PROSE = re.compile(r"[\d%=]|\w,\w|^\W*+/|^\S++ on /")
-_GREETING = re.compile(r"[A-Z][a-z]++(?: [A-Za-z]++)?[,.:!?]*+")
+_QUOTING = Regex(r"(?m)^(?>(?:> ?)+)")
+_NO_PROSE = Regex(r"[\d%=]|\w,\w|^\W*+/|^\S++ on /")
+_GREETING = Regex(r"[A-Z][a-z]++(?: [A-Za-z]++)?[,.:!?]*+")
 
 
-@dataclass(frozen=True)
+@value_class
 class Row(Generic[T]):
     value: T
     lines: Sequence[str]

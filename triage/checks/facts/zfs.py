@@ -8,20 +8,22 @@ from typing import Any
 from triage.checks.engine import Output, lines_of
 from triage.checks.facts.amounts import amount_in
 from triage.checks.facts.json_text import Document, documents_in
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 STATES = "ONLINE|DEGRADED|FAULTED|UNAVAIL|OFFLINE|REMOVED|SUSPENDED|AVAIL|INUSE"
 NO_TROUBLE = r"^(?:all pools are healthy|pool '\S+' is healthy|no pools available)$"
 REFUSAL = r"^cannot [a-z ]{1,40}'([\w.:-]++)[^'\n]*+': pool I/O is currently suspended"
 _COUNT = r"\d{1,20}(?:[.,]\d++)?[KMGTPE]?"
-_ROW = re.compile(rf"(?P<name>\S++)\s++(?P<state>[A-Z]{{3,}})\b(?P<counts>(?:\s++{_COUNT}(?!\S)){{0,3}})")
-_LISTED = re.compile(r"(?P<name>[A-Za-z][\w.:-]*+)(?>(?:\s++[\d.,%xBKMGTPE-]++(?!\S))+)\s*+(?P<state>\S*)")
-GROUP = re.compile(r"(?:mirror|d?raid|replacing|spare|indirect)(?:z?\d?(?::\w+)*)(?:-\d+)?")
+_ROW = Regex(rf"(?P<name>\S++)\s++(?P<state>[A-Z]{{3,}})\b(?P<counts>(?:\s++{_COUNT}(?!\S)){{0,3}})")
+_LISTED = Regex(r"(?P<name>[A-Za-z][\w.:-]*+)(?>(?:\s++[\d.,%xBKMGTPE-]++(?!\S))+)\s*+(?P<state>\S*)")
+GROUP = Regex(r"(?:mirror|d?raid|replacing|spare|indirect)(?:z?\d?(?::\w+)*)(?:-\d+)?")
 _SECTIONS = ("cache", "spares", "spare", "logs", "special", "dedup")
 _OPTIONAL_SECTIONS = ("cache", "l2cache", "spares")
-_REPAIR = re.compile(r"scrub repaired (?!0B? )\d|resilver in progress|(?:^|, )(?!0B? )\d[\d.]*\w? repaired")
+_REPAIR = Regex(r"scrub repaired (?!0B? )\d|resilver in progress|(?:^|, )(?!0B? )\d[\d.]*\w? repaired")
 
 
-@dataclass(frozen=True)
+@value_class
 class Device:
     name: str
     state: str

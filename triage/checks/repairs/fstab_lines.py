@@ -12,17 +12,18 @@ from triage.checks.facts.mounts import IMAGES, KERNEL_VIEWS, Mount
 from triage.checks.repairs import edits
 from triage.checks.rulebook.disks import FSTAB_BROKEN
 from triage.core.models import Finding, Impact, Verification
+from triage.core.regex import Regex
 
 _SIX_FIELDS = "Give it six fields: device, mount point, type, options, 0, and 0, 1 or 2. Write a space as \\040."
 _ESSENTIAL = ("/", "/usr", "/etc", "/var", "/var/lib", "/boot", "/boot/efi", "/efi")
 _FAMILIES = {"ext2": "ext", "ext3": "ext", "ext4": "ext", "xfs": "xfs", "btrfs": "btrfs", "vfat": "vfat"}
 _COMMON_TYPES = ("ext4", "xfs", "btrfs", "tmpfs", "vfat", "swap", "nfs", "cifs", "none", "auto", "overlay")
-_OTHER_TYPES = re.compile(
+_OTHER_TYPES = Regex(
     r"ext[23]|nfs4|(?!tmfs)[a-z]{1,2}fs|f2fs|ntfs.*|exfat|fat|smb.*|bind|fuse.*|devtmpfs|overlayfs|gfs2|hfs.*|ocfs2"
     r"|s3fs|sshfs|nilfs2|jffs2|ubifs|davfs|sw|.*,.*"
 )
 # Each filesystem has options of its own, so only a near miss of a common one counts as a mistake.
-_OTHER_OPTIONS = re.compile(
+_OTHER_OPTIONS = Regex(
     r"(?:no)?(?:atime|diratime|relatime|lazytime|strictatime|auto|exec|suid|dev|discard|tail|uuid|quota|defrag)"
     r"|rbind|_rnetdev|[a-z]{1,4}size|[a-z]{1,3}mode|(?:usr|grp|prj|[ugp])j?quota|inode\d*|[Xx]-.*|setuid|mirrors?"
 )

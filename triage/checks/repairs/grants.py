@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Cause, Reading, Step, command, read
 from triage.checks.facts.files import File
@@ -11,8 +11,10 @@ from triage.checks.facts.paths import is_plain, is_shared
 from triage.checks.facts.permissions import EXECUTE, READ, SHIFTS, WRITE, Barrier, letters
 from triage.checks.repairs.restarts import override
 from triage.core.models import Verification
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_PRIVATE = re.compile(
+_PRIVATE = Regex(
     r"/(?:root|boot|dev(?!/shm)|proc|sys)(?:/.*)?|/etc/ssl/private|.*/\.ssh(?:/.*)?"
     r"|/etc/(?:g?shadow|passwd|group|sudoers|ssh|security|pam\.d|cron|systemd).*"
     r"|/var/log/(?:syslog|auth\.log|secure|messages|journal|audit).*"
@@ -20,11 +22,11 @@ _PRIVATE = re.compile(
 _OPEN_TO_ALL = ("/tmp", "/var/tmp", "/run/lock", "/dev/shm")
 _POWERFUL_GROUPS = ("shadow", "sudo", "wheel", "disk", "docker", "lxd", "kmem")
 _NO_SERVICE = ("root", "nobody", "nogroup", "UNKNOWN")  # an owner or group that says nothing of who uses a file
-_CODE = re.compile(r".*\.(?:sh|py|rb|pl|js|jar|so|conf|env)|.*/s?bin(?:/.*)?")  # which a service must not own
+_CODE = Regex(r".*\.(?:sh|py|rb|pl|js|jar|so|conf|env)|.*/s?bin(?:/.*)?")  # which a service must not own
 _MOST_NAMED_FILES = 20
 
 
-@dataclass(frozen=True)
+@value_class
 class Grant:
     steps: Sequence[Step]
     verify: Verification

@@ -7,25 +7,24 @@ from triage.checks.facts.config_tests import Complaint
 from triage.checks.facts.servers import Server, option_in, value_in
 from triage.checks.facts.texts import Text
 from triage.checks.repairs.spelling import meant
+from triage.core.regex import Regex
 
-_UNKNOWN = re.compile(
+_UNKNOWN = Regex(
     r"(?i)unknown (?:keyword|entry|variable|option|setting)|unrecognized configuration|Invalid command|Bad directive"
     r"|without loadmodule|not supported anymore|no longer supported"
 )
 # Without such a line a server would let more in, keep its data less safely, or serve something else.
-_GUARDS = re.compile(
+_GUARDS = Regex(
     r"(?i)ssl|tls|auth|pass(?!ive)|secur|crypt|acl|allow(?!ed.packet)|deny|order|require|access|grant|priv|audit|protect"
     r"|rename|chroot|user|group|bind|listen|port$|socket|dir|fsync|sync_|synchronous|append|^save|flush_log|doublewrite"
     r"|wal_level|archive|log.bin|binlog|replica|slave|wsrep|read.only|sql.mode|lower.case|^sec|^http-re|^tcp-re|^req|^rsp"
     r"|server|backend|frontend|proxy|rewrite|redirect|header|root|alias|handler|php_admin|wsgi|forward|stub|trust|harden"
 )
-_DISPENSABLE = re.compile(r"(?i)(?:_mem|buffers?|cache|_size|timeout|_cost|verbosity|loglevel)$|^log_|^local-data")
-_CHOICES = re.compile(
-    r"(?:values:|following:|must be|expected|manager \() ?((?>(?:[\w'-]++(?:, or |, | or ))+)[\w'-]++)"
-)
+_DISPENSABLE = Regex(r"(?i)(?:_mem|buffers?|cache|_size|timeout|_cost|verbosity|loglevel)$|^log_|^local-data")
+_CHOICES = Regex(r"(?:values:|following:|must be|expected|manager \() ?((?>(?:[\w'-]++(?:, or |, | or ))+)[\w'-]++)")
 _TRUE, _FALSE = ("on", "yes", "true", "enabled", "enable", "1"), ("off", "no", "false", "disabled", "disable", "0")
-_SIZE = re.compile(r"(?i)(\d{1,15}) ?([kmgt])(?:i?b)?")
-_LISTED = re.compile(r"[#;]\s?([a-z]++[._-][\w.-]++)[ =]|[#;]([a-z]++) ?=")
+_SIZE = Regex(r"(?i)(\d{1,15}) ?([kmgt])(?:i?b)?")
+_LISTED = Regex(r"[#;]\s?([a-z]++[._-][\w.-]++)[ =]|[#;]([a-z]++) ?=")
 _CURLY_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d\xa0", "''\"\" ")
 
 

@@ -19,9 +19,10 @@ from triage.checks.facts.units import Unit
 from triage.checks.repairs import edits, grants
 from triage.checks.repairs.grants import Grant
 from triage.checks.repairs.restarts import DAEMON_RELOAD
+from triage.core.regex import Regex
 
 # What a site plainly means to publish. Any other file may be unreadable on purpose.
-_PUBLISHED = re.compile(r"(?i).*\.(?:html?|css|js|png|jpe?g|gif|svg|webp|ico|woff2?)")
+_PUBLISHED = Regex(r"(?i).*\.(?:html?|css|js|png|jpe?g|gif|svg|webp|ico|woff2?)")
 _MOST_OPENED_FILES = 40
 
 

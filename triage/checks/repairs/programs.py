@@ -14,8 +14,9 @@ from triage.checks.repairs import edits
 from triage.checks.repairs.absence import lost
 from triage.checks.repairs.permissions import shut_out
 from triage.core.models import Verification
+from triage.core.regex import Regex
 
-_SHEBANG = re.compile(r"#! *+(?:/usr/bin/env ++(?:-S ++)?)?(\S++)")
+_SHEBANG = Regex(r"#! *+(?:/usr/bin/env ++(?:-S ++)?)?(\S++)")
 _SEARCH_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _KINDS = {"d": "a directory", "s": "a socket", "p": "a pipe", "-": "empty"}
 

@@ -1,7 +1,7 @@
 """Takes back the line of a setting by which a server fails. Only that setting's lines are read: others hold secrets."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Cause, Reading, command, gather, read, unless_incomplete
 from triage.checks.facts.files import stat_files
@@ -9,13 +9,15 @@ from triage.checks.facts.log_stamps import target_time
 from triage.checks.facts.store_files import Written
 from triage.checks.repairs.copies import copies_of
 from triage.core.models import Evidence
+from triage.core.regex import Regex
 from triage.core.text import duration
+from triage.core.values import value_class
 
 _LATELY = 3 * 86400  # a file takes effect at the next restart, which may be days later
-_PLAIN = re.compile(r"[\w.,:$\[\] =/'\"-]*+")  # what sed writes as it stands
+_PLAIN = Regex(r"[\w.,:$\[\] =/'\"-]*+")  # what sed writes as it stands
 
 
-@dataclass(frozen=True)
+@value_class
 class Reversal:
     written: Written
     value: str | None  # as it was; None if the line was not there

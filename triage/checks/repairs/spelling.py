@@ -8,8 +8,9 @@ from difflib import SequenceMatcher
 from triage.checks.engine import Reading
 from triage.checks.facts.files import exists, names_in
 from triage.checks.facts.paths import BACKUP
+from triage.core.regex import Regex
 
-VERSION = re.compile(r"\d\.\d|\d{4}|^\d+$|(?<![a-z])(?:v|r|release|build|version)[-_]?\d")
+VERSION = Regex(r"\d\.\d|\d{4}|^\d+$|(?<![a-z])(?:v|r|release|build|version)[-_]?\d")
 
 
 def meant(word: str, candidates: Iterable[str]) -> str | None:

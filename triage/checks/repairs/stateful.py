@@ -5,19 +5,19 @@ on the second. A program on neither may be restarted by its own unit, and otherw
 """
 
 import posixpath
-import re
 
 from triage.checks.engine import Fact
 from triage.checks.facts.processes import Process, Processes
+from triage.core.regex import Regex
 
-_HOLDS_STATE = re.compile(
+_HOLDS_STATE = Regex(
     r"postgres|postmaster|pgbouncer|patroni|mysql|maria|percona|mongo|redis|valkey|keydb|dragonfly|memcached|etcd|consul"
     r"|vault|zookeeper|elastic|opensearch|solr|cassandra|scylla|kafka|rabbitmq|beam\.smp|nats-server|clickhouse|cockroach"
     r"|couchdb|influx|prometheus|victoria|neo4j|sqlservr|mssql|oracle|db2sysc|firebird|slapd|minio|ceph|gluster"
     r"|qemu|\bkvm\b|libvirt|firecracker|vbox|docker|containerd|conmon|\blx[cd]|incus"
 )
 # Each is matched at the start of a command line from which the program's folder has been taken.
-_HOLDS_NO_STATE = re.compile(
+_HOLDS_NO_STATE = Regex(
     r"(?:nginx|apache2|httpd|lighttpd|darkhttpd|thttpd|haproxy|busybox (?:httpd|nc)|nc|nc\.\w+|ncat|netcat|socat"
     r"|python[\d.]*(?: -\w)* -m ?(?:http\.server|SimpleHTTPServer)|php[\d.]* -S|sleep|yes)(?:[ :]|$)"
 )

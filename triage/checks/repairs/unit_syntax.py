@@ -12,6 +12,7 @@ from triage.checks.facts.units import Unit
 from triage.checks.repairs import edits
 from triage.checks.repairs.programs import located
 from triage.checks.repairs.spelling import meant
+from triage.core.regex import Regex
 
 _WORDS = """
     Unit Service Install Timer Socket Description After Before Requires Wants Type ExecStart ExecStartPre ExecStartPost
@@ -19,8 +20,8 @@ _WORDS = """
     RuntimeDirectory StateDirectory RemainAfterExit OnCalendar OnBootSec OnActiveSec OnUnitActiveSec Persistent
     ListenStream minutely hourly daily weekly monthly yearly
 """.split()  # noqa: SIM905
-_MISSPELT = re.compile(r"Unknown (?:key|key name|lvalue|section) '([^']++)'|calendar specification, ignoring: (\w++)$")
-_FATAL = re.compile("Refusing|fatal error|Invalid section|Unbalanced")
+_MISSPELT = Regex(r"Unknown (?:key|key name|lvalue|section) '([^']++)'|calendar specification, ignoring: (\w++)$")
+_FATAL = Regex("Refusing|fatal error|Invalid section|Unbalanced")
 
 
 def invalid(unit: Unit) -> Reading[Cause | None]:

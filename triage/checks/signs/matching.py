@@ -4,7 +4,6 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
 
@@ -13,13 +12,14 @@ from triage.checks.facts.log import Line, Log
 from triage.checks.signs.sign import DAY, HOUR, Sign
 from triage.core.models import Impact
 from triage.core.text import plural
+from triage.core.values import value_class
 
 _NEARBY = 12  # lines
 
 Filter = Callable[[Sign, Line, re.Match[str]], bool]
 
 
-@dataclass(frozen=True)
+@value_class
 class Event:
     sign: Sign
     subject: str  # empty if the line names none
@@ -27,7 +27,7 @@ class Event:
     line: Line
 
 
-@dataclass(frozen=True)
+@value_class
 class Trouble:
     """All the events of one rule about one subject."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Cause, Rule
 from triage.checks.facts.first_cause import completed, in_words
@@ -11,22 +11,24 @@ from triage.checks.facts.log import Line, Log
 from triage.checks.signs.matching import Event, events_in
 from triage.checks.signs.sign import Sign, load_signs
 from triage.core.models import Finding, Impact
+from triage.core.regex import Regex
 from triage.core.text import plural
+from triage.core.values import value_class
 
 # What comes after these was typed by a client or a visitor.
-_FOREIGN = re.compile(
+_FOREIGN = Regex(
     r"(?:STATEMENT|QUERY|CONTEXT|[Ss]tatement|[Pp]arameters|[Rr]eferer|request|client): |DETAIL: ++(?:Key|Failing row)"
     r"|\b(?:GET|POST|HEAD|PUT) /|(?:helo|from|to)=<[^>]*+$"
     r"|Access denied for user '|(?:for user|[Rr]ole|database|invalid input [a-z ]{1,60}:) \"[^\"]*+$"
 )
-_QUOTATION = re.compile(r"\s[\"'`]|^\s")
-_LEVEL = re.compile(r" (?:FATAL|ERROR|WARNING|LOG|DETAIL|HINT):  ")
-_REST_OF_LOGIN = re.compile(r"[^\"]{0,130}?(?<!:) (?:FATAL:  |DETAIL:  (?:Role|User|Password) )")  # user@database
+_QUOTATION = Regex(r"\s[\"'`]|^\s")
+_LEVEL = Regex(r" (?:FATAL|ERROR|WARNING|LOG|DETAIL|HINT):  ")
+_REST_OF_LOGIN = Regex(r"[^\"]{0,130}?(?<!:) (?:FATAL:  |DETAIL:  (?:Role|User|Password) )")  # user@database
 _ENOUGH_WARNINGS = 3
 _MOST_QUOTED = 3
 
 
-@dataclass(frozen=True)
+@value_class
 class Sighting:
     """The lines of one log that show one sign."""
 

@@ -2,7 +2,6 @@
 
 import pkgutil
 import tomllib
-from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -12,13 +11,14 @@ from typing import Any
 from triage.checks import rulebook
 from triage.checks.engine import Rule
 from triage.core.models import Impact
+from triage.core.values import value_class
 
 HOUR = 3600.0
 DAY = 24 * HOUR
 _SECONDS_IN = {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 30 * DAY}
 
 
-@dataclass(frozen=True)
+@value_class
 class Software:
     """Whose lines a file's signs are, from its `[software]`."""
 
@@ -29,7 +29,7 @@ class Software:
     is_a_tool: bool = False  # a person runs it, so when it fails no service is down
 
 
-@dataclass(frozen=True)
+@value_class
 class Sign:
     """Patterns are regular expressions, sought in a line without its stamps. The first group to match is the subject.
 

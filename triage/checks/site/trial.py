@@ -22,13 +22,14 @@ from triage.core.gate.verdict import for_a_person
 from triage.core.models import Evidence
 from triage.core.reader import Reader
 from triage.core.redaction import Redactor
+from triage.core.regex import Regex
 from triage.core.text import duration, one_line, size_in_words
 
 DOWN = "is down"
 _URL_PATIENCE = 10  # seconds, for a URL with no `within`
 _GRACE = 2  # seconds beyond `within`, so that a late answer can be told from none
 _REPORT = "\\nstatus %{http_code} after %{time_total} s\\n"
-_REPORTED = re.compile(r"status (\d{3}) after (\d+\.\d+) s")
+_REPORTED = Regex(r"status (\d{3}) after (\d+\.\d+) s")
 _CURL_TIMED_OUT = 28
 
 

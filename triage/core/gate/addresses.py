@@ -9,20 +9,21 @@ from triage.core.gate.arguments import Call, Value
 from triage.core.gate.lexer import Word
 from triage.core.gate.shapes import ADDRESSES
 from triage.core.gate.verdict import Objection
+from triage.core.regex import Regex
 
 _PORT = r"[1-9][0-9]{0,4}"
 _HOST = r"(?P<host>[A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(?::(?P<port>[0-9]{1,5}))?"
 # No user name, and none of the brackets with which curl turns one address into many.
-_URL = re.compile(
+_URL = Regex(
     rf"(?:(?P<scheme>https?)://|(?!(?:ftp|dict|ldap|imap|smtp|pop3)\.)){_HOST}(?:[/?][^\s\\{{}}\[\]]*)?", re.I | re.A
 )
-_BARE_IPV6 = re.compile(r"(?P<host>[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:]*)")
-_SOCKET_FOLDER = re.compile(r"(/run|/var/run|/tmp)(/\w[\w.-]*)*/?", re.ASCII)
+_BARE_IPV6 = Regex(r"(?P<host>[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:]*)")
+_SOCKET_FOLDER = Regex(r"(/run|/var/run|/tmp)(/\w[\w.-]*)*/?", re.ASCII)
 # Its last label starts with a letter, or curl could take it for a number such as 0x7f.1.
-_NAME = re.compile(r"(?=.{1,200}\Z)(?:[a-z0-9][a-z0-9-]*\.)*[a-z][a-z0-9-]*")
+_NAME = Regex(r"(?=.{1,200}\Z)(?:[a-z0-9][a-z0-9-]*\.)*[a-z][a-z0-9-]*")
 _ADDRESS = r"(?P<address>[0-9.]+|\[[0-9a-f:]+\])"
-_RESOLVE = re.compile(rf"(?P<name>[a-z0-9][a-z0-9.-]*):(?P<port>{_PORT}):{_ADDRESS}")
-_CONNECT_TO = re.compile(rf"(?P<name>[a-z0-9.-]*):(?P<port>{_PORT})?:(?:{_ADDRESS}|localhost):(?:{_PORT})?")
+_RESOLVE = Regex(rf"(?P<name>[a-z0-9][a-z0-9.-]*):(?P<port>{_PORT}):{_ADDRESS}")
+_CONNECT_TO = Regex(rf"(?P<name>[a-z0-9.-]*):(?P<port>{_PORT})?:(?:{_ADDRESS}|localhost):(?:{_PORT})?")
 _NOT_OWN = "is not one of the target's own addresses; the operator can add it to TRIAGE_REACHABLE_HOSTS"
 
 
@@ -93,7 +94,7 @@ class OwnHosts:
             call.insert(0, ["-q"])
         return notes
 
-    def _pin(self, text: str, form: re.Pattern[str], usage: str, call: Call) -> tuple[str, str]:
+    def _pin(self, text: str, form: Regex, usage: str, call: Call) -> tuple[str, str]:
         """The name and the port that it sends to the target; an empty one stands for any."""
         if not (found := form.fullmatch(text.lower())):
             raise Objection(text, f"is not of the form {usage}, with one of the target's own addresses")

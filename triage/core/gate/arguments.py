@@ -9,9 +9,10 @@ from typing import NoReturn
 from triage.core.gate.catalog import Form, Grammar, Option, Slot, names_in, parse_slots
 from triage.core.gate.lexer import Word
 from triage.core.gate.verdict import Classification, Objection
+from triage.core.regex import Regex
 
-_NUMERIC_OPTION = re.compile(r"-[0-9]+")
-_NEGATIVE_NUMBER = re.compile(r"-[0-9%]")
+_NUMERIC_OPTION = Regex(r"-[0-9]+")
+_NEGATIVE_NUMBER = Regex(r"-[0-9%]")
 EXPANDED_SHAPES = frozenset({"path", "file", "tree", "device", "target", "source", "moved"})
 
 

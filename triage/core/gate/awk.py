@@ -3,17 +3,18 @@
 import re
 
 from triage.core.gate.verdict import Classification, Objection
+from triage.core.regex import Regex
 
 # Looked for in the raw text, so that no disagreement about where a string ends can hide them.
-_REACHES_OUT = re.compile(r"system\s*\(|getline|ENVIRON|ARG[VC]|SYMTAB|FUNCTAB|PROCINFO|extension\s*\(|\\\n")
-_TOKEN = re.compile(
+_REACHES_OUT = Regex(r"system\s*\(|getline|ENVIRON|ARG[VC]|SYMTAB|FUNCTAB|PROCINFO|extension\s*\(|\\\n")
+_TOKEN = Regex(
     r"""(?P<space>[ \t]+) | (?P<string>"(?>(?:[^"\\\n]|\\.)*)") | (?P<name>[A-Za-z_][A-Za-z0-9_]*)
       | (?P<number>[0-9.]+(?:[eE][0-9]+)?(?![A-Za-z_0-9.]))
       | (?P<symbol>\|\||\+\+|--|[-+*/%^!<>=~?:,;$&|(){}\[\]\n])""",
     re.VERBOSE,
 )
 # A slash inside brackets ends the pattern in some awks and not in others, so it is left out.
-_REGEX = re.compile(r"/(?>(?:\\.|\[\^?\]?(?>(?:\[:\w+:\]|\\[^\]/\n]|[^\]\[/\\\n])*)\]|[^/\\\[\n])*)/")
+_REGEX = Regex(r"/(?>(?:\\.|\[\^?\]?(?>(?:\[:\w+:\]|\\[^\]/\n]|[^\]\[/\\\n])*)\]|[^/\\\[\n])*)/")
 _BEFORE_A_PATTERN = {"print", "printf", "return", "else", "do"}
 _UNCLEAR_BEFORE_SLASH = {"++", "--", "$", "length", "in", "case", "exit", "next", "header", "pattern"}
 

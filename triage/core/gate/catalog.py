@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from triage.core.regex import Regex
+
 # Long lists of words may be split over several strings, to keep the file's lines short.
 Words = Annotated[str, BeforeValidator(lambda it: " ".join(map(str, it)) if isinstance(it, list) else it)]
 
-_OPTION = re.compile(r"(?P<names>[-+][^=]*)(?:=(?P<optional>\?)?(?P<shape>[\w-]+)(?:,(?P<second>[\w-]+))?)?")
-_OPERAND = re.compile(r"(?P<shape>[\w-]+)(?P<count>[?*+]?)")
+_OPTION = Regex(r"(?P<names>[-+][^=]*)(?:=(?P<optional>\?)?(?P<shape>[\w-]+)(?:,(?P<second>[\w-]+))?)?")
+_OPERAND = Regex(r"(?P<shape>[\w-]+)(?P<count>[?*+]?)")
 
 
 @dataclass(frozen=True, slots=True)

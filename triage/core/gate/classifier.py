@@ -13,10 +13,11 @@ from triage.core.gate.catalog import Catalog, Entry, names_in
 from triage.core.gate.exposure import Exposure
 from triage.core.gate.lexer import MAX_COMMAND_LENGTH, Command, GitRead, LexError, Word, parse
 from triage.core.gate.verdict import NEVER_READ, Classification, Objection, Opened, Verdict
+from triage.core.regex import Regex
 
 SYSTEM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
-ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_HARMLESS_ASSIGNMENT = re.compile(
+ASSIGNMENT = Regex(r"[A-Za-z_]\w*=")
+_HARMLESS_ASSIGNMENT = Regex(
     r"(LANG|LANGUAGE|LC_[A-Z]+|COLUMNS|SYSTEMD_COLORS|NO_COLOR)=[\w.@:-]*|TZ=[\w+-]+(/[\w+-]+)*|(SYSTEMD_)?PAGER=(cat)?"
     r"|PGCONNECT_TIMEOUT=[0-9]{1,3}|PGOPTIONS=-cstatement_timeout=[0-9]{1,5}",
     re.ASCII,
@@ -25,8 +26,8 @@ _MAX_WRAPPERS = 8
 _MOST_FAULTS_TOLD = 5
 _LONGEST_PART_SHOWN = 60
 _NO_INPUT = Word("/dev/null")
-_SAYS_NOTHING = re.compile(r"(true|echo( -n)?( ''| Q| QUIT)?) \|")
-_CONSUMED_BY_READING = re.compile(r"/proc/kmsg$|/trace_pipe(_raw)?$")
+_SAYS_NOTHING = Regex(r"(true|echo( -n)?( ''| Q| QUIT)?) \|")
+_CONSUMED_BY_READING = Regex(r"/proc/kmsg$|/trace_pipe(_raw)?$")
 _QUEUES = ["/proc/kmsg"] + [
     f"/sys/kernel/{tracing}{instance}/{pipe}"
     for tracing in ("tracing", "debug/tracing")

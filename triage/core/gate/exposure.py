@@ -13,21 +13,22 @@ from triage.core.gate.catalog import Catalog, Entry, Form, names_in
 from triage.core.gate.lexer import Word
 from triage.core.gate.secret_paths import secret_within
 from triage.core.gate.verdict import Classification, Objection
+from triage.core.regex import Regex
 
 _DEEPEST = 8
 _MOST_PROGRAMS = 16  # in one command
 _SUBSTITUTION = r"\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`"
-_PIECE = re.compile(
+_PIECE = Regex(
     rf"""'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*)"|\\(?P<escaped>.)"""
     rf"""|(?P<bare>{_SUBSTITUTION}|[^\s;&|()<>'"\\])""",
     re.DOTALL,
 )
-_TOKEN = re.compile(rf"#[^\n]*|(?P<arrow>\d?[<>]+&?)|(?P<end>[;&|()\n])|(?P<word>(?:{_PIECE.pattern})+)", re.DOTALL)
-_EXPANSION = re.compile(rf"\\(?P<escaped>[$`\"\\])|(?P<script>{_SUBSTITUTION})")
-_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_SECRET_VARIABLE = re.compile(r"(?i)pass|_pwd|secret|token|key|auth|cred|dsn|_ur[il]$")
-_PATH_IN_A_WORD = re.compile(r"""[^\s'"(),;=@<>]+""")
+_TOKEN = Regex(rf"#[^\n]*|(?P<arrow>\d?[<>]+&?)|(?P<end>[;&|()\n])|(?P<word>(?:{_PIECE.pattern})+)", re.DOTALL)
+_EXPANSION = Regex(rf"\\(?P<escaped>[$`\"\\])|(?P<script>{_SUBSTITUTION})")
+_VARIABLE = Regex(r"\$\{?(\w+)\}?")
+_ASSIGNMENT = Regex(r"[A-Za-z_]\w*=")
+_SECRET_VARIABLE = Regex(r"(?i)pass|_pwd|secret|token|key|auth|cred|dsn|_ur[il]$")
+_PATH_IN_A_WORD = Regex(r"""[^\s'"(),;=@<>]+""")
 
 # These run a command, or a script, that is among their arguments.
 _RUNNERS = frozenset(
@@ -38,14 +39,14 @@ _RUNNERS = frozenset(
     )
 )
 _RUNS_WHAT_FOLLOWS = frozenset(names_in("exec run -exec -execdir"))  # as in docker, kubectl, ip netns and find
-_PRINT_THE_ENVIRONMENT = re.compile(r"set|(export|declare|typeset)( -[px]+)*|history( \d+)?")
+_PRINT_THE_ENVIRONMENT = Regex(r"set|(export|declare|typeset)( -[px]+)*|history( \d+)?")
 _PRINT_NO_FILE = frozenset(names_in(". source cd [ [[ test"))
 _GIT_PRINTS_FILES = frozenset(names_in("show cat-file diff log blame annotate grep archive whatchanged"))
 
 # A login hands a credentials file, or what it holds, to a client, which does not print it.
-_LOGIN_OPTION = re.compile(r"--?(?=[\w-]{3})[\w-]*(defaults|netrc|key|cert|pass|cred|auth|env|conf|identity)[\w-]*")
-_SHORT_LOGIN_OPTION = re.compile(r"(ssh|scp|sftp) -i|sshpass -f|ldap\w+ -y|smbclient -A|kinit -k?t|ipmitool -f")
-_PASSWORD_FROM_A_FILE = re.compile(
+_LOGIN_OPTION = Regex(r"--?(?=[\w-]{3})[\w-]*(defaults|netrc|key|cert|pass|cred|auth|env|conf|identity)[\w-]*")
+_SHORT_LOGIN_OPTION = Regex(r"(ssh|scp|sftp) -i|sshpass -f|ldap\w+ -y|smbclient -A|kinit -k?t|ipmitool -f")
+_PASSWORD_FROM_A_FILE = Regex(
     r"""(?i:(?:pass(?:word)?|pwd|auth|token)[= ]|bearer |(?<!\S)-[paw] ?)"?\$\((?:cat |< ?)[^\s()]+\)"""
 )
 

@@ -10,11 +10,12 @@ from triage.core.gate.arguments import Call
 from triage.core.gate.lexer import GitRead
 from triage.core.gate.secret_paths import is_secret
 from triage.core.gate.verdict import Classification, Objection
+from triage.core.regex import Regex
 
 _FAIL_AT_A_DIFFERENCE = ("--exit-code", "--quiet")
-_FILE_IN_A_REVISION = re.compile(r"(?::[0-3]|(?P<revision>(?:[^:{}]|\{[^:{}]*\})*)):(?!/)(?P<path>[^:]*)")
+_FILE_IN_A_REVISION = Regex(r"(?::[0-3]|(?P<revision>(?:[^:{}]|\{[^:{}]*\})*)):(?!/)(?P<path>[^:]*)")
 # git could read these as part of a revision, or as the output of `git describe`, and show some other object.
-_NOT_ONLY_A_PATH = re.compile(r"[\^~{}]|-g[0-9a-fA-F]{4,}$")
+_NOT_ONLY_A_PATH = Regex(r"[\^~{}]|-g[0-9a-fA-F]{4,}$")
 
 
 def study(call: Call) -> GitRead | None:

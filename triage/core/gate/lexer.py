@@ -8,6 +8,8 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from triage.core.regex import Regex
+
 MAX_COMMAND_LENGTH = 8192
 
 
@@ -64,8 +66,8 @@ class Command:
 
 Script = tuple[Command, ...]
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_BETWEEN_WORDS = re.compile(
+_CONTROL = Regex(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_BETWEEN_WORDS = Regex(
     r"""(?P<skip>[ \t]+|\\\n|\#[^\n]*)
       | (?P<operator>&&|\|\||\|(?!&)|;|\n)
       | (?P<merge>2>&1(?=[ \t\n;|&]|\Z))
@@ -73,7 +75,7 @@ _BETWEEN_WORDS = re.compile(
       | (?P<unknown>[0-9]*[<>][<>&|(]*|\|&|[&()])""",
     re.VERBOSE,
 )
-_WORD_PART = re.compile(
+_WORD_PART = Regex(
     r"""(?P<plain>[^ \t\n|&;<>()'"\\$`*?\[]+)
       | '(?P<single>[^']*)'
       | "(?P<double>(?>(?:[^"\\]|\\.)*))"
@@ -82,9 +84,9 @@ _WORD_PART = re.compile(
       | (?P<literal>\[|\$(?=[ \t\n|;/]|\Z))""",
     re.VERBOSE | re.DOTALL,
 )
-_IN_DOUBLE_QUOTES = re.compile(r"""\\([$`"\\\n])|(`|\$[\w{(\[@*#?$!-]\w*)""")
-_EXPANSION = re.compile(r"`|\$[({'\"]?\w*")
-_BRACE_LIST = re.compile(r"\{[^{}]*(?:,|\.\.)[^{}]*\}")
+_IN_DOUBLE_QUOTES = Regex(r"""\\([$`"\\\n])|(`|\$[\w{(\[@*#?$!-]\w*)""")
+_EXPANSION = Regex(r"`|\$[({'\"]?\w*")
+_BRACE_LIST = Regex(r"\{[^{}]*(?:,|\.\.)[^{}]*\}")
 _EXPANDS = "is a shell expansion, so the words that would run cannot be known; write the value out"
 _DISCARDS = {"": (">/dev/null",), "1": (">/dev/null",), "2": ("2>/dev/null",), "&": (">/dev/null", "2>&1")}
 

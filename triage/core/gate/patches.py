@@ -1,17 +1,17 @@
 """Makes a patch show whole files, since only a line far above a value may tell that it is a secret."""
 
-import re
 from itertools import groupby
 
 from triage.core.gate.arguments import Call
 from triage.core.gate.verdict import Objection
+from triage.core.regex import Regex
 
 NOTE = "A patch is made of whole files, so that secrets can be recognised. A pipe sees it so; here it is shortened."
 CAP = 2 * 2**20  # bytes of it that are fetched
 
 _PATCH = "--patch|--unified"
 _NO_PATCH = "--stat|--numstat|--shortstat|--summary|--name-only|--name-status|--no-patch|--quiet|--brief"
-_HUNK = re.compile(r"(?m)^(@@ -.*\n)((?:[-+ \\].*\n)*)")
+_HUNK = Regex(r"(?m)^(@@ -.*\n)((?:[-+ \\].*\n)*)")
 _CONTEXT = 3  # lines
 _WHOLE_FILES = "-U1000000"
 # Unchanged lines would be indented as on one side only, and the other side could not be put together.

@@ -1,12 +1,11 @@
 """Adds to an allowed command the options and the environment with which its entry only reads."""
 
-import re
-
 from triage.core.gate.arguments import Call
 from triage.core.gate.catalog import Precautions
 from triage.core.gate.lexer import Word
+from triage.core.regex import Regex
 
-_BEFORE_AN_OPTION = re.compile(r" (?=-)")
+_BEFORE_AN_OPTION = Regex(r" (?=-)")
 
 
 def applied(binary: Word, call: Call) -> list[Word]:

@@ -8,6 +8,8 @@ import re
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 
+from triage.core.regex import Regex
+
 _HOMES = ("/root", "/home/*", "/var/lib/postgresql", "/var/lib/pgsql", "/var/lib/jenkins")
 _IN_A_HOME = """
     .ssh/** .gnupg/** .aws/** .azure/** .config/gcloud/** .config/anthropic/** .config/rclone/**
@@ -93,10 +95,10 @@ TELLTALES = sorted(
     | {"/environ", "/mem"}
 )
 
-_OTHER_ROOT = re.compile(r"^(/+proc/[^/]+(/task/[^/]+)?/(root|cwd)(?=/|$))+")
-_KERNEL_FILE = re.compile(r"/sys/.*|/proc/([a-z_]+|(sys|net|pressure|spl)/.*)")
+_OTHER_ROOT = Regex(r"^(/+proc/[^/]+(/task/[^/]+)?/(root|cwd)(?=/|$))+")
+_KERNEL_FILE = Regex(r"/sys/.*|/proc/([a-z_]+|(sys|net|pressure|spl)/.*)")
 _WILDCARDS = frozenset("*?[")
-_GLOB_TOKEN = re.compile(r"\[!?[^\]]+\]|.", re.DOTALL)
+_GLOB_TOKEN = Regex(r"\[!?[^\]]+\]|.", re.DOTALL)
 
 
 def normalised(path: str) -> str:

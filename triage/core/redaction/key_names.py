@@ -5,18 +5,19 @@ from collections.abc import Iterator
 
 from triage.core.redaction.looks import Look, is_word, look
 from triage.core.redaction.syntax import Span
+from triage.core.regex import Regex
 
 # What --bigkeys, --memkeys, --hotkeys and --keystats print before a name.
-_NAME = re.compile(
+_NAME = Regex(
     r"""(?:Biggest +\w+ found(?: so far)? |Hot key |\tkeyname: |Warning: [A-Z ]{3,20} (?:on|for) (?=['"])"""
     r"""|(?m:^) {0,9}(?:\d{1,9} {1,12}[\d.]{1,12}[BKMGTP] {1,9})?"""
     r"""(?:string|list|set|zset|hash|stream|\w{2,7}-[\w-]{1,6}) {1,12}(?="))(?P<name>[^\n]+)"""
 )
-_PART = re.compile(r"[A-Za-z0-9+/=%_-]{16,}|(?:\\x[0-9a-f]{2}(?:\\[^x]|[^\\\n]){0,8}?){4,}")
-_PIECE = re.compile(r"([A-Za-z0-9]*)[^A-Za-z0-9]*")
-_UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_LEGIBLE = re.compile(r"\d{0,13}|[A-Za-z]{1,2}\d{0,4}")
-_HUMPS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_PART = Regex(r"[A-Za-z0-9+/=%_-]{16,}|(?:\\x[0-9a-f]{2}(?:\\[^x]|[^\\\n]){0,8}?){4,}")
+_PIECE = Regex(r"([A-Za-z0-9]*)[^A-Za-z0-9]*")
+_UUID = Regex(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_LEGIBLE = Regex(r"\d{0,13}|[A-Za-z]{1,2}\d{0,4}")
+_HUMPS = Regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SHORTEST_TOKEN = 16
 
 

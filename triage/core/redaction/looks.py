@@ -5,6 +5,7 @@ from enum import IntEnum
 from functools import lru_cache
 
 from triage.core.redaction.syntax import MARKER
+from triage.core.regex import Regex
 
 
 class Look(IntEnum):
@@ -15,7 +16,7 @@ class Look(IntEnum):
     RANDOM = 4  # Tn6wRb3kXe9q
 
 
-_HARMLESS = re.compile(
+_HARMLESS = Regex(
     r"(?:(?i:yes|no|true|false|on|off|none|null|nil|undefined|required|optional|ask|prompt|(?:en|dis)abled|[x01]"
     r"|[(<\[](?:null|none|hidden|nil|empty|unset|not|redacted|masked|filtered|password|token|secret)[)>\]]?)"
     r"""|\*++|\W{1,3}|\\"\\"|\$\{[\w.]++\}|\$[A-Z_]++|\{\{[^{}]*+\}\}|%\(\w++\)s|%s"""
@@ -23,34 +24,34 @@ _HARMLESS = re.compile(
     r"|(?:file:|unix:|<)?/(?:etc|var|run|usr|opt|srv|home|root|tmp|mnt|dev|lib|proc|sys|boot)(?:/.*)?"
     r"|(?:[~.]{1,2}|/[a-z]{2,}+)(?:/[a-z][a-z0-9_.-]*+)+/?)[),;]?"
 )
-_FILE = re.compile(r"(?P<stem>[\w./~$-]*)\.(?:pem|key|crt|jks|p12|keytab|gpg|txt|json|ya?ml|conf|so)[),;]?")
-_MODE = re.compile(
+_FILE = Regex(r"(?P<stem>[\w./~$-]*)\.(?:pem|key|crt|jks|p12|keytab|gpg|txt|json|ya?ml|conf|so)[),;]?")
+_MODE = Regex(
     r"(?i:(?:(?:basic|digest|bearer|ldaps?|pam|plain(?:text)?|login|password|publickey|token|key|cookie|cert(?:ificate)?"
     r"|m?tls|ssl|sasl|gssapi|kerberos|krb5|ntlm|negotiate|oauth2?|oidc|openid|saml|jwt|radius|local|internal|external"
     r"|anonymous|trust|peer|ident|reject|simple|default|auto|config|http|file|scram|cram|md5|sha)(?:-?\d{1,3})?"
     r"(?:[ ,_-]|\Z))+)"
 )
-_ORDINARY = re.compile(
+_ORDINARY = Regex(
     r"[~.]{0,2}(?:/[a-z0-9_.@:+-]++|/[A-Z][a-z]++)+/?|(?:[~.]{1,2}|/[a-z]{2,})/.*|(?:\w++:)?//.*"  # paths and URLs
     r"|(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|\w{6}(?:-\w{4}){5}-\w{6}"  # UUIDs, and LVM's
     r"|(?i:sha\d*+|md5)[:/-].*|(?:<?\w++:)?0x[0-9a-fA-F]{1,16}|[\d.:,/-]++[A-Za-z]{0,7}|(?:\d++[a-z]{1,3}){1,4}(?<=[hms])"
     r"|\$(?:[a-z_]{3}|[{(]).*|[\w.$/>:-]++[\[(][A-Z]?[a-z\d.:_]*+[\])]?|\(\(\".*"  # $x, sshd[7], and ss's users
     r"|[a-z][a-z0-9._-]++@[a-z0-9-]++|[\w.+-]++@[\w.-]+\.[A-Za-z]{2,}"
 )
-_TECHNICAL = re.compile(
+_TECHNICAL = Regex(
     r"(?:sha|SHA|aes|AES|rsa|RSA|[nm]istp|secp|modp|[Cc]urve|[Ee]d|ED|[Xx]|[HRE]S|[Bb]ase|[Cc]ha[Cc]ha|[Pp]oly|utf|UTF)"
     r"-?(?:128|192|256|384|512|[1-4]0[2479][2468]|25519|509|64|20|1305)|(?:SHA|sha)1|MD5|md5|(?i:pbkdf2|argon2|oauth2)"
     r"|(?:TLS|SSL|IP|NFS|NTLM|SNMP|CHAP|LDAP)v\d|(?i:krb5|pkcs\d++|utf8)"
 )
-_SYLLABLES = re.compile(r"[A-Z]?[a-z]{3,}+|[A-Z]{4,}(?![a-z])")
-_CAMEL_HUMPS = re.compile(rf"[A-Z][a-z]{{2,}}+|{_SYLLABLES.pattern}")
-_PRONOUNCEABLE = re.compile(r"(?i:(?:(?:tch)?[^aeiouy]{0,3}+[aeiouy]{1,3}+)+[^aeiouy]{0,3})")
-_PIECES = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++|[^\w\s.:/-]")
-_SEPARATORS = re.compile(r"[\s_.:/,=-]")
-_ONE_CASE = re.compile(r"(?:0x)?[0-9a-fA-F]{16,}|[a-z0-9]{10,}|[A-Z0-9]{10,}|[A-Z0-9]{4,}(?:-[A-Z0-9]{4,}){3,}")
-_DEVICE = re.compile(r"(?:en[pos]|wl[px]|nvme|mmcblk)\d\w*")
-_SYMBOL = re.compile(r"[!#$%&*+?@^~]")
-_LOWER_CASE_WORDS = re.compile(r"[a-z]{1,15}+|[a-z]*+[\s_.:/,=-][a-z\s_.:/,=-]*+")
+_SYLLABLES = Regex(r"[A-Z]?[a-z]{3,}+|[A-Z]{4,}(?![a-z])")
+_CAMEL_HUMPS = Regex(rf"[A-Z][a-z]{{2,}}+|{_SYLLABLES.pattern}")
+_PRONOUNCEABLE = Regex(r"(?i:(?:(?:tch)?[^aeiouy]{0,3}+[aeiouy]{1,3}+)+[^aeiouy]{0,3})")
+_PIECES = Regex(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++|[^\w\s.:/-]")
+_SEPARATORS = Regex(r"[\s_.:/,=-]")
+_ONE_CASE = Regex(r"(?:0x)?[0-9a-fA-F]{16,}|[a-z0-9]{10,}|[A-Z0-9]{10,}|[A-Z0-9]{4,}(?:-[A-Z0-9]{4,}){3,}")
+_DEVICE = Regex(r"(?:en[pos]|wl[px]|nvme|mmcblk)\d\w*")
+_SYMBOL = Regex(r"[!#$%&*+?@^~]")
+_LOWER_CASE_WORDS = Regex(r"[a-z]{1,15}+|[a-z]*+[\s_.:/,=-][a-z\s_.:/,=-]*+")
 _LONGEST_JUDGED, _SAMPLE = 200, 64
 
 

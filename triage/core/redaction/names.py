@@ -1,12 +1,12 @@
 """What a name says about its value. Every syntax goes by this one judgement."""
 
-import re
 import string
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from triage.core.redaction.looks import Look
+from triage.core.regex import Regex
 
 
 class Name(NamedTuple):
@@ -16,21 +16,21 @@ class Name(NamedTuple):
     bar: Look  # a value that looks at least this much like a secret is taken for one
 
 
-_STEM = re.compile(
+_STEM = Regex(
     r"(?:p(?:ass|w|sk|in|epper)|s(?:ecret|alt|eed|ess(?:ion)?id)|c(?:red|ookie|ommunit|ak)|token|key|auth|user|log[io]n"
     r"|bearer|jwt|otp|hmac|macaroon|licen[sc]e|mnemonic|admin|account|(?:connect|pdo|mysqli)(?=\())[\w.-]*+"
 )
 _LOWER_CASE = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)  # keeps positions, unlike lower()
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
-_WORDS = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])")
-_GREP_CONTEXT = re.compile(r"(?:\w[\w.-]*?-)??\d++-")
+_WORDS = Regex(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])")
+_GREP_CONTEXT = Regex(r"(?:\w[\w.-]*?-)??\d++-")
 _LONGEST = 120
 
 # These are matched against a name's words, in lower case and with spaces between.
-_FORM_OF_VALUE = re.compile(
+_FORM_OF_VALUE = Regex(
     r"(?: (?:hash|hashed|in|raw|value|data|base|b|hex|enc|encrypted|plain|text|string|str|sha|md|old|new|pem|json))+$"
 )
-_DESCRIBES = re.compile(
+_DESCRIBES = Regex(
     r"(?:^| )(?:\w*(?:file|path|dir|(?<!user)(?<!user )name|type|mode|length|size|timeout|url)|count|time|host"
     r"|directory|uri|endpoint"
     r"|port|len|policy|method|ttl|age|lifetime|expiry|expiration|expires|interval|days|seconds|at|format|algorithm"
@@ -38,7 +38,7 @@ _DESCRIBES = re.compile(
     r"|field|attribute|scope|domain|realm|issuer|region|kind|source|stdin|target|audience|serial|fingerprint|thumbprint|\w*sum|digest|etag"
     r"|commit|revision|agent|pub|public|pubkey|(?:public|pub|host|gpg|authorized) ?key)s?$"
 )
-_SECRET = re.compile(
+_SECRET = Regex(
     r"(?:pass ?(?:word|wd|phrase|code|key)s?|secrets?|token|authtok|psk|pwd?|credentials?|\bcreds?|\bcak|macaroon"
     r"|(?<!by)(?<!com)(?<!sur)(?<!tres)(?<!over)(?<!multi)(?<!high)(?<!low)pass"
     r"|(?:api|access|priv|private|secret|shared|licen[sc]e|encryption|signing|master|auth|account|app|client|session"
@@ -46,18 +46,18 @@ _SECRET = re.compile(
     r"|(?:master|primary|server)auth|(?:[a-z] |ro|rw|trap|snmp)community|[a-z](?<!ba) ?salt"
     r"|(?:erlang|set|secret|node) ?cookie)$"
 )
-_OFTEN_SECRET = re.compile(
+_OFTEN_SECRET = Regex(
     r"(?:auth|\bpin(?: ?code)?|(?<!ba)salts?|cookie|community|tokens|pepper|mnemonic|\bjwt|\bt?otp|sess(?:ion)?id)$"
 )
-_SOMETIMES_SECRET = re.compile(r"(?:keys?|\bseed|\bbearer|\bhmac|licen[sc]e|authorization|cookies|communities)$")
-_MENTIONS_SECRET = re.compile(r"pass(?:word|wd|phrase)|\b(?:secret|token|psk|pass|pwd?|credentials?|api ?key)\b")
-_MENTIONS_LOGIN = re.compile(
+_SOMETIMES_SECRET = Regex(r"(?:keys?|\bseed|\bbearer|\bhmac|licen[sc]e|authorization|cookies|communities)$")
+_MENTIONS_SECRET = Regex(r"pass(?:word|wd|phrase)|\b(?:secret|token|psk|pass|pwd?|credentials?|api ?key)\b")
+_MENTIONS_LOGIN = Regex(
     r"\b(?:auth(?:entic\w+)?|key|salt|cookie|pin|log[io]n)\b"
     r"|(?:users?|user ?name|log[io]n|\badmin|account|connect|pdo|mysqli)$"
 )
-_ABOUT_A_SECRET = re.compile(r"\b(?:no|skip|use|show|max|min) \w+$|\bask |nopasswd")
-_LOOKS_UP = re.compile(r"(?:primary|foreign|sort|cache|partition|unique) key$|^(?:load|import) credential")
-_KEY_ID_OPTION = re.compile(r"--(?:recv|receive|send|search|refresh|locate|list|delete|edit|lsign|default)-keys?")
+_ABOUT_A_SECRET = Regex(r"\b(?:no|skip|use|show|max|min) \w+$|\bask |nopasswd")
+_LOOKS_UP = Regex(r"(?:primary|foreign|sort|cache|partition|unique) key$|^(?:load|import) credential")
+_KEY_ID_OPTION = Regex(r"--(?:recv|receive|send|search|refresh|locate|list|delete|edit|lsign|default)-keys?")
 
 
 def names(text: str) -> Iterator[Name]:

@@ -8,18 +8,19 @@ from itertools import islice
 from triage.core.redaction.looks import Look, look
 from triage.core.redaction.names import Name, describes
 from triage.core.redaction.syntax import LINE_END, MARKER, PREFIX, Span, line_before, secret_in
+from triage.core.regex import Regex
 
 _WORDS_AFTER, _WORDS_AFTER_SURE_NAME, _WORDS_BEFORE = 5, 8, 3
 _REACH = 300  # in characters
-_WORD = re.compile(r"""(?:(?<=\\[nrt])|(?<!\\))(?>(?:[^\s\x00"'`\\]++|\\(?![nrt"]))+)""")
-_LEAD = re.compile(
+_WORD = Regex(r"""(?:(?<=\\[nrt])|(?<!\\))(?>(?:[^\s\x00"'`\\]++|\\(?![nrt"]))+)""")
+_LEAD = Regex(
     r"(?:\$=)?[(\[{<=:,>]*+(?:(?P<setting>-{0,2}[A-Za-z_][\w.-]*+)=(?=[^=])|(?P<account>[\w.@-]++)[:,%](?=.{8}))?"
 )
 _TRAIL = ".,;:)]}>\\"
 _PUNCTUATION = _TRAIL + "=([{<-"
-_UNEVEN = re.compile(r"[0-9][A-Za-z]|[a-z][A-Z0-9]|[A-Z]{8}")  # cheap to find, and in nearly every random word
-_LABEL = re.compile(r"(?i:session|request|trace|span|container|image|pod|job|task|hash|sha\d*+|md5|ssid)")
-_ALONE_BELOW = re.compile(rf":[ \t\r]*+\n(?:{PREFIX}?[ \t\r]*+\n)?{PREFIX}?[ \t]*+(?P<word>\S{{8,200}}+){LINE_END}")
+_UNEVEN = Regex(r"[0-9][A-Za-z]|[a-z][A-Z0-9]|[A-Z]{8}")  # cheap to find, and in nearly every random word
+_LABEL = Regex(r"(?i:session|request|trace|span|container|image|pod|job|task|hash|sha\d*+|md5|ssid)")
+_ALONE_BELOW = Regex(rf":[ \t\r]*+\n(?:{PREFIX}?[ \t\r]*+\n)?{PREFIX}?[ \t]*+(?P<word>\S{{8,200}}+){LINE_END}")
 
 
 def nearby(text: str, names: list[Name]) -> Iterator[Span]:

@@ -7,30 +7,31 @@ from typing import NamedTuple
 from triage.core.redaction.looks import Look, look
 from triage.core.redaction.names import Name, bar_for, describes
 from triage.core.redaction.syntax import CUT_SHORT, LINE_END, MARKER, PREFIX, QUOTED, Span, line_before, secret_in
+from triage.core.regex import Regex
 
-_PREFIX = re.compile(PREFIX)
-_LINE = re.compile(r"(?P<indent>[ \t]*+)(?P<content>[^\r\n]*+)")
-_TOKEN = re.compile(
+_PREFIX = Regex(PREFIX)
+_LINE = Regex(r"(?P<indent>[ \t]*+)(?P<content>[^\r\n]*+)")
+_TOKEN = Regex(
     r"(?P<newline>\n)|(?P<open>(?!\[REDACTED\])[\[{(])|(?P<close>[\]})])"
     r"""|(?<!\S)(?:#|//|%++) [^\n]*+|\\++[nrt]|(?:\\*+"\\*+"|'')(?!["'\w])"""  # comments, escapes and empty strings
     rf"|(?:[bru](?=[\"']))?(?:{QUOTED})|{CUT_SHORT}|\\++"
     r"""|(?P<bare>\[REDACTED\]|\$\{\w++\}|(?>(?:[^\s\[\]{}(),;:=<>"'\\]++|(?<=\w):(?![\s"'\[{\\])|==?(?=[,\]}]))+))"""
 )
-_GOES_ON = re.compile(rf"""["'\]}})]|[\[{{]{LINE_END}""")
-_AFTER_KEY = re.compile(r"(?:>>)?[ \t]{0,40}+(?::|=(?![,\]}=])|[({])")
-_YAML_ENTRY = re.compile(
+_GOES_ON = Regex(rf"""["'\]}})]|[\[{{]{LINE_END}""")
+_AFTER_KEY = Regex(r"(?:>>)?[ \t]{0,40}+(?::|=(?![,\]}=])|[({])")
+_YAML_ENTRY = Regex(
     r"""(?P<dashes>(?>(?:-(?: ++|$))*))(?:(?P<key>"[^"]*+"|'[^']*+'|[\w./@ -]++):(?:[ \t]++|$))?(?:[&!]\S*+ *+(?=.))?"""
 )
-_YAML_SCALAR = re.compile(rf"{QUOTED}|(?P<bare>(?>(?:[^\s#]\S*+|[ \t]++(?=[^\s#]))+))")
-_BLOCK_SCALAR = re.compile(rf"[|>][+-]?\d?{LINE_END}")
-_NOT_CONTINUED = re.compile(r"^(?:#|- )|:(?: |$)")
-_INI_ENTRY = re.compile(r"(?P<key>[^=#;\s][^=]*+)=[ \t]*+")
-_XML_VALUE = re.compile(
+_YAML_SCALAR = Regex(rf"{QUOTED}|(?P<bare>(?>(?:[^\s#]\S*+|[ \t]++(?=[^\s#]))+))")
+_BLOCK_SCALAR = Regex(rf"[|>][+-]?\d?{LINE_END}")
+_NOT_CONTINUED = Regex(r"^(?:#|- )|:(?: |$)")
+_INI_ENTRY = Regex(r"(?P<key>[^=#;\s][^=]*+)=[ \t]*+")
+_XML_VALUE = Regex(
     r"<(?P<element>[\w:.-]++)[^<>]*+>\s*+(?:<!\[CDATA\[(?P<data>[^\n]{1,4096}?)\]\]>"
     r"|(?P<text>[^<\r\n]++)(?=\s*+(?:</|\Z)))"
 )
-_REFERENCE = re.compile(r"[a-z]++(?:[_-][a-z]++)+")
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_REFERENCE = Regex(r"[a-z]++(?:[_-][a-z]++)+")
+_UUID = Regex(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Line(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from triage.core.redaction.looks import Look, look
 from triage.core.redaction.syntax import GAP, LINE_END, LINE_START, VALUE, Span, line_before, secret_in
+from triage.core.regex import Regex
 
 # In these tables, a space stands for any gap between words, "…" for a word that stays and "●" for the secret.
 # "⇤" and "⇥" are the start and the end of a line.
@@ -128,13 +129,13 @@ _ACCOUNT_LINE = (
     r"⇤(?!mc\d++:)"  # edac-util's line for a memory module
     r"""(?:(?:[\w.@*-]{2,}+:){1,2}|… \* "?|"[\w.@-]++" ")(?!</[A-Za-z]++>)(?P<secret>[^\s"|]{8,200}+)"?(?: \*)?⇥"""
 )
-_FEW_WORDS = re.compile(r"\n(?=[^\s]++(?>(?:[ \t]++\S++){0,3})[ \t\r]*+\n)")
-_BETWEEN_ARGUMENTS = re.compile(r"""', ?'|", ?"|" a\d++=["]""")  # in JSON, Python and the audit log
-_ARGUMENTS_OF_COMMAND = re.compile(
+_FEW_WORDS = Regex(r"\n(?=[^\s]++(?>(?:[ \t]++\S++){0,3})[ \t\r]*+\n)")
+_BETWEEN_ARGUMENTS = Regex(r"""', ?'|", ?"|" a\d++=["]""")  # in JSON, Python and the audit log
+_ARGUMENTS_OF_COMMAND = Regex(
     r"""(?>(?:\\\r?\n|(?:(?<=[ =])|(?<=-\w))(?:"[^"\n]*+"|'[^'\n]*+')|(?! && )[^\n|;]|[|;](?<=\S.)(?=\S))*)"""
 )
 # Anything may stand before a program that is run, as in ps or a log, so this lists where one is only named.
-_ONLY_NAMED = re.compile(
+_ONLY_NAMED = Regex(
     r"""(?:/(?:lib|log|run|etc|share)/[\w.-]*+|--name[ =][\w.-]*+|(?:^|[|;&("'=]|sudo) *+(?:/[a-z/]*/)?"""
     r"(?:systemctl|journalctl|service|find|ps|pgrep|pkill|lsof|ls|du|cp|mv|rm|mkdir|install|rsync|tar|ch(?:own|mod|grp)"
     r"""|id|apt|apt-get|dpkg|dnf|yum|rpm|ip6?tables) (?>(?:(?! -exec| -ok|: )[^|;&(`"'])*))\Z"""
@@ -151,8 +152,8 @@ _PROGRAMS = {
     for program in programs.split()
 }
 _PATTERNS = [(word, _expand(place)) for words, place in _PLACES.items() for word in words.split()]
-_LIKELY = {re.compile(_expand(place)): bar for place, bar in _LIKELY_PLACES.items()}
-_LIKELY_LINE = re.compile(_expand(_ACCOUNT_LINE))
+_LIKELY = {Regex(_expand(place)): bar for place, bar in _LIKELY_PLACES.items()}
+_LIKELY_LINE = Regex(_expand(_ACCOUNT_LINE))
 
 
 def placed(text: str) -> Iterator[Span]:

@@ -7,13 +7,14 @@ from triage.core.redaction.looks import Look, is_setting, look
 from triage.core.redaction.names import Name, bar_for
 from triage.core.redaction.nested import Nest
 from triage.core.redaction.syntax import GAP, LINE_END, LINE_START, PREFIX, VALUE, Span, line_before, secret_in
+from triage.core.regex import Regex
 
 _QUOTE = r"""(?:\\{0,7}+["'])?"""
 _BREAK = rf"(?:\s{{1,99}}+(?>{PREFIX})??[ \t]*+)"
 _OR_ELSE = r"""["'][)\]] ?(?:\?[:?]|\|\||or) ?"""
 # What opens the next line is the value if it is a bracket, or a string that is no key and starts no sentence.
 _VALUE_BELOW = rf"""{_BREAK}(?=(?:"[^"\n]++"|'[^'\n]++')(?: ?[,;.)\]}}]|{LINE_END})|[\[{{][\s"']|array ?\()"""
-_JOINT = re.compile(
+_JOINT = Regex(
     # name: DB_PASSWORD, and then value: ...
     rf"""(?:(?P<pair>{_QUOTE}(?:,|</\w++>)?(?:\s{{1,99}}+{PREFIX}?[ \t]*+)?(?:(?!name)\w++="[^"\n]{{0,99}}+" ){{0,2}}"""
     rf"""(?:<|--)?{_QUOTE}\w{{0,12}}?[Vv]alue{_QUOTE} ?[=:>] ?(?=\S)"""
@@ -30,53 +31,53 @@ _JOINT = re.compile(
     # env('NAME', ...) and getenv('NAME') ?: ..., whose fallback is the value
     rf"""(?:[\w.$]{{0,20}}(?i:env)[\w.]{{0,20}}+[(\[] ?["']\w++(?:["'],\s{{0,40}}+|{_OR_ELSE})){{0,3}}"""
 )
-_VALUE = re.compile(rf"(?:(?<=: )(?:!!?|&)[a-z_]++ ++(?=[^\s#]))?{VALUE}")  # perhaps after a tag of YAML
-_VALUE_FIELD = re.compile(rf"""[Vv]alue{_QUOTE} ?[=:] ?(?:(?P<words>\w[^\r\n,"']{{0,200}}+)(?=\r?\n)|{VALUE})""")
-_NAME_FIELD = re.compile(rf",?{_BREAK}?{_QUOTE}\w{{0,12}}?(?i:name|key){_QUOTE} ?[=:] ?{_QUOTE}([\w.-]{{1,120}}+)")
-_VALUE_IN_DATA = re.compile(r"""(?P<bare>[\w.+-]++)(?=[,}\])])""")
-_VALUE_IN_XML = re.compile(r"(?P<text>[^<\r\n]++)")
-_OPENER = re.compile(
+_VALUE = Regex(rf"(?:(?<=: )(?:!!?|&)[a-z_]++ ++(?=[^\s#]))?{VALUE}")  # perhaps after a tag of YAML
+_VALUE_FIELD = Regex(rf"""[Vv]alue{_QUOTE} ?[=:] ?(?:(?P<words>\w[^\r\n,"']{{0,200}}+)(?=\r?\n)|{VALUE})""")
+_NAME_FIELD = Regex(rf",?{_BREAK}?{_QUOTE}\w{{0,12}}?(?i:name|key){_QUOTE} ?[=:] ?{_QUOTE}([\w.-]{{1,120}}+)")
+_VALUE_IN_DATA = Regex(r"""(?P<bare>[\w.+-]++)(?=[,}\])])""")
+_VALUE_IN_XML = Regex(r"(?P<text>[^<\r\n]++)")
+_OPENER = Regex(
     r"""(?:array ?|list|dict|#|%w?|(?![\w.$]{0,20}(?i:env))[\w.:>$-]{3,60}+(?=\(["']))?"""  # or a call's arguments
     r"""(?!\[REDACTED\]|\{\{ )(?P<bracket>[\[{(])"""
     r"""(?=\s|\\*+["']|[\[{]|<<|array ?\(|[bu]["']|[\w.-]{1,99}+(?:: | ++=|=[^\n]{0,200}[}\])]|, |,[<"'\[{]))"""
 )
-_BLOCK = re.compile(rf"(?:&[a-z_-]++|(?:[&!]\S{{1,99}}+ ++)?[|>][+-]?\d?)?(?: *+(?<= )# [^\n]*+)?{LINE_END}")
-_HEREDOC = re.compile(r"<<[<~-]?['\"]?(?P<end>[A-Z]{1,20})['\"]?\r?\n(?P<text>[^\x00]{1,8192}?)\r?\n[ \t]*+(?P=end)")
-_AT_LINE_END = re.compile(LINE_END)
-_HEADING_END = re.compile(rf"\]{{1,2}}{LINE_END}")
-_TAG_END = re.compile(r"(?:\s[^<>]{0,300}+(?<!/))?>(?=<|[ \r]*+\n|[^<\n]{1,8192}+(?:\s{0,99}+</|\Z))")
-_TAG_START = re.compile(r"<(?:\w++:)?\Z")
-_OPENS_TUPLE = re.compile(r"""\{\s*+[<"']*+\Z""")
-_OPENS_CALL = re.compile(r"""(?P<setter>define|set)? ?\(\s*+["']?\Z""")
-_OPENS_STRING = re.compile(r"""(?<!c )(?<!c", )(?<!\\)\\*+["']\Z""")  # but not the script of sh -c
-_OPENS_LINE = re.compile(rf"{LINE_START}[#;+$-]*+[ \t]*+\Z")
-_OPENS_ENTRY = re.compile(rf"{LINE_START}(?:- ++)*[\"':]?\Z")
-_DECLARES = re.compile(r"(?:_param|_header|Header set|SetEnv|\bENV|\bsetenv|\bset|\b[Dd]efine) ++\$?\Z")
-_REST_OF_LINE = re.compile(r"(?>(?:(?![ \t]{1,40}+[#;]|[ \t][\w.-]{1,40}[=:]|[ \t,;]{0,40}+(?:\r?\n|\Z))[^\n\x00])+)")
-_ENDS_DIRECTIVE = re.compile(rf"""["']?;?(?:[ \t]++#|{LINE_END})""")
-_DIRECTORY = re.compile(r"(?<!\S)(?:[.~]{0,2}|etc)/(?:[\w./-]*/)?\Z")
-_ACCOUNT = re.compile(r"[\w.-]{1,40}+:(?=\S)|(?:Basic|Bearer) ")
+_BLOCK = Regex(rf"(?:&[a-z_-]++|(?:[&!]\S{{1,99}}+ ++)?[|>][+-]?\d?)?(?: *+(?<= )# [^\n]*+)?{LINE_END}")
+_HEREDOC = Regex(r"<<[<~-]?['\"]?(?P<end>[A-Z]{1,20})['\"]?\r?\n(?P<text>[^\x00]{1,8192}?)\r?\n[ \t]*+(?P=end)")
+_AT_LINE_END = Regex(LINE_END)
+_HEADING_END = Regex(rf"\]{{1,2}}{LINE_END}")
+_TAG_END = Regex(r"(?:\s[^<>]{0,300}+(?<!/))?>(?=<|[ \r]*+\n|[^<\n]{1,8192}+(?:\s{0,99}+</|\Z))")
+_TAG_START = Regex(r"<(?:\w++:)?\Z")
+_OPENS_TUPLE = Regex(r"""\{\s*+[<"']*+\Z""")
+_OPENS_CALL = Regex(r"""(?P<setter>define|set)? ?\(\s*+["']?\Z""")
+_OPENS_STRING = Regex(r"""(?<!c )(?<!c", )(?<!\\)\\*+["']\Z""")  # but not the script of sh -c
+_OPENS_LINE = Regex(rf"{LINE_START}[#;+$-]*+[ \t]*+\Z")
+_OPENS_ENTRY = Regex(rf"{LINE_START}(?:- ++)*[\"':]?\Z")
+_DECLARES = Regex(r"(?:_param|_header|Header set|SetEnv|\bENV|\bsetenv|\bset|\b[Dd]efine) ++\$?\Z")
+_REST_OF_LINE = Regex(r"(?>(?:(?![ \t]{1,40}+[#;]|[ \t][\w.-]{1,40}[=:]|[ \t,;]{0,40}+(?:\r?\n|\Z))[^\n\x00])+)")
+_ENDS_DIRECTIVE = Regex(rf"""["']?;?(?:[ \t]++#|{LINE_END})""")
+_DIRECTORY = Regex(r"(?<!\S)(?:[.~]{0,2}|etc)/(?:[\w./-]*/)?\Z")
+_ACCOUNT = Regex(r"[\w.-]{1,40}+:(?=\S)|(?:Basic|Bearer) ")
 _GLANCE = 300  # enough of a value to judge it; only a secret is read to its end
 
-_PROSE = re.compile(
+_PROSE = Regex(
     r"files|compat|sss|permission|no|not|command|invalid|authentication|incorrect|failed|unable|cannot|error|"
     r"expired|missing|password|user|unrecognized|unknown|connection|access|changed|mismatch|supplied|"
     r"(?:auth|account|session|setcred|chauthtok)\):?",
     re.IGNORECASE,
 )
 # In "failed to refresh token: context deadline exceeded", what follows the colon is the cause.
-_FAILED_TO = re.compile(r"(?i:(?:failed|unable) to|cannot|could not|error)(?: (?!with |using )[a-z]{1,20}){1,3} \Z")
-_CAUSE = re.compile(r": [A-Za-z][a-z]{1,20} [a-z]")
-_COMPLAINT = re.compile(r": (?i:(?:the |this |your )?(?:it|password|token|key|signature) [a-z]++ |is (?:too|a) )")
-_SED_PATTERN = re.compile(r"(?:\.[*+]\$?)?(?:/!?[dp]|[/|#]{2}g?)?\Z|\.[*+]\$?[/|#]#?[\w.-]++(?:[=:]|\Z)")
-_VARIABLE = re.compile(r"\$[a-z]++(?:_[a-z0-9]++)+|\$(?:pass(?:word)?|token|secret|key|apikey)")
+_FAILED_TO = Regex(r"(?i:(?:failed|unable) to|cannot|could not|error)(?: (?!with |using )[a-z]{1,20}){1,3} \Z")
+_CAUSE = Regex(r": [A-Za-z][a-z]{1,20} [a-z]")
+_COMPLAINT = Regex(r": (?i:(?:the |this |your )?(?:it|password|token|key|signature) [a-z]++ |is (?:too|a) )")
+_SED_PATTERN = Regex(r"(?:\.[*+]\$?)?(?:/!?[dp]|[/|#]{2}g?)?\Z|\.[*+]\$?[/|#]#?[\w.-]++(?:[=:]|\Z)")
+_VARIABLE = Regex(r"\$[a-z]++(?:_[a-z0-9]++)+|\$(?:pass(?:word)?|token|secret|key|apikey)")
 _PASSWORD = ("password", "passwd", "pass", "passphrase", "pwd", "pw", "psk", "salt")
-_MODE_OR_SECRET = re.compile(r"(?i:auth|salt|cookie|pin)$")
-_KUBERNETES_OBJECT = re.compile(r'"[a-z0-9.-]{1,253}+"(?:/"| (?:not found|is forbidden|already exists|deleted))')
-_KUBERNETES_SECRET = re.compile(r'kind"?: ?"?Secret\b')
-_KUBERNETES_DATA = re.compile(r'\b(?:data|stringData)(?="?:)')
-_HANDS_ON = re.compile(r"(?:proxy|cgi|wsgi|grpc|memcached)_?pass", re.IGNORECASE)  # a request, in a web server
-_PIN = re.compile(r"(?:(?<![A-Za-z])pin|Pin|PIN)(?i:[_-]?(?:code|value))?$")
+_MODE_OR_SECRET = Regex(r"(?i:auth|salt|cookie|pin)$")
+_KUBERNETES_OBJECT = Regex(r'"[a-z0-9.-]{1,253}+"(?:/"| (?:not found|is forbidden|already exists|deleted))')
+_KUBERNETES_SECRET = Regex(r'kind"?: ?"?Secret\b')
+_KUBERNETES_DATA = Regex(r'\b(?:data|stringData)(?="?:)')
+_HANDS_ON = Regex(r"(?:proxy|cgi|wsgi|grpc|memcached)_?pass", re.IGNORECASE)  # a request, in a web server
+_PIN = Regex(r"(?:(?<![A-Za-z])pin|Pin|PIN)(?i:[_-]?(?:code|value))?$")
 _LARGEST_COUNT = {"pass": 2, "token": 5}  # in digits: a pass of fsck, or Corosync's timeout
 
 
@@ -176,7 +177,7 @@ def _open_brackets(text: str) -> int:
     return text.count("{") + text.count("[") - text.count("}") - text.count("]")
 
 
-def _value_pattern(text: str, name: Name, joint: re.Match[str]) -> re.Pattern[str]:
+def _value_pattern(text: str, name: Name, joint: re.Match[str]) -> Regex:
     if joint["pair"] and joint[0].endswith(">"):
         return _VALUE_IN_XML
     if _HEREDOC.match(text, joint.end()):

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 
 from triage.core.redaction.looks import Look, look
 from triage.core.redaction.syntax import Span, secret_in
+from triage.core.regex import Regex
 
 _TOKEN_STARTS = (
     r"gh[pousr]_|github_pat_|gl(?:pat|rt|dt|ptt|cbt|ft|oas|agent)-|GR1348941|gl(?:sa|c)_|xox[abeoprs]-|xapp-|sk-"
     r"|[sr]k_(?:live|test|prod)_|whsec_|AIza|GOCSPX-|ya29\.|hv[sbr]\.|npm_|hf_|pypi-|rubygems_|do[opr]_v1_|dckr_pat_"
     r"|tskey-|SG\.|xkeysib-|shp(?:at|ca|pa|ss)_|sntry[su]_|PMAK-|NRAK-|AKCp|ATATT|dt0c01\.|sha256~|AGE-SECRET-KEY-"
 )
-_TOKEN = re.compile(rf"(?:{_TOKEN_STARTS})(?P<rest>[\w.-]{{16,}}+)")
+_TOKEN = Regex(rf"(?:{_TOKEN_STARTS})(?P<rest>[\w.-]{{16,}}+)")
 # Each starts with a fixed string, which makes the search for it quick.
 _SHAPES = [
-    re.compile(pattern)
+    Regex(pattern)
     for pattern in (
         r"\$(?:[156y789]|gy|2[abxy]|apr1|argon2(?:id|i|d)|pbkdf2[\w-]{0,20}+|scrypt|sha1|[PHS])\$[\w./$=,+]{12,}+",
         r"\{(?:S?SHA(?:256|512)?|S?MD5|(?:\w{3,6}-)?CRYPT|PBKDF2[\w-]{0,9}+)\}[\w./$=+]{8,}+",
@@ -32,10 +33,8 @@ _SHAPES = [
         r"BEGIN OpenVPN [\w -]{1,40}-----\s++(?P<secret>[0-9a-f][0-9a-f\s]*[0-9a-f])",
     )
 ]
-_LAST_LINE_OF_KEY = re.compile(
-    r"(?<![A-Za-z0-9+/=])[A-Za-z0-9+/=]++(?=\r?\n[^\n]{0,200}?-----END [A-Z ]{0,20}PRIVATE KEY)"
-)
-_BASE64_RUN = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40,}+={0,2}|(?m:^[A-Za-z0-9+/]{18,39}+={1,2}(?=\r?$))")
+_LAST_LINE_OF_KEY = Regex(r"(?<![A-Za-z0-9+/=])[A-Za-z0-9+/=]++(?=\r?\n[^\n]{0,200}?-----END [A-Z ]{0,20}PRIVATE KEY)")
+_BASE64_RUN = Regex(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40,}+={0,2}|(?m:^[A-Za-z0-9+/]{18,39}+={1,2}(?=\r?$))")
 _NEXT_LINES_END = r"\r?\n(?:[^\n]{0,200}[:\s-])?([A-Za-z0-9+/=]++)(?=\r?\n|\Z)"
 _PEM_WIDTHS = (64, 70)
 _PUBLIC_BLOCK = r"-----BEGIN (?:CERTIFICATE|[A-Z ]{0,8}PUBLIC KEY)[A-Z ]{0,10}-----[A-Za-z0-9+/=\s]*+-----END"

@@ -6,20 +6,21 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from triage.core.redaction.syntax import Span
+from triage.core.regex import Regex
 
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_LINE = Regex(r"[^\n]*\n|[^\n]+")
 # Before a hunk's header stands what stands before its lines: the drawing of --graph, or an indent.
-_HUNK = re.compile(r"(?m)^(?P<margin>[|\\/*_ ]{0,200})@(?P<parents>@{1,8}) -\d[-+\d, ]{0,200} @{2,9} ?")
-_CHANGED_LINE = re.compile(r"(?m)^(?:\+(?![-+=])|-(?:  |\t|- |[\w.]{1,99}:\s))")  # tail or grep may drop the header
-_MARGIN = re.compile(r"[|\\/*_ ]*")
-_ADDED_WORDS = re.compile(r"\{\+(?:(?!\{\+).)*?\+\}|\[-|-\]")
-_REMOVED_WORDS = re.compile(r"\[-(?:(?!\[-).)*?-\]|\{\+|\+\}")
-_BLAME = re.compile(
+_HUNK = Regex(r"(?m)^(?P<margin>[|\\/*_ ]{0,200})@(?P<parents>@{1,8}) -\d[-+\d, ]{0,200} @{2,9} ?")
+_CHANGED_LINE = Regex(r"(?m)^(?:\+(?![-+=])|-(?:  |\t|- |[\w.]{1,99}:\s))")  # tail or grep may drop the header
+_MARGIN = Regex(r"[|\\/*_ ]*")
+_ADDED_WORDS = Regex(r"\{\+(?:(?!\{\+).)*?\+\}|\[-|-\]")
+_REMOVED_WORDS = Regex(r"\[-(?:(?!\[-).)*?-\]|\{\+|\+\}")
+_BLAME = Regex(
     r"(?m)^[\^?*]{0,3}[0-9a-f]{4,64} "
     r"(?:(?:[^(\n]{0,300}? )??|[^\n]{0,400}?(?:\d|ago) {1,40}|[^\n]{0,400}? )\d{1,9}\) "
 )
-_PORCELAIN = re.compile(r"(?m)^[0-9a-f]{40,64} \d+ \d+")
-_PORCELAIN_LINE = re.compile(r"(?m)^\t([^\n]*\n?)")
+_PORCELAIN = Regex(r"(?m)^[0-9a-f]{40,64} \d+ \d+")
+_PORCELAIN_LINE = Regex(r"(?m)^\t([^\n]*\n?)")
 
 
 class Version:
@@ -78,6 +79,6 @@ def _belongs(signs: str, parent: int | None) -> bool:
     return signs[parent : parent + 1] == ("-" if "-" in signs else " ")
 
 
-def _without(text: str, unwanted: re.Pattern[str]) -> Version:
+def _without(text: str, unwanted: Regex) -> Version:
     edges = [0, *(edge for found in unwanted.finditer(text) for edge in found.span()), len(text)]
     return Version(text, list(zip(edges[::2], edges[1::2], strict=True)))

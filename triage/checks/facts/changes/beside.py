@@ -11,13 +11,14 @@ from triage.checks.facts.changes.packages import changed_packages
 from triage.checks.facts.changes.summary import summarised
 from triage.checks.facts.paths import is_shared
 from triage.core.change import is_within
+from triage.core.regex import Regex
 from triage.core.text import duration
 
 _LONG_BEFORE = 3 * DAY  # a setting takes effect at the next restart, which may be days later
 _JUST_BEFORE = 600
 _MOST_NAMED = 3
 _MOST_UNRELATED = 8  # among more, the nearest is no likelier than the rest
-_SAYS_NOTHING = re.compile(
+_SAYS_NOTHING = Regex(
     r"etc|usr|var|lib|s?bin|opt|srv|www|local|conf|config|main|default|system|systemd|service|server|daemon|socket"
     r"|timer|supervisor|docker|podman"
 )

@@ -3,13 +3,14 @@
 import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime, timedelta, timezone, tzinfo
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from triage.checks.engine import Reading, read
 from triage.core.models import Evidence, Gap
+from triage.core.values import value_class
 
 T = TypeVar("T")
 
@@ -17,7 +18,7 @@ CLOCK = "date '+%s %z'; readlink /etc/localtime"
 DAY = 86400
 
 
-@dataclass(frozen=True)
+@value_class
 class Change:
     at: float  # in seconds since 1970, by the target's clock
     kind: str  # package, file, service, boot, login, sudo, triage or difference
@@ -28,7 +29,7 @@ class Change:
     count: int = 1  # of the changes that it sums up
 
 
-@dataclass(frozen=True)
+@value_class
 class Period:
     """From `since` until now."""
 

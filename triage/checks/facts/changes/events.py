@@ -9,21 +9,22 @@ from triage.checks.facts.changes.change import Change, Period
 from triage.checks.facts.journal import Entry, parse_journal
 from triage.checks.facts.log import Line
 from triage.checks.facts.processes import processes
+from triage.core.regex import Regex
 
 _MOST_LINES = 4000
 _OF_UNITS = ": (Started|Stopped|Reloaded|Startup finished) |: Failed with result "
-_JOB = re.compile(r"(Started|Stopped|Reloaded) (?:(\S+\.[a-z]+)(?: - .*|\.)|(.+?)\.?)")
-_FAILURE = re.compile(r"(\S+): Failed with result '([\w-]++)'\.")
+_JOB = Regex(r"(Started|Stopped|Reloaded) (?:(\S+\.[a-z]+)(?: - .*|\.)|(.+?)\.?)")
+_FAILURE = Regex(r"(\S+): Failed with result '([\w-]++)'\.")
 # What a login or a boot brings with it, and units that are no service.
-_ROUTINE = re.compile(
+_ROUTINE = Regex(
     r"(?:user(?:-runtime-dir)?|sshd?|getty|serial-getty|systemd-coredump)@|Session |User |target "
     r"|systemd-(?:timedated|hostnamed|localed)|Time & Date|\S+\.(?:scope|timer|path|socket|slice|target|mount)$"
 )
 _RESTART = 30  # seconds between the stop and the start
-_LOGIN = re.compile(r"(\S++) ++(system boot|\S++) ++(?:(\S++) ++)??(\d{4}-\d\d-\d\dT[\d:]{8}\S*+)")
-_SUDO = re.compile(r" *+(\S++) : (?:TTY=\S++ ; )?PWD=.*? ; USER=(\S++) ; (?:.*? ; )??COMMAND=(.*)")
-_SUDO_IN_A_FILE = re.compile(r"(\d{4}-\S++|\w{3} [ \d]\d \S++) \S++ sudo(?:\[\d++\])?: (.*)")
-_TRIAGES_SHELL = re.compile(r"/bin/sh -c .*echo; echo \S++ (?:exec|cat \|) /bin/sh -s")
+_LOGIN = Regex(r"(\S++) ++(system boot|\S++) ++(?:(\S++) ++)??(\d{4}-\d\d-\d\dT[\d:]{8}\S*+)")
+_SUDO = Regex(r" *+(\S++) : (?:TTY=\S++ ; )?PWD=.*? ; USER=(\S++) ; (?:.*? ; )??COMMAND=(.*)")
+_SUDO_IN_A_FILE = Regex(r"(\d{4}-\S++|\w{3} [ \d]\d \S++) \S++ sudo(?:\[\d++\])?: (.*)")
+_TRIAGES_SHELL = Regex(r"/bin/sh -c .*echo; echo \S++ (?:exec|cat \|) /bin/sh -s")
 _ONE_BOOT = 600  # seconds by which two accounts of it may differ
 
 

@@ -12,30 +12,31 @@ from triage.checks.facts.changes.change import Change, Period
 from triage.checks.facts.paths import is_plain, is_shared, lineage
 from triage.checks.facts.processes import grouped
 from triage.core.models import Evidence
+from triage.core.regex import Regex
 from triage.core.text import some
 
 _SETTINGS = ("/etc", "/var/spool/cron", "/usr/local/etc", "/usr/local/bin", "/usr/local/sbin")
 _APPLICATIONS = ("/var/www", "/srv", "/opt")
-_NO_APPLICATION = re.compile(r"/(?:proc|sys|dev|run|tmp|usr/s?bin|var/(?:run|tmp|log|cache|spool))(?:/|$)")
+_NO_APPLICATION = Regex(r"/(?:proc|sys|dev|run|tmp|usr/s?bin|var/(?:run|tmp|log|cache|spool))(?:/|$)")
 # These folders are not entered, but a new owner or mode of their own counts.
 _DATA_FOLDERS = (
     r".*/(\.git|\.?cache|__pycache__|node_modules|logs?|te?mp|sessions?|uploads?|media|data|storage|spool|queue"
     r"|backups?|pg_[a-z]+|base|global|containerd|overlay2?|.*[[:cntrl:]].*)"
 )
-_CHANGES_BY_ITSELF = re.compile(
+_CHANGES_BY_ITSELF = Regex(
     r"(?:[-~]|\.(?:cache|lock|pid|sock|sw[po]|tmp|pyc|dpkg-new)|[./_-]log(?:[.-]\d++)?(?:\.gz)?|/nohup\.out)$"
     r"|^/etc/(?:adjtime|mtab|\.updated|machine-id|\.etckeeper|blkid\.tab|lvm/(?:archive|backup)|pve/\.|cups/subscr)"
     r"|^/var/spool/cron/at|/(?:pg_[a-z]++|base|global)$"
 )
-_CODE_OR_SETTING = re.compile(
+_CODE_OR_SETTING = Regex(
     r"\.(?:conf|cfg|cnf|ini|toml|ya?ml|env|properties|php|py|rb|pl|sh|[cm]?js|ts|jar|war|so|html?|css|pem|crt|key)$"
     r"|/\.(?:env|ht)[^/]*+$|(?:conf|config|settings)\.\w++$"
 )
-_DATA = re.compile(
+_DATA = Regex(
     r"\.(?:db|sqlite3?|rdb|aof|ibd|dat|csv|jsonl|out|gz|zip|tar|dump|sql|jpe?g|png|pdf)(?:-\w++)?$|\d{6}[^/]*+$"
     r"|(?:stat[eu]?s?|heartbeat|stamp|count(?:er)?|metrics|history|data|last[\w-]{0,20})(?:\.\w++)?$"
 )
-_ROW = re.compile(r"(\d{1,11}(?:\.\d++)?) (-?\d{1,11}(?:\.\d++)?) ([a-zA-Z]) ([0-7]{1,4}) (\d++) ([^/]+) (/.*)")
+_ROW = Regex(r"(\d{1,11}(?:\.\d++)?) (-?\d{1,11}(?:\.\d++)?) ([a-zA-Z]) ([0-7]{1,4}) (\d++) ([^/]+) (/.*)")
 _END = "0 end"  # it sorts last, so it is missing if the search was too slow or found too much
 _SECONDS = 6
 _BATCH = 50  # folders in one search

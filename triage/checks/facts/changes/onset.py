@@ -1,16 +1,16 @@
 """When a unit began to fail."""
 
-import re
 from collections.abc import Sequence
 
 from triage.checks.engine import Reading, command, lines_of, read
 from triage.checks.facts.changes.change import without_gaps
 from triage.checks.facts.journal import Entry, parse_journal
+from triage.core.regex import Regex
 
 _ONE_PAGE = 150  # entries; with so many, earlier ones may be missing
 _MOST_NOTES = 20_000
 _A_GOOD_RUN = 120  # seconds
-_ENDED_WELL = re.compile(r": (?:Deactivated successfully|Succeeded)\.")
+_ENDED_WELL = Regex(r": (?:Deactivated successfully|Succeeded)\.")
 
 
 def failing_since(unit: str, entries: Sequence[Entry]) -> Reading[int]:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from triage.checks.engine import Output, Reading, lines_of, read, read_all
 from triage.checks.facts.changes.change import Change, Period
 from triage.core.events import Read
+from triage.core.regex import Regex
 
 _ABOUT = "package changes"
 _MOST_LINES = 4000
@@ -23,11 +24,11 @@ _RPM = (
     "test ! -e /var/lib/dpkg/status && rpm -qa --qf '%{INSTALLTIME} %{NAME} %{VERSION}-%{RELEASE}\\n' "
     f"| sort -rn | head -n {_MOST_LINES}"
 )
-_DPKG_LINE = re.compile(r"(\d{4}-\S++ \S++) (install|upgrade|remove) ([^\s:]++)\S*+ (\S++) (\S++)")
-_DNF_LINE = re.compile(r"(\d{4}-\S++|\w{3} [ \d]\d \S++) (?:[A-Z]++ )?([A-Z][a-z]++): (?:\d++:)?(\S++)")
-_RPM_NAME = re.compile(r"(.+)-((?:\d++:)?\d[^-]*+-[^-]+)\.\w++")
-_APK_RUN = re.compile(r"Running `.*` at (\d{4}-\S++ \S++)")
-_APK_LINE = re.compile(r"\( *+\d++/\d++\) (Installing|Upgrading|Downgrading|Purging) (\S++) \((?:(\S++) -> )?(\S+)\)")
+_DPKG_LINE = Regex(r"(\d{4}-\S++ \S++) (install|upgrade|remove) ([^\s:]++)\S*+ (\S++) (\S++)")
+_DNF_LINE = Regex(r"(\d{4}-\S++|\w{3} [ \d]\d \S++) (?:[A-Z]++ )?([A-Z][a-z]++): (?:\d++:)?(\S++)")
+_RPM_NAME = Regex(r"(.+)-((?:\d++:)?\d[^-]*+-[^-]+)\.\w++")
+_APK_RUN = Regex(r"Running `.*` at (\d{4}-\S++ \S++)")
+_APK_LINE = Regex(r"\( *+\d++/\d++\) (Installing|Upgrading|Downgrading|Purging) (\S++) \((?:(\S++) -> )?(\S+)\)")
 _VERBS = {"ins": "installed", "upg": "upgraded", "upd": "upgraded", "dow": "downgraded"}
 _ONE_RUN = 3600  # seconds
 

@@ -1,18 +1,18 @@
 """Many changes at once, or one again and again, said in one line."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from triage.checks.facts.changes.change import Change
 from triage.checks.facts.processes import grouped
+from triage.core.regex import Regex
 from triage.core.text import duration
 
 _CROWD = {"package": 10, "service": 10, "file": 25}
 _REPEATS = 5
 _PAUSES = {"package": 120, "service": 10, "file": 3}  # seconds that still count as at once
 # Of 300 packages, these are the ones to name.
-_WEIGHTY = re.compile(
+_WEIGHTY = Regex(
     r"(?:linux-image-\d.*|kernel(?:-core)?|libc6|glibc|systemd|openssl|openssh-server|nginx|apache2|httpd|haproxy"
     r"|postfix|php[\d.]*-fpm|python3|nodejs|docker[.-]\w+|podman|postgresql-?\d*|(?:postgresql|mariadb|mysql|redis)-server)"
 )

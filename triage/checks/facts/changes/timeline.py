@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Question, Reading, gather, lines_of, read, read_batched, together, unless_incomplete
 from triage.checks.facts.changes import earlier, events
@@ -12,6 +12,7 @@ from triage.checks.facts.changes.files import changed_files
 from triage.checks.facts.changes.packages import changed_packages
 from triage.checks.facts.changes.summary import summarised
 from triage.checks.facts.services import services
+from triage.core.values import value_class
 
 _USUAL_PERIOD = 3 * DAY  # on a Monday, that reaches back to Friday
 # A service that is down has no process to ask.
@@ -22,7 +23,7 @@ _CONFIGURED_FOLDERS = (
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Timeline:
     period: Period
     changes: Sequence[Change]  # the oldest first

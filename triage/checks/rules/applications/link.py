@@ -1,6 +1,6 @@
 """One address that an application needs, and the ways to point it elsewhere."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from triage.checks.engine import Cause, Reading, command, read
 from triage.checks.facts.complaints import Complaint
@@ -13,9 +13,10 @@ from triage.checks.repairs.restarts import listens
 from triage.checks.rules.applications.subject import Subject
 from triage.core.models import Verification
 from triage.core.text import some
+from triage.core.values import value_class
 
 
-@dataclass(frozen=True)
+@value_class
 class Link:
     subject: Subject
     endpoint: Endpoint

@@ -10,9 +10,10 @@ from triage.checks.facts.texts import Place, last_match
 from triage.checks.repairs.applications import older_copies, reworded, then_renewed
 from triage.checks.rulebook.applications import APP_SETTING
 from triage.checks.rules.applications.subject import Subject
+from triage.core.regex import Regex
 
-_NAME = re.compile(r"(?<![\w/.$-])(?=[\w.]{0,60}?_)[A-Za-z][\w.]{3,60}+(?![\w/(])")
-_SECRET = re.compile(r"(?i)pass|pw|secret|key|token|auth|credential")
+_NAME = Regex(r"(?<![\w/.$-])(?=[\w.]{0,60}?_)[A-Za-z][\w.]{3,60}+(?![\w/(])")
+_SECRET = Regex(r"(?i)pass|pw|secret|key|token|auth|credential")
 _MOST_NAMES = 20  # the latest messages' come first
 
 

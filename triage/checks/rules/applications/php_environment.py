@@ -11,9 +11,10 @@ from triage.checks.repairs import edits
 from triage.checks.repairs.applications import older_copies, then_renewed
 from triage.checks.rulebook.applications import APP_SETTING
 from triage.checks.rules.applications.subject import Subject
+from triage.core.regex import Regex
 
 _ASKED_FOR = r"(getenv\(|_ENV\[).[A-Z][A-Z0-9_]+"
-_OF_THE_REQUEST = re.compile(r"(?:HTTPS?|SERVER|REMOTE|REQUEST|SCRIPT|DOCUMENT|QUERY|CONTENT|PATH|HOME|USER)(?:_|$)")
+_OF_THE_REQUEST = Regex(r"(?:HTTPS?|SERVER|REMOTE|REQUEST|SCRIPT|DOCUMENT|QUERY|CONTENT|PATH|HOME|USER)(?:_|$)")
 _SOMETHING_EMPTY = r"(?i)no password|password: NO|NOAUTH|user ''|environment"
 _KEEPS = r"(?i)^\s*+clear_env\s*+=\s*+\"?(?:no|off|false|0)\b"
 

@@ -14,9 +14,10 @@ from triage.checks.repairs.applications import then_renewed
 from triage.checks.rules.applications.php_limits import layers_for
 from triage.checks.rules.applications.subject import Subject
 from triage.core.change import is_within
+from triage.core.regex import Regex
 
 OUTSIDE = r"open_basedir restriction in effect\. File\(([^)]*+)\) is not within the allowed path\(s\): \(([^)]*+)\)"
-_FOR_DATA = re.compile(r"/(?:srv|mnt|media|data|storage|opt|var/www)/[\w./-]++")
+_FOR_DATA = Regex(r"/(?:srv|mnt|media|data|storage|opt|var/www)/[\w./-]++")
 
 
 def fenced_off(subject: Subject, pools: Sequence[Pool], complaint: Complaint) -> Reading[Cause | None]:

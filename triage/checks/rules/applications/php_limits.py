@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Cause, Reading, first_of, unless_incomplete
 from triage.checks.facts.complaints import Complaint
@@ -12,15 +12,17 @@ from triage.checks.facts.php import Pool, Setting, amount_of, before_the_upgrade
 from triage.checks.facts.texts import Place, last_match, text_of
 from triage.checks.repairs.applications import older_copies, reworded, then_renewed, with_word
 from triage.checks.rules.applications.subject import Subject
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 PACKAGED_CHILDREN = "5"
 _COUNTS = ("max_input_vars", "max_file_uploads")
 _LARGEST_REQUEST = 100 * 2**20  # for which a limit is raised
 _ABOUT_SENDING = r"(?i)upload|attach|\bforms?\b|\bsav|submit|import|\bpost|rows|fields|photo"
-_SCRIPT = re.compile(r"(?: in |script ')(/[\w@+./-]++)")
+_SCRIPT = Regex(r"(?: in |script ')(/[\w@+./-]++)")
 
 
-@dataclass(frozen=True)
+@value_class
 class Limit:
     name: str
     sign: str  # its group, if it has one, is the limit that was in force

@@ -3,7 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Cause, Reading, command, first_of
 from triage.checks.facts.lookups import lookup_at, resolver_files
@@ -14,6 +14,8 @@ from triage.checks.repairs import edits
 from triage.checks.repairs.applications import reworded, then_renewed
 from triage.checks.rules.applications.link import Link, answers
 from triage.core.models import Verification
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 # Each is in unbound's words, and then in dnsmasq's.
 _ZONE = r"\s*+(?:name:\s*+\"?|server=/)(?P<zone>[\w.-]++)"
@@ -25,16 +27,16 @@ _CLOSED = (
 _RECORD_PUT_ASIDE = r"\s*+#\s*+(?:local-data:|address=|host-record=)[\s\"'/]*+{}\.?[\s/,].*?(\d++(?:\.\d++){{3}})"
 _STRIPS = r"\s*+(?:private-address:\s*+\"?(?P<network>[\da-f.:/]++)|stop-dns-rebind)"
 _SERVER = r"\s*+(?:(?:forward|stub)-addr:\s*+\"?|server=/.*/)([\da-f.:@#]++)"
-_HAS_OTHER_SETTINGS = re.compile(r" (?:-[cC] ?|--conf-file=)(?!/etc/unbound/unbound\.conf|/etc/dnsmasq\.conf)/")
+_HAS_OTHER_SETTINGS = Regex(r" (?:-[cC] ?|--conf-file=)(?!/etc/unbound/unbound\.conf|/etc/dnsmasq\.conf)/")
 
 
-@dataclass(frozen=True)
+@value_class
 class Zone:
     name: str
     place: Place
 
 
-@dataclass(frozen=True)
+@value_class
 class Resolver:
     service: Service
     files: Sequence[Text]

@@ -1,8 +1,7 @@
 """One application under examination."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Reading, Rule
 from triage.checks.facts.application_settings import Settings
@@ -12,13 +11,15 @@ from triage.checks.facts.http import Request
 from triage.checks.facts.services import Service
 from triage.checks.repairs.applications import then_renewed
 from triage.checks.rulebook.databases import DB_LOGIN, STORE_TROUBLES
+from triage.core.regex import Regex
 from triage.core.text import one_line, plural
+from triage.core.values import value_class
 
 _LONGEST_QUOTATION = 300
-_AN_OBSTACLE = re.compile(rf"{UNREACHED}|(?i:permission denied|EACCES|no space|too many open|read-only file)")
+_AN_OBSTACLE = Regex(rf"{UNREACHED}|(?i:permission denied|EACCES|no space|too many open|read-only file)")
 
 
-@dataclass(frozen=True)
+@value_class
 class Subject:
     case: Case
     application: Application

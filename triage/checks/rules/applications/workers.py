@@ -18,12 +18,13 @@ from triage.checks.rulebook.disks import MOUNT_HUNG
 from triage.checks.rulebook.processes import PROCESS_STOPPED
 from triage.checks.rulebook.web import WEB_UPSTREAM
 from triage.checks.rules.applications.subject import Subject
+from triage.core.regex import Regex
 from triage.core.text import plural
 
 _LONG_QUEUE = 10  # without a symptom, a shorter one is a busy moment
 _GUNICORN_DEFAULT = 30
 _TIME_LIMIT = r"((?:--timeout|(?<=\s)-t|^\s*+timeout|harakiri)[\s=]++)(\d{1,6})\b"
-_BLOCKED = re.compile(r"\d++: (->)? *+[A-Z]++ ++[A-Z]++ ++[A-Z]++ ++(\d++) \w++:\w++:(\d++) ")
+_BLOCKED = Regex(r"\d++: (->)? *+[A-Z]++ ++[A-Z]++ ++[A-Z]++ ++(\d++) \w++:\w++:(\d++) ")
 
 
 def examine(subject: Subject) -> Reading[None]:

@@ -8,6 +8,7 @@ from triage.checks.facts.kernel_log import KernelLine
 from triage.checks.rulebook.kernel import KERNEL_OTHER_ERRORS
 from triage.checks.signs.sign import Sign
 from triage.core.models import Finding
+from triage.core.regex import Regex
 from triage.core.text import plural
 
 _GRAVE = (
@@ -15,7 +16,7 @@ _GRAVE = (
     r"|(?-i:BUG|Xid|NMI received)|nobody cared|not accepting address|unable to enumerate|previous boot"
 )
 # A word within a name, a path or an option (errors=remount-ro, fail2ban, /var/log/error.log) says nothing.
-_TROUBLE = re.compile(
+_TROUBLE = Regex(
     rf"(?i)(?<![\w/.=-])(?:{_GRAVE}|errors?|fail(?:s|ed|ures?|ing)?|fault(?:s|ed|y)?|time ?outs?|timed out|dead"
     r"|stall(?:s|ed)?|crash(?:ed)?|abort(?:ed|ing)?|not respon\w+|unresponsive|giving up|overflow|exhausted"
     r"|out of memory|no space|unable to|bad (?:block|sector|crc|magic|checksum)|beyond end of device|degraded"
@@ -24,7 +25,7 @@ _TROUBLE = re.compile(
     # Filesystems and arrays are terse, so from them even mild words count.
     r"|^(?:XFS|EXT\d|BTRFS|F2FS|JBD|md[:/]).*\b(?:invalid|can't|cannot|could ?n.?t|bad|refus\w+|mismatch\w*)\b"
 )
-_HARMLESS = re.compile(
+_HARMLESS = Regex(
     # Words that deny or only describe a failure.
     r"(?i)\b(?:no|0|without|non-fatal|corrected) (?:\w+ )?(?:errors?|fail)|errors?:? 0\b|harmless|ignor|not an error"
     r"|errors? (?:report|record ser|handl|inject|recovery|detection|correction|logging|collector)|command line:"
@@ -53,16 +54,16 @@ _HARMLESS = re.compile(
     r"|(?:password|publickey) for |\[preauth\]|kex_exchange|User initiated|COMMAND="
 )
 # While a machine boots, drivers try what may not be there. Only grave words, and the parts that hold data, count then.
-_NEVER_NOISE = re.compile(
+_NEVER_NOISE = Regex(
     r"^(?:ata\d|sd \d|scsi|nvme|md\d*[:/]|raid|mmcblk|mpt|megaraid|aacraid|hpsa|blk_|Buffer|JBD|EXT\d|XFS|BTRFS|F2FS"
     rf"|bcache|drbd|zio |mce)|\[Hardware Error|\b(?i:{_GRAVE})\b"
 )
-_ONLY_AT_BOOT = re.compile(
+_ONLY_AT_BOOT = Regex(
     r"Linux version \d|Command line: |\[Firmware Bug|SMBus|^x86/|^Spectre|CPU bug present|EISA|Fast TSC calibration"
     r"|^(?:ERST|i8042|integrity|mokvar|RETBleed): |TSC_DEADLINE|disabled by BIOS"
 )
 _BOOT_SECONDS = 90
-_CLOCK = re.compile(r"(?P<day>.{0,30}?)(?P<hours>\d\d):(?P<minutes>\d\d)(?::(?P<seconds>\d\d))?")
+_CLOCK = Regex(r"(?P<day>.{0,30}?)(?P<hours>\d\d):(?P<minutes>\d\d)(?::(?P<seconds>\d\d))?")
 
 
 def sounds_wrong(text: str) -> bool:

@@ -8,8 +8,9 @@ from triage.checks.engine import Reading, read
 from triage.checks.facts.block_devices import drive_of
 from triage.checks.rulebook.drives import FOLDING_ORDER
 from triage.checks.signs.matching import Event
+from triage.core.regex import Regex
 
-_PORT = re.compile(r"ata\d+|\d+:\d+:\d+:\d+")
+_PORT = Regex(r"ata\d+|\d+:\d+:\d+:\d+")
 _BURST = 15  # lines
 
 

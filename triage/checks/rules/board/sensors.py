@@ -29,13 +29,14 @@ from triage.checks.rulebook.board import (
     MEMORY_UNCORRECTED,
 )
 from triage.core.models import Finding, Impact
+from triage.core.regex import Regex
 
 # An input that is not wired reads about 127 degrees, and a limit that was never set can hold anything.
 _LOWEST_LIMIT, _HIGHEST_TEMPERATURE = 45, 115
 _HIGHEST_FAN_MINIMUM = 1500  # RPM
-_UNRELIABLE = re.compile(r"AUXTIN|^(?:nct|it8|w83)\S* temp\d")
+_UNRELIABLE = Regex(r"AUXTIN|^(?:nct|it8|w83)\S* temp\d")
 _TEMPERATURE_LIMITS = {"crit": Impact.FAILURE_IMMINENT, "max": Impact.DEGRADED}
-_FAULT = re.compile(  # a discrete sensor's status is `ok` whatever it reports
+_FAULT = Regex(  # a discrete sensor's status is `ok` whatever it reports
     r"(?i)(?:failure detected|predictive failure|ac lost|input lost|out-of-range|redundancy (?:lost|degraded)"
     r"|non-redundant|uncorrectable ecc|drive fault|thermal trip|ierr|config(?:uration)? error)(?! deasserted)"
 )

@@ -1,6 +1,5 @@
 """Why a container is down, from its log and from what its engine says."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,8 +16,9 @@ from triage.checks.rulebook.databases import DB_CORRUPT
 from triage.checks.signs.server_logs import finding_from, server_signs, sightings_in
 from triage.core.change import is_within
 from triage.core.models import Finding
+from triage.core.regex import Regex
 
-_SET_ASIDE = re.compile(r"(?i)(?:^|[-_.])(?:old|bak|backup|prev|previous|orig|tmp|test|blue|green)(?![a-z])")
+_SET_ASIDE = Regex(r"(?i)(?:^|[-_.])(?:old|bak|backup|prev|previous|orig|tmp|test|blue|green)(?![a-z])")
 
 
 def last_run(tool: str, container: Container, details: Details) -> Reading[list[Line]]:

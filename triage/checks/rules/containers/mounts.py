@@ -17,14 +17,15 @@ from triage.checks.rulebook.applications import APP_CODE, APP_SETTING
 from triage.checks.rulebook.databases import STORE_TROUBLES
 from triage.core.change import is_within
 from triage.core.models import Verification
+from triage.core.regex import Regex
 
 _MOST_CONTAINERS = 50
 _MOST_HANDED_OVER = 40
 _RECENT = 2 * 3600
-_DENIED = re.compile(r"(?i)permission denied|EACCES")
-_LOST = re.compile(r"(?i)vanish|disappear|\bgone\b|\blos[et]|missing|empty|wiped|reset|forg[eo]t|fresh|from scratch")
-_ANONYMOUS = re.compile(r"/volumes/[0-9a-f]{64}/_data$")
-_THE_SYSTEMS = re.compile(r"/(?:etc|usr|bin|sbin|lib\w*|boot|dev|proc|sys|run|var/run|root)(?:/.*)?|/home/[^/]+")
+_DENIED = Regex(r"(?i)permission denied|EACCES")
+_LOST = Regex(r"(?i)vanish|disappear|\bgone\b|\blos[et]|missing|empty|wiped|reset|forg[eo]t|fresh|from scratch")
+_ANONYMOUS = Regex(r"/volumes/[0-9a-f]{64}/_data$")
+_THE_SYSTEMS = Regex(r"/(?:etc|usr|bin|sbin|lib\w*|boot|dev|proc|sys|run|var/run|root)(?:/.*)?|/home/[^/]+")
 
 
 def examine_mounts(case: Case, tool: str, names: Sequence[str]) -> Reading[None]:

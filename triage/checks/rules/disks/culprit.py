@@ -1,20 +1,20 @@
 """What the search for the cause of a full filesystem starts from, and what it finds."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Case, Cause, Fact, command
 from triage.checks.facts.mounts import Mounts, holding
 from triage.checks.facts.space import DF_INODES, DF_SPACE, Usage
 from triage.core.models import Verification
+from triage.core.regex import Regex
 from triage.core.text import size_in_words
+from triage.core.values import value_class
 
-DATA_FILE = re.compile(r"\.(?:db|sqlite3?|ibd|frm|mdb|rdb|aof|wal|qcow2|vmdk|raw|img|sql|dump|bak)$|-wal$")
+DATA_FILE = Regex(r"\.(?:db|sqlite3?|ibd|frm|mdb|rdb|aof|wal|qcow2|vmdk|raw|img|sql|dump|bak)$|-wal$")
 _GONE = "What is removed comes back only if a backup was taken."
 
 
-@dataclass(frozen=True)
+@value_class
 class Survey:
     case: Case
     mounts: Fact[Mounts]
@@ -26,7 +26,7 @@ class Survey:
         return there is not None and there.device == self.mounts.whole[usage.target].device
 
 
-@dataclass(frozen=True)
+@value_class
 class Culprit:
     amount: int  # KiB or inodes, as df counts
     cause: Cause

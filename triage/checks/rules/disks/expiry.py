@@ -1,19 +1,17 @@
 """Deleting by age, which is only for files whose name or folder says that they are meant to expire."""
 
-import re
 from fnmatch import fnmatchcase
 
 from triage.checks.engine import Cause, Reading, command, lines_of, read, read_all
 from triage.checks.facts.folder_sizes import Size
 from triage.checks.facts.space import Usage
 from triage.checks.rules.disks.culprit import DATA_FILE, freeing
+from triage.core.regex import Regex
 from triage.core.text import plural
 
-_KEPT = re.compile(
-    r"(?i)^/$|mail|postfix|exim|mqueue|queue|backup|archive|upload|record|/\.git|mysql|postgres|pgsql|pg_wal"
-)
-_EXPIRING = re.compile(r"(?i)/(?:[^/]*[._-])?(?:sess(?:ions?)?|caches?|thumb(?:nail)?s)(?:[._-][^/]*)?(?:/|$)")
-_TEMPORARY = re.compile(r"/(?:te?mp|scratch)(?:/|$)")
+_KEPT = Regex(r"(?i)^/$|mail|postfix|exim|mqueue|queue|backup|archive|upload|record|/\.git|mysql|postgres|pgsql|pg_wal")
+_EXPIRING = Regex(r"(?i)/(?:[^/]*[._-])?(?:sess(?:ions?)?|caches?|thumb(?:nail)?s)(?:[._-][^/]*)?(?:/|$)")
+_TEMPORARY = Regex(r"/(?:te?mp|scratch)(?:/|$)")
 _EXPIRING_NAMES = ("sess_*", "sess-*", "*.sess", "*.session", "*.cache", "*.tmp", "*.temp")
 _MOST_MEASURED = 200_000  # files. So many are worth deleting, whatever the rest may come to
 _WHY = "Session, cache and temporary files are meant to expire, and nothing has expired these. Newer ones stay."

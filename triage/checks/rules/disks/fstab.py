@@ -6,8 +6,9 @@ from triage.checks.engine import Case, Cause, Format, Output, Unrecognised
 from triage.checks.facts.fstab import FSTAB, parse_pasted_fstab
 from triage.checks.repairs.fstab_lines import broken, mistake_in
 from triage.checks.rulebook.disks import FSTAB_BROKEN
+from triage.core.regex import Regex
 
-_COUNTS = re.compile(r"^(\d+) parse errors?, (\d+) errors?")
+_COUNTS = Regex(r"^(\d+) parse errors?, (\d+) errors?")
 _VERDICT = rf"{_COUNTS.pattern}|^Success, no errors or warnings|^ {{3}}\[[EW]\] "
 _LIKE_FSTAB = (
     r"^(?:PART)?(?:UUID|LABEL)=\S++\s++(?:/|none|swap)"

@@ -1,7 +1,6 @@
 """Logs that fill a filesystem, and how to set them aside."""
 
 import posixpath
-import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import chain
@@ -12,15 +11,16 @@ from triage.checks.facts.mounts import holding
 from triage.checks.facts.processes import Process
 from triage.checks.facts.space import Usage
 from triage.checks.rules.disks.culprit import Culprit, Survey, freeing
+from triage.core.regex import Regex
 from triage.core.text import size_in_words, some
 
-_ROTATED = re.compile(r"[.-]\d[\d_-]*(?:\.(?:gz|xz|zst|bz2))?$|\.(?:old|gz|xz|zst|bz2)$")
-_LOG = re.compile(r"[._-]log$|\.(?:out|err|trace)$|/logs?/(?:[^/]+/)*[^/.]+(?:\.(?:txt|jsonl?|debug|info|warn))?$")
-_ONLY_NAMED_LOG = re.compile(
+_ROTATED = Regex(r"[.-]\d[\d_-]*(?:\.(?:gz|xz|zst|bz2))?$|\.(?:old|gz|xz|zst|bz2)$")
+_LOG = Regex(r"[._-]log$|\.(?:out|err|trace)$|/logs?/(?:[^/]+/)*[^/.]+(?:\.(?:txt|jsonl?|debug|info|warn))?$")
+_ONLY_NAMED_LOG = Regex(
     r"/(?:\d+\.log|lastlog|faillog|tallylog|[uwb]tmp|tc\.log)$|/journal/|/\.git/|ib_logfile|aria_log|/pg_xlog/"
     r"|(?<![a-z])(?:wal|redo|undo|bin_?log|bin\.|relay|commit_?log|txn?_?log|transactions?|raft|kafka-logs)(?![a-z])"
 )
-_NO_PLACE_FOR_LOGS = re.compile(r"/(?:$|boot|etc/|dev$|run/)")
+_NO_PLACE_FOR_LOGS = Regex(r"/(?:$|boot|etc/|dev$|run/)")
 
 
 def is_log(path: str) -> bool:

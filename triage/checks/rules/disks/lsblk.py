@@ -7,9 +7,10 @@ from triage.checks.facts.mounts import IMAGES
 from triage.checks.facts.space import Usage
 from triage.checks.repairs.full_filesystems import impact_of, too_full
 from triage.checks.rulebook.drives import DISK_OFFLINE
+from triage.core.regex import Regex
 
 _HEADER = r"^ *+NAME(?= .*\b(?:MAJ:MIN|FSTYPE|MOUNTPOINTS?|ROTA|TRAN|SIZE ++TYPE)\b)(?>(?: ++[A-Z][A-Z:%-]*+)+)$"
-_ROW = re.compile(r"[^\w/]*+(?P<name>[a-zA-Z/][\w/.+-]*+)(?: |$)")
+_ROW = Regex(r"[^\w/]*+(?P<name>[a-zA-Z/][\w/.+-]*+)(?: |$)")
 
 
 def _judge(case: Case, output: Output) -> None:

@@ -11,13 +11,12 @@ from triage.checks.facts.paths import is_nameable
 from triage.checks.facts.texts import grep_files
 from triage.checks.rulebook.disks import FS_READ_ONLY, MOUNT_READ_ONLY
 from triage.core.models import Finding, Verification
+from triage.core.regex import Regex
 
 _ON_DISK = {"ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "jfs", "vfat"}
 _STOPPED = {"emergency_ro", "shutdown"}  # how newer kernels mark it
-_IMMUTABLE = re.compile(r"/(?:usr|sysroot|boot|efi|nix|gnu|run|etc|oem|system|vendor|ostree)(?:/|$)")
-_MEANT = re.compile(
-    r"(?i)snap|(?<![a-z])(?:ro|iso|img|image|old|lower)(?![a-z])|read.?only|recover|rescue|evidence|verity"
-)
+_IMMUTABLE = Regex(r"/(?:usr|sysroot|boot|efi|nix|gnu|run|etc|oem|system|vendor|ostree)(?:/|$)")
+_MEANT = Regex(r"(?i)snap|(?<![a-z])(?:ro|iso|img|image|old|lower)(?![a-z])|read.?only|recover|rescue|evidence|verity")
 
 
 def forced_read_only(entries: Sequence[Entry], mounts: Mounts) -> Iterator[Finding]:

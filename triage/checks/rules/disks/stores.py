@@ -14,6 +14,7 @@ from triage.checks.facts.vitals import vitals
 from triage.checks.repairs.images import with_pruning
 from triage.checks.rulebook.databases import DB_LOG_RETAINED, DB_NOT_SAVING
 from triage.checks.rules.disks.culprit import Culprit, freeing
+from triage.core.regex import Regex
 from triage.core.text import plural, size_in_words, some
 
 _PACKAGE_CACHES = {
@@ -23,9 +24,9 @@ _PACKAGE_CACHES = {
     "/var/cache/zypp": "zypper clean",
 }
 _CONTAINER_STORES = {"/var/lib/docker": "docker", "/var/lib/containers": "podman"}
-_WAL = re.compile(r"/(?:pg_wal|[0-9A-F]{24})$")
+_WAL = Regex(r"/(?:pg_wal|[0-9A-F]{24})$")
 _SLOTS = "/var/lib/postgresql/*/*/pg_replslot/* /var/lib/pgsql/*/data/pg_replslot/* /var/lib/pgsql/data/pg_replslot/*"
-_BINARY_LOG = re.compile(r"(?:bin|binlog)\.\d{6,}$")
+_BINARY_LOG = Regex(r"(?:bin|binlog)\.\d{6,}$")
 _KEEP_BINARY_LOGS = "Never delete binary logs by hand. PURGE BINARY LOGS does it, once replicas and backups have them."
 _KEEP_THE_WAL = (
     "Never delete files there: that can destroy the database. See what keeps them (archive_command, a replication "

@@ -1,7 +1,6 @@
 """What is wrong with a drive, by its own measures. It gets one finding, under its gravest rule."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from triage.checks.engine import Cause, Output, Rule
 from triage.checks.facts.block_devices import BlockDevices
@@ -20,6 +19,7 @@ from triage.checks.rulebook.drives import (
 from triage.checks.thresholds import Thresholds
 from triage.core.models import Finding, Impact, Level
 from triage.core.text import plural
+from triage.core.values import value_class
 
 MANY_ERRORS = 50
 _STRAY_CRC_ERRORS = 9  # a hot-plug or a power cut leaves a few
@@ -41,7 +41,7 @@ _COUNTED = {
 }
 
 
-@dataclass(frozen=True)
+@value_class
 class _Trouble:
     rule: Rule
     sentence: str

@@ -7,8 +7,9 @@ from datetime import UTC, date, datetime
 from triage.checks.engine import Cause, Reading, command, read
 from triage.checks.facts.log_stamps import Now
 from triage.core.models import Verification
+from triage.core.regex import Regex
 
-_DATE = re.compile(r"^(Last password change|Password expires|Account expires)\s*+: (\w{3} \d\d, \d{4})$", re.MULTILINE)
+_DATE = Regex(r"^(Last password change|Password expires|Account expires)\s*+: (\w{3} \d\d, \d{4})$", re.MULTILINE)
 _AS_PRINTED = "%b %d, %Y"
 
 

@@ -25,6 +25,7 @@ from triage.checks.rulebook.jobs import CRON_BROKEN, CRON_SKIPPED, TIMER_IDLE
 from triage.checks.rules.jobs.accounts import aged_out
 from triage.checks.rules.jobs.locks import locked_out
 from triage.checks.rules.jobs.search_path import off_the_path
+from triage.core.regex import Regex
 from triage.core.text import duration
 
 _OUTAGES = (services.UNIT_FAILED, services.UNIT_STOPPED, services.UNIT_MASKED, services.UNIT_CRASH_LOOP)
@@ -38,10 +39,8 @@ _BY_WORDS = {
 }
 _REJECTED = r"(?i)authentication failed|access denied for|no password supplied|WRONGPASS|NOAUTH|\b401\b"
 _LOGIN = r"(?i)^[^#]*(?:PASS\w*=|_PWD=|--password| -p\S|defaults-\S*file|pgpass|my\.cnf|TOKEN=|\.env\b)"
-_TOO_OPEN = re.compile(r'password file "(/[^"]++)" has group or world|Permissions \d++ for \'(/[^\']++)\' are too open')
-_TURNED_AWAY = re.compile(
-    r"(?i)expired|token is no longer valid|not allowed to|Authentication failure|Permission denied"
-)
+_TOO_OPEN = Regex(r'password file "(/[^"]++)" has group or world|Permissions \d++ for \'(/[^\']++)\' are too open')
+_TURNED_AWAY = Regex(r"(?i)expired|token is no longer valid|not allowed to|Authentication failure|Permission denied")
 
 
 def cause_of(work: Work, words: str, now: Now) -> Reading[Cause | None]:

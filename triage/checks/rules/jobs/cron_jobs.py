@@ -25,10 +25,11 @@ from triage.checks.repairs.absence import unmade
 from triage.checks.repairs.permissions import shut_out
 from triage.checks.repairs.programs import unrunnable
 from triage.checks.repairs.spelling import meant
+from triage.core.regex import Regex
 
-_USUAL_FIRST_LINE = re.compile(r"#! ?/(?:usr/)?bin/(?:env )?(?:sh|bash|python3|perl)(?: .*\S)?|(?!#!).*")
-_NO_USER = re.compile(r"[/.\[(].*|cd|test|echo|date|touch|(?:ba)?sh|python3?|php|find|curl|flock")
-_SCHEDULE = re.compile(r"^\s*+(?:@\S++\s++|(?:\S++\s++){5})")
+_USUAL_FIRST_LINE = Regex(r"#! ?/(?:usr/)?bin/(?:env )?(?:sh|bash|python3|perl)(?: .*\S)?|(?!#!).*")
+_NO_USER = Regex(r"[/.\[(].*|cd|test|echo|date|touch|(?:ba)?sh|python3?|php|find|curl|flock")
+_SCHEDULE = Regex(r"^\s*+(?:@\S++\s++|(?:\S++\s++){5})")
 
 
 def broken_jobs(table: Text, jobs: Sequence[Job]) -> Reading[dict[int, Cause]]:

@@ -13,9 +13,10 @@ from triage.checks.facts.processes import Process, Processes, grouped, processes
 from triage.checks.repairs.restarts import have_ended
 from triage.checks.repairs.stateful import holds_state, may_stop
 from triage.core.models import Verification
+from triage.core.regex import Regex
 from triage.core.text import duration, one_line
 
-_ABOUT_A_LOCK = re.compile(r"(?i)\block|(?:already|still) (?:running|in progress)|another |file exists")
+_ABOUT_A_LOCK = Regex(r"(?i)\block|(?:already|still) (?:running|in progress)|another |file exists")
 
 
 def locked_out(work: Work, words: str, now: Now) -> Reading[Cause | None]:

@@ -16,6 +16,7 @@ from triage.checks.repairs.grants import restoring
 from triage.checks.repairs.spelling import meant
 from triage.checks.rulebook.jobs import LOGROTATE_BROKEN
 from triage.core.models import Verification
+from triage.core.regex import Regex
 
 _TEST = "logrotate -d /etc/logrotate.conf"
 _UNIT = "logrotate.service"
@@ -24,13 +25,13 @@ _OPTIONS = """
     hourly daily weekly monthly yearly rotate compress nocompress delaycompress missingok notifempty create copytruncate
     size maxsize minsize maxage dateext dateformat sharedscripts prerotate postrotate endscript olddir
 """.split()  # noqa: SIM905
-_COMPLAINT = re.compile(
+_COMPLAINT = Regex(
     r"(?:error|warning): (?:(?P<file>[\w./@+-]++):(?:(?P<line>\d{1,9}) |(?=prerotate))(?P<message>.*)"
     r"|Ignoring (?P<ignored>\S++) because (?:it is writable|the file owner|of bad file mode).*"
     r"|skipping \"(?P<log>[^\"]++)\" because parent directory has insecure permissions)"
 )
 # A log, the state file or logrotate's own settings are not there, so nothing waits to be rotated.
-_HARMLESS = re.compile(r"warning: .*|.*: No such file or directory")
+_HARMLESS = Regex(r"warning: .*|.*: No such file or directory")
 
 
 def examine(case: Case) -> Reading[None]:

@@ -17,13 +17,14 @@ from triage.checks.facts.log_stamps import Now, target_time
 from triage.checks.rulebook.jobs import JOB_FAILING
 from triage.checks.rules.jobs.causes import cause_of, deeper_findings
 from triage.core.models import Impact
+from triage.core.regex import Regex
 from triage.core.text import duration, one_line
 
 _MOST_FOLLOWED = 40
-_ARCHIVE = re.compile(r".*\.(?:gz|bz2|xz|zst|tgz|tar|zip|sql|dump|bak|rdb)")
-_DOCUMENT = re.compile(r".*\.(?:csv|tsv|json|xml|html|pdf|xlsx)")
+_ARCHIVE = Regex(r".*\.(?:gz|bz2|xz|zst|tgz|tar|zip|sql|dump|bak|rdb)")
+_DOCUMENT = Regex(r".*\.(?:csv|tsv|json|xml|html|pdf|xlsx)")
 _EMPTY_ARCHIVE = 64  # bytes: nothing, compressed
-_GAVE_WAY = re.compile(
+_GAVE_WAY = Regex(
     r"(?i)(?:already|still) (?:running|in progress)|another (?:instance|run|\w+ is running)|(?:is|get|acquire) lock"
 )
 

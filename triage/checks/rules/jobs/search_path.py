@@ -9,12 +9,13 @@ from triage.checks.facts.job_scripts import programs_in
 from triage.checks.facts.job_work import Work
 from triage.checks.facts.texts import Place, last_match, text_of
 from triage.checks.repairs import edits
+from triage.core.regex import Regex
 
 _CRONS_PATH = "/usr/bin:/bin"
 _SYSTEMDS_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _ELSEWHERE = "/usr/local/bin /usr/local/sbin /usr/sbin /snap/bin /opt/*/bin /opt/*/*/bin /usr/local/*/bin"
 _ELSEWHERE += " /usr/lib/postgresql/*/bin /usr/pgsql-*/bin /root/bin /root/.local/bin /home/*/bin /home/*/.local/bin"
-_NOT_FOUND = re.compile(r"(?<![\w/.+-])(\w[\w.+-]*+): (?:command )?not found|env: \W(\w[\w.+-]*+)\W: No such file")
+_NOT_FOUND = Regex(r"(?<![\w/.+-])(\w[\w.+-]*+): (?:command )?not found|env: \W(\w[\w.+-]*+)\W: No such file")
 _SETS_PATH = r"^\s*+(?:export )?PATH\s*+=(?!.*\$\{?PATH)"
 _MOST_PROGRAMS = 20
 

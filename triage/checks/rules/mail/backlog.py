@@ -13,10 +13,11 @@ from triage.checks.rulebook.services import CONFIG_BROKEN, UNIT_FAILED, UNIT_MAS
 from triage.checks.rules.mail.reasons import commented_out, traced
 from triage.checks.rules.mail.server import Postfix
 from triage.checks.rules.mail.tables import lines_in_tables, unbuilt
+from triage.core.regex import Regex
 from triage.core.text import one_line, some
 
-_PASSING = re.compile(r"(?i)gr[ae]y-?list|over ?quota|mailbox (?:is )?full|said: 452")
-_VAGUE = re.compile(r"|mail transport unavailable|unknown mail transport error|.*(?:resolver|map|lookup) \w*+ ?failure")
+_PASSING = Regex(r"(?i)gr[ae]y-?list|over ?quota|mailbox (?:is )?full|said: 452")
+_VAGUE = Regex(r"|mail transport unavailable|unknown mail transport error|.*(?:resolver|map|lookup) \w*+ ?failure")
 _WEB_USERS = ("www-data", "apache", "nginx", "nobody", "MAILER-DAEMON")
 _FLOOD = 200
 _ITS_TURN = 300  # seconds that a message may wait with no reason

@@ -8,11 +8,12 @@ from triage.checks.facts.postfix import Outcome, Setting
 from triage.checks.facts.processes import grouped
 from triage.checks.repairs import edits
 from triage.checks.rules.mail.server import Postfix, reloaded
+from triage.core.regex import Regex
 
 _CLAIMS = r"mydestination|virtual_(?:mailbox|alias)_domains"
-_UNKNOWN = re.compile(r"^unknown user|User unknown in (?:local recipient|virtual \w++) table")
-_RECIPIENT = re.compile(r"\bto=<[^<>@]*+@([\w.-]++)>")
-_WORD = re.compile(r"[^\s,]++")
+_UNKNOWN = Regex(r"^unknown user|User unknown in (?:local recipient|virtual \w++) table")
+_RECIPIENT = Regex(r"\bto=<[^<>@]*+@([\w.-]++)>")
+_WORD = Regex(r"[^\s,]++")
 
 
 def kept_here(postfix: Postfix, refusals: Sequence[Outcome]) -> tuple[list[Outcome], Cause] | None:

@@ -13,9 +13,10 @@ from triage.checks.rulebook.network import DNS_HOSTS, DNS_NSSWITCH, DNS_RESOLVER
 from triage.checks.rules.mail.peers import last_good_relay, setting_for
 from triage.checks.rules.mail.server import RELOAD, Postfix, changed, reloaded
 from triage.core.models import Verification
+from triage.core.regex import Regex
 
 _JAILED = f"/var/spool/postfix{RESOLV}"
-_UNRESOLVED = re.compile(r"(?:error for name=|unable to look up host )([\w.-]++)(?: type=(\w++))?")
+_UNRESOLVED = Regex(r"(?:error for name=|unable to look up host )([\w.-]++)(?: type=(\w++))?")
 DNS_TROUBLES = [rule.anywhere for rule in (DNS_RESOLVER, DNS_NSSWITCH, DNS_HOSTS)]
 
 

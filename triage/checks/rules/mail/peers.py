@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Cause, Reading, command, first_of, read, read_all, together
 from triage.checks.facts.addresses import is_own
@@ -17,6 +17,7 @@ from triage.checks.rulebook.network import FIREWALL_BLOCKED, NET_LINK_DOWN, NET_
 from triage.checks.rulebook.services import UNIT_CRASH_LOOP, UNIT_FAILED, UNIT_MASKED, UNIT_STOPPED
 from triage.checks.rules.mail.server import Postfix, changed, changed_everywhere
 from triage.checks.rules.mail.tables import lines_in_tables
+from triage.core.values import value_class
 
 ROUTES = r"\w*relayhost\w*|content_filter|\w*transport\w*|smtp_fallback_relay"
 _PEERS = rf"{ROUTES}|\w*milters|smtpd_\w+_restrictions|smtpd_proxy_filter|smtpd_sasl_path"
@@ -32,7 +33,7 @@ _LOCAL_UNITS = "find /etc/systemd/system -maxdepth 2 -name '*.service' -printf '
 _OUTAGES = (UNIT_FAILED, UNIT_CRASH_LOOP, UNIT_MASKED, UNIT_STOPPED)
 
 
-@dataclass(frozen=True)
+@value_class
 class Peer:
     host: str  # or the path of a socket
     address: str

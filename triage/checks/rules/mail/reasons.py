@@ -16,6 +16,7 @@ from triage.checks.rules.mail.peers import ROUTES, unreachable
 from triage.checks.rules.mail.server import RELOAD, Postfix, changed, reloaded
 from triage.checks.rules.mail.tables import unbuilt
 from triage.core.models import Verification
+from triage.core.regex import Regex
 
 
 class _Topic(NamedTuple):
@@ -82,7 +83,7 @@ _TOPICS = (
         "Correct what the reason speaks of, and run `postfix check`.",
     ),
 )
-_NO_SERVICE = re.compile(r"connect to (?:transport |subsystem )?(?:private|public)/([\w-]++): ")
+_NO_SERVICE = Regex(r"connect to (?:transport |subsystem )?(?:private|public)/([\w-]++): ")
 _LONGEST_LIST = 5
 _USUAL_LIMITS = {"message_size_limit": 10_240_000, "mailbox_size_limit": 51_200_000}
 _ROOM_NEEDED = {"message_size_limit": 1.5, "queue_minfree": 1}

@@ -17,11 +17,12 @@ from triage.checks.rules.mail.reasons import traced, with_its_settings
 from triage.checks.rules.mail.server import Postfix
 from triage.checks.rules.mail.tables import lines_in_tables, unbuilt
 from triage.core.models import Finding, Verification
+from triage.core.regex import Regex
 from triage.core.text import one_line, plural, some
 
 _VERBS = {"bounced": "bounced", "reject": "rejected", "discard": "discarded"}
-_TRY_LATER = re.compile(r"4\d\d .*(?:Service unavailable|Temporary lookup|configuration (?:problem|error)|try again)")
-_ITS_OWN_TROUBLE = re.compile(r"45\d 4\.3\.[15] ")  # no room, or a wrong configuration
+_TRY_LATER = Regex(r"4\d\d .*(?:Service unavailable|Temporary lookup|configuration (?:problem|error)|try again)")
+_ITS_OWN_TROUBLE = Regex(r"45\d 4\.3\.[15] ")  # no room, or a wrong configuration
 _ABOUT_CLIENTS = r"(?i)refused|connect|incoming|inbound|port 25|(?:other|another) (?:host|server|machine)"
 _POSTDROP, _MAILDROP = "/usr/sbin/postdrop", "/var/spool/postfix/maildrop"
 

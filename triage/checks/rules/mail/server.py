@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Step, command
 from triage.checks.facts.log import Line
@@ -10,6 +10,7 @@ from triage.checks.facts.mail_queue import MOST_MESSAGES, Backlog, Message
 from triage.checks.facts.postfix import Outcome, Setting
 from triage.checks.repairs import edits
 from triage.core.models import EditStep, Verification
+from triage.core.values import value_class
 
 RELOAD = "postfix reload"
 FLUSH = "postqueue -f"
@@ -17,7 +18,7 @@ _ENOUGH_TO_LEAVE = 10  # a large queue takes longer to drain than a check may wa
 _RECENT = 7200
 
 
-@dataclass(frozen=True)
+@value_class
 class Postfix:
     case: Case
     name: str

@@ -8,14 +8,15 @@ from triage.checks.rulebook.web import LOOK_FURTHER, WEB_ERROR
 from triage.checks.signs.matching import first_sign
 from triage.checks.signs.sign import load_signs
 from triage.core.models import Impact
+from triage.core.regex import Regex
 
 _VERDICT = (
     r"^(?:< )?HTTP/[\d.]++ |^curl: \(\d|^ *+Verify return code|^\d++ packets transmitted|^ping6?: "
     r"|^;; (?:->>HEADER|no servers|connection timed out)"
 )
-_IS_HARMLESS = re.compile(r"Verify return code: 0 |status: NOERROR|^ping6?: [Ww]arning")
-_STATUS = re.compile(r"(?:< )?HTTP/[\d.]++ (\d{3})\b.*")
-_LOSS = re.compile(r"\d++ packets transmitted, .{0,80}? (\d++(?:\.\d++)?)% packet loss")
+_IS_HARMLESS = Regex(r"Verify return code: 0 |status: NOERROR|^ping6?: [Ww]arning")
+_STATUS = Regex(r"(?:< )?HTTP/[\d.]++ (\d{3})\b.*")
+_LOSS = Regex(r"\d++ packets transmitted, .{0,80}? (\d++(?:\.\d++)?)% packet loss")
 _ONLY_THE_METHOD_IS_REFUSED = (405, 501)
 _WORDS = {
     "site": "The request",

@@ -6,7 +6,7 @@ port is the machine's only web port, or when the symptom or an application's err
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Check, Reading, gather, read_all, together, unless_incomplete
 from triage.checks.facts.addresses import ANY, is_loopback
@@ -18,12 +18,13 @@ from triage.checks.repairs.stateful import holds_state
 from triage.checks.rulebook.network import FIREWALL_BLOCKED
 from triage.checks.rules.network.openings import opened
 from triage.checks.rules.network.packets import is_about_loopback, stopped_from_inside, stopped_from_outside
+from triage.core.values import value_class
 
 _WEB_PORTS = (80, 443)
 _MOST_OPENINGS = 20
 
 
-@dataclass(frozen=True)
+@value_class
 class _Port:
     """A listener, and what stops a connection to it from each side."""
 

@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Cause, Reading, Step, command, read, together
 from triage.checks.facts.paths import is_plain
@@ -11,6 +10,7 @@ from triage.checks.facts.rulesets import IPTABLES, Filter
 from triage.checks.facts.texts import Text, text_of
 from triage.checks.repairs import edits
 from triage.core.models import EditStep, Verification
+from triage.core.values import value_class
 
 _SAVED = (
     "/etc/nftables.conf /etc/nftables.d/* /etc/nftables/*.nft /etc/sysconfig/nftables.conf /etc/iptables/rules.v4 "
@@ -18,7 +18,7 @@ _SAVED = (
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class _Change:
     step: str
     undo: str

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Output, Reading, command, first_of, gather, together, unless_incomplete
 from triage.checks.facts.addresses import address_of, dialled, is_loopback
@@ -17,6 +17,7 @@ from triage.checks.repairs.spelling import meant, set_aside_copy
 from triage.checks.rulebook.network import DNS_RESOLVER, NET_NO_DEFAULT_ROUTE
 from triage.checks.rulebook.services import UNIT_CRASH_LOOP, UNIT_FAILED, UNIT_STOPPED
 from triage.core.models import Verification
+from triage.core.values import value_class
 
 _STUB = ("systemd-resolved.service",)
 _OTHER_RESOLVERS = ("dnsmasq.service", "unbound.service", "named.service", "pdns-recursor.service")
@@ -24,7 +25,7 @@ _DOCKERS = "127.0.0.11"  # redirected to another port
 _SERVER = r"^nameserver[ \t]++[^\s;#]"
 
 
-@dataclass(frozen=True)
+@value_class
 class _Setup:
     file: Text
     servers: dict[int, str]  # by line

@@ -1,10 +1,9 @@
 """The block devices that the live system sees, and whether the absence of one proves anything."""
 
-from dataclasses import dataclass
-
 from triage.checks.engine import Case, Reading, gather, read_all
 from triage.checks.facts.block_ids import Device, Devices, parse_blkid, tag_of
 from triage.checks.rules.offline.layout import Layout, layout
+from triage.core.values import value_class
 
 _TO_OPEN = {
     "crypto_LUKS": "Unlock it with `cryptsetup open`",
@@ -13,7 +12,7 @@ _TO_OPEN = {
 }
 
 
-@dataclass(frozen=True)
+@value_class
 class Disks:
     system: Layout
     devices: Devices

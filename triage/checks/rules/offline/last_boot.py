@@ -13,6 +13,7 @@ from triage.checks.rulebook.disks import FSTAB_BROKEN
 from triage.checks.rulebook.services import UNIT_FAILED
 from triage.checks.rules.offline.layout import layout
 from triage.core.models import Finding, Impact
+from triage.core.regex import Regex
 
 _NAME = "last boot"
 _MOST_EVENTS = 20_000
@@ -23,10 +24,8 @@ _TELLING = (
     "|Timed out waiting for device|: Mounted "
 )
 _EVENTS = f"{_JOURNAL} -t systemd -t kernel | grep -E {command(_TELLING)} | tail -n {_MOST_EVENTS}"
-_MOUNT = re.compile(
-    r"(Failed to mount|Dependency failed for|Mounted) (?:\S+\.mount - )?(/(?!(?:proc|sys|dev|run)/).*?)\.?"
-)
-_FAILED = re.compile(r"([\w@:.\\-]+\.service): Failed with result '([\w-]+)'\.")
+_MOUNT = Regex(r"(Failed to mount|Dependency failed for|Mounted) (?:\S+\.mount - )?(/(?!(?:proc|sys|dev|run)/).*?)\.?")
+_FAILED = Regex(r"([\w@:.\\-]+\.service): Failed with result '([\w-]+)'\.")
 
 
 def examine(case: Case) -> Reading[None]:

@@ -1,16 +1,17 @@
 """Which system this is, so that nobody repairs the wrong one, and which of its filesystems are mounted."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Case, Check, Reading, gather, read
 from triage.checks.facts.fstab import Entry, fstab
 from triage.checks.facts.mounts import Mounts, mount_table
 from triage.checks.facts.paths import lineage
 from triage.core.change import is_within
+from triage.core.values import value_class
 
 
-@dataclass(frozen=True)
+@value_class
 class Layout:
     folder: str
     entries: list[Entry]

@@ -1,6 +1,5 @@
 """Space and inodes on the system's own filesystems."""
 
-import re
 from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Check, Reading, command, read, together, unless_incomplete
@@ -9,8 +8,9 @@ from triage.checks.facts.mounts import one_per_filesystem
 from triage.checks.facts.space import DF_INODES, DF_SPACE, parse_df
 from triage.checks.repairs.full_filesystems import impact_of, too_full
 from triage.checks.rules.offline.layout import layout
+from triage.core.regex import Regex
 
-_LENT = re.compile(r"/(?:dev|run)(?:/|$)")  # by the live system, for a chroot
+_LENT = Regex(r"/(?:dev|run)(?:/|$)")  # by the live system, for a chroot
 _OUTLOOK = "A system that cannot write may fail to start its services, to finish an upgrade or to let anyone log in."
 
 

@@ -1,7 +1,6 @@
 """Follows the complaints of a service that runs to the obstacle or the limit behind them."""
 
 import posixpath
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,14 +15,15 @@ from triage.checks.rules.services.attempt import Attempt
 from triage.checks.rules.services.log_news import FRONTS
 from triage.checks.rules.services.running import then_renew
 from triage.core.models import EditStep
+from triage.core.regex import Regex
 
-_COMPLAINT = re.compile(
+_COMPLAINT = Regex(
     r"(?i)permission denied|EACCES|too many open files|EMFILE|cannot fork|start new thread|read-only file|nonexistent"
     r"|no such file|ENOENT"
 )
-_QUOTES_A_VISITOR = re.compile(r"\b(?:GET|POST|HEAD|PUT)\b|(?i:(?<![\w/])(?:user|login|url|uri|agent|invalid)[ :=])")
+_QUOTES_A_VISITOR = Regex(r"\b(?:GET|POST|HEAD|PUT)\b|(?i:(?<![\w/])(?:user|login|url|uri|agent|invalid)[ :=])")
 # The code that complains is not what it was denied, and must never be handed to the service.
-_PLACE_IN_CODE = re.compile(r"(?<![\w/.-])/[\w@+./-]++(?: on line \d++|:\d++)")
+_PLACE_IN_CODE = Regex(r"(?<![\w/.-])/[\w@+./-]++(?: on line \d++|:\d++)")
 _FROM_OUTSIDE = "The path may have come from a visitor's request. If the service is meant to use it: "
 
 

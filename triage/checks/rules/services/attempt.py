@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 
 from triage.checks.engine import Cause, Reading, command, gather, read
@@ -18,12 +17,14 @@ from triage.checks.facts.servers import Installation, installation_of, path_set_
 from triage.checks.facts.service_logs import WITHOUT_ROWS
 from triage.checks.facts.unit_files import SYSTEM_PROGRAM, sources_of
 from triage.checks.facts.units import Unit
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
-_ENDED = re.compile(r": (?:Failed with result|Deactivated successfully|Succeeded\.|Unit entered failed state)")
-_BEGUN = re.compile(r"^Start(?:ing|ed) |Failed to load env")
-_SPEAKER = re.compile(r"^\s*+(?:File \"/.*|at .*|/\S++: (?:line )?\d++: )")
-_RELATIVE_PATH = re.compile(r"(?:denied|directory): '([^/'][^']*+)'|(?:create|open) ([\w.][\w./-]*+):")
-_REDIRECT = re.compile(
+_ENDED = Regex(r": (?:Failed with result|Deactivated successfully|Succeeded\.|Unit entered failed state)")
+_BEGUN = Regex(r"^Start(?:ing|ed) |Failed to load env")
+_SPEAKER = Regex(r"^\s*+(?:File \"/.*|at .*|/\S++: (?:line )?\d++: )")
+_RELATIVE_PATH = Regex(r"(?:denied|directory): '([^/'][^']*+)'|(?:create|open) ([\w.][\w./-]*+):")
+_REDIRECT = Regex(
     r"^Standard(?:Error|Output)=(?:append|file|truncate):(/\S++)|2>>? ?(/[\w./-]++)|>>? ?(/[\w./-]++) 2>&1",
     re.MULTILINE,
 )
@@ -32,7 +33,7 @@ _LAST_MOMENTS = 120  # seconds; what a long run logged earlier did not end it
 _SLACK = 2  # seconds by which the stamps of a log and of the journal may differ
 
 
-@dataclass(frozen=True)
+@value_class
 class Attempt:
     unit: Unit
     entries: Sequence[Entry]

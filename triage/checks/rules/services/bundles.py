@@ -1,7 +1,6 @@
 """A PEM file that should hold a certificate and its key, and has only the certificate. No key is read."""
 
 import posixpath
-import re
 from dataclasses import replace
 
 from triage.checks.engine import Cause, Reading, command, read, together
@@ -9,8 +8,9 @@ from triage.checks.facts.certificates import describe, in_file, parse_certificat
 from triage.checks.facts.config_tests import Complaint
 from triage.checks.facts.files import stat_files
 from triage.checks.facts.paths import is_plain
+from triage.core.regex import Regex
 
-_NO_KEY = re.compile(r"No Private Key found in (?:'[^']++' or )?'(/[^']+)\.key'")
+_NO_KEY = Regex(r"No Private Key found in (?:'[^']++' or )?'(/[^']+)\.key'")
 _STORES = ("/etc/letsencrypt/live", "/etc/ssl", "/etc/pki/tls", "/etc/haproxy")
 _MOST_CERTIFICATES = 200
 

@@ -15,10 +15,11 @@ from triage.checks.rulebook.disks import FSTAB_BROKEN, MOUNT_MISSING
 from triage.checks.rulebook.services import UNIT_CRASH_LOOP, UNIT_FAILED, UNIT_MASKED
 from triage.checks.rules.services.attempt import Attempt
 from triage.checks.rules.services.states import REJECTED
+from triage.core.regex import Regex
 
 _REQUIREMENTS = ("Requires", "BindsTo", "Requisite")
 _CONDITIONS = r"(?:Condition|Assert)(?:Path(?:Exists|IsDirectory)|File\w++)"
-_TEMPLATED = re.compile(r"[%$\\\"']")
+_TEMPLATED = Regex(r"[%$\\\"']")
 
 
 def masked(attempt: Attempt) -> Reading[Cause | None]:

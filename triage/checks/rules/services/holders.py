@@ -1,6 +1,5 @@
 """Who holds a service's port, and whether it may be stopped for the service's sake."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,9 +10,10 @@ from triage.checks.facts.unit_files import files_of, settings
 from triage.checks.facts.units import Unit, show
 from triage.checks.repairs.stateful import holds_state, may_stop
 from triage.core.redaction import MARKER
+from triage.core.regex import Regex
 
 # Where a process ends up that somebody started by hand, and that nothing will start again.
-_UNMANAGED = re.compile(r"|init\.scope|session-\w+\.scope|(?:sshd?|dropbear|crond?|atd|\S*getty)[@.].*")
+_UNMANAGED = Regex(r"|init\.scope|session-\w+\.scope|(?:sshd?|dropbear|crond?|atd|\S*getty)[@.].*")
 _SAME_IN_A_COPY = ("User", "Group", "WorkingDirectory", "EnvironmentFiles")
 
 

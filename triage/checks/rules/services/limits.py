@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Cause, Fact, Reading, command, read, read_all
 from triage.checks.facts.memory import parse_meminfo
@@ -16,9 +15,10 @@ from triage.checks.repairs import edits
 from triage.checks.repairs.restarts import override
 from triage.checks.rulebook.disks import DISK_FULL, DISK_INODES
 from triage.checks.rules.services.attempt import Attempt
+from triage.core.values import value_class
 
 
-@dataclass(frozen=True)
+@value_class
 class _Limit:
     settings: str
     signs: str

@@ -11,9 +11,10 @@ from triage.checks.facts.unit_files import sources_of
 from triage.checks.facts.units import Unit
 from triage.checks.repairs.stateful import holds_state
 from triage.checks.rules.services.attempt import Attempt
+from triage.core.regex import Regex
 
 _LOCKED = r"(?i)already (?:running|exists|started)|another (?:instance|process|copy)|\block|pid ?file|file exists"
-_LOCK = re.compile(r".*(?:[./_-](?:pid|lock|lck)(?:file|dir|\.d)?|/LOCK)")
+_LOCK = Regex(r".*(?:[./_-](?:pid|lock|lck)(?:file|dir|\.d)?|/LOCK)")
 _LONG_COMMAND = 120  # the process table may have cut off the name that would tell
 
 

@@ -12,6 +12,7 @@ from triage.checks.rulebook import services as units
 from triage.checks.rulebook.applications import APP_DEPENDENCY, APPLICATION_TROUBLES
 from triage.checks.rulebook.mail import MAIL_TROUBLES
 from triage.checks.rules.services.log_news import FRONTS, REFUSED, STORES, WRONG_PASSWORD
+from triage.core.regex import Regex
 
 
 def _rules_of(*pages: ModuleType) -> tuple[Rule, ...]:
@@ -22,7 +23,7 @@ _OUTAGES = (units.UNIT_FAILED, units.UNIT_CRASH_LOOP, units.UNIT_STOPPED, units.
 _DOWN = (*_OUTAGES, processes.PROCESS_STOPPED, containers.CONTAINER_EXITED, containers.CONTAINER_RESTARTING)
 _STORES = (*databases.STORE_TROUBLES, databases.DB_SCHEMA)
 _OF_A_SERVICE = (*_OUTAGES, units.UNIT_AILING, processes.LIMIT_FILES, processes.PROCESS_STOPPED, *_rules_of(databases))
-_A_PROGRAM = re.compile(r"(?:exited|gave up|spawned|spawnerr): '?([\w.-]++)")
+_A_PROGRAM = Regex(r"(?:exited|gave up|spawned|spawnerr): '?([\w.-]++)")
 _OF_A_STORE = r"(?i)psycopg|postgres|pgsql|mysql|maria|redis|sqlstate|PDO|jdbc|database|OperationalError|ActiveRecord"
 _BY_WORDS = {
     r"(?i)no space left|ENOSPC|disk (?:is )?full|quota": (disks.DISK_FULL, disks.DISK_INODES, disks.DISK_DELETED_OPEN),

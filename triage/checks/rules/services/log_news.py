@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Case
 from triage.checks.facts.gravity import Gravity
@@ -10,6 +9,8 @@ from triage.checks.facts.log import Log
 from triage.checks.facts.log_patterns import PHP, Pattern, patterns_in
 from triage.checks.facts.service_logs import DAY
 from triage.checks.facts.services import Service
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 STORES = ("postgres", "mysql", "redis")
 FRONTS = ("nginx", "apache", "haproxy")
@@ -20,14 +21,14 @@ WRONG_PASSWORD = r"password authentication failed|Access denied for user"
 _WITH_A_SYMPTOM = 2 * 3600
 _WITHOUT = 900
 _STILL_GOING = 300
-_OPEN_TO_STRANGERS = re.compile(r"named|bind9|dovecot|exim|smbd|nmbd|vsftpd|proftpd|openvpn|tailscale|squid")
-_SAYS_NOTHING = re.compile(
+_OPEN_TO_STRANGERS = Regex(r"named|bind9|dovecot|exim|smbd|nmbd|vsftpd|proftpd|openvpn|tailscale|squid")
+_SAYS_NOTHING = Regex(
     r"errors?|fail\w*|fatal|serv(?:ice|er)|since|with|that|this|from|have|does|some|every|when|there|their|after|works?"
     r"|line|file|cannot|could|found|warning|users?"
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Judge:
     case: Case
     service: Service

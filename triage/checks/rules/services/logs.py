@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Check, Reading, gather, separately, together, unless_incomplete
 from triage.checks.facts.access_log import requests_in
@@ -27,6 +27,7 @@ from triage.checks.rules.services.requests import failing_requests
 from triage.checks.signs.server_logs import Sighting, finding_from
 from triage.core.models import Finding, Impact, Level
 from triage.core.text import duration, one_line, plural
+from triage.core.values import value_class
 
 _ABOUT_A_FAILURE = (
     r"(?i)\b5\d\d\b|error|fail|blank|broken|down|crash|hang|stuck|cannot|can't|\bno\b|not\b|n't|stopped|never"
@@ -37,7 +38,7 @@ _MOST_QUOTED = 3
 _LONGEST_TITLE = 400
 
 
-@dataclass(frozen=True)
+@value_class
 class _Machine:
     now: Now
     services: Sequence[Service]

@@ -16,8 +16,9 @@ from triage.checks.repairs.absence import lost, unmounted
 from triage.checks.repairs.spelling import meant
 from triage.checks.rulebook.web import TLS_KEY_MISMATCH
 from triage.checks.rules.services.nginx_syntax import slip
+from triage.core.regex import Regex
 
-_MISSING = re.compile(r'(open\(\)|mkdir\(\)|dlopen\(\)|cannot load [a-z ]+) "([^"]+)".*No such file')
+_MISSING = Regex(r'(open\(\)|mkdir\(\)|dlopen\(\)|cannot load [a-z ]+) "([^"]+)".*No such file')
 _NAMES_A_FILE = ("include", "ssl_certificate", "ssl_certificate_key", "load_module", "access_log", "error_log", "pid")
 
 

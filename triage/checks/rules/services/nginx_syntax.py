@@ -7,6 +7,7 @@ from triage.checks.facts.nginx import code_of
 from triage.checks.facts.texts import Text
 from triage.checks.repairs import edits
 from triage.checks.repairs.spelling import meant
+from triage.core.regex import Regex
 
 _DIRECTIVES = frozenset(
     """
@@ -41,7 +42,7 @@ _DIRECTIVES = frozenset(
     pass pass_header read_timeout request_buffering send_timeout temp_path
     """.split()  # noqa: SIM905
 }
-_OF_A_MODULE = re.compile(
+_OF_A_MODULE = Regex(
     r"lua|^(?:more|js|perl|geoip2?|brotli|modsecurity|passenger|auth|ssl|limit|vhost|image|xslt|dav|echo|rtmp|mail|"
     r"stream|http[23]|quic|fancyindex|pagespeed|proxy|fastcgi|secure|naxsi)(?:_|$)"
 )

@@ -21,19 +21,20 @@ from triage.checks.repairs.programs import unrunnable
 from triage.checks.repairs.restarts import override
 from triage.checks.rulebook.jobs import LOGROTATE_BROKEN
 from triage.checks.rules.services.attempt import Attempt
+from triage.core.regex import Regex
 
-_DENIED = re.compile(
+_DENIED = Regex(
     r"(?i)permission denied|EACCES|not (?:writ|read)able|cannot (?:write|read|open|create)|unable to (?:open|write)"
 )
-_ABSENT = re.compile(r"(?i)no such file|nonexistent|ENOENT|not found|does not exist|missing")
-_READ_ONLY = re.compile(r"(?i)read-only file ?system|EROFS")
-_NEEDS_SETUID = re.compile(r"mail_queue_enter: .*Permission denied|no new privileges|effective uid is not 0")
-_FAILS = re.compile(r"(?i)fail|error|fatal|can't|cannot|could not|unable")
-_WRITING = re.compile(r"(?i)\b(?:creat|writ|mkdir|touch|append|sav|bind|lock|tee\b|mv\b|rm\b)|nonexistent")
-_FOLDER = re.compile(r"(?i)(?<!file or )\b(?:director(?:y|ies)|folder|dir|cd|chdir|mkdir)\b(?! nonexistent)")
+_ABSENT = Regex(r"(?i)no such file|nonexistent|ENOENT|not found|does not exist|missing")
+_READ_ONLY = Regex(r"(?i)read-only file ?system|EROFS")
+_NEEDS_SETUID = Regex(r"mail_queue_enter: .*Permission denied|no new privileges|effective uid is not 0")
+_FAILS = Regex(r"(?i)fail|error|fatal|can't|cannot|could not|unable")
+_WRITING = Regex(r"(?i)\b(?:creat|writ|mkdir|touch|append|sav|bind|lock|tee\b|mv\b|rm\b)|nonexistent")
+_FOLDER = Regex(r"(?i)(?<!file or )\b(?:director(?:y|ies)|folder|dir|cd|chdir|mkdir)\b(?! nonexistent)")
 _TOO_OPEN = r"(?i)too open|too permissive|(?:insecure|invalid|bad|unsafe) permissions|world[- ](?:access|read|writ)"
-_WRITTEN = re.compile(r"(?:/var)?/(?:run|tmp)/.*|/var/(?:log|lib|cache|spool)/.*|.*\.(?:log|pid|lock|sock|db|tmp|out)")
-_GIVEN = re.compile(r".*\.(?:json|ya?ml|toml|ini|conf|cfg|cnf|env|pem|key|crt|py|sh|jar|js)|/etc/.*")
+_WRITTEN = Regex(r"(?:/var)?/(?:run|tmp)/.*|/var/(?:log|lib|cache|spool)/.*|.*\.(?:log|pid|lock|sock|db|tmp|out)")
+_GIVEN = Regex(r".*\.(?:json|ya?ml|toml|ini|conf|cfg|cnf|env|pem|key|crt|py|sh|jar|js)|/etc/.*")
 _HOMES_OF_SERVICES = ("/var/lib", "/var/log", "/var/cache", "/var/spool", "/var/run", "/run", "/srv")
 
 

@@ -1,7 +1,7 @@
 """Whether one unit is down although it should run, and the finding that says so."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Reading, Rule, command, read, unless_incomplete
 from triage.checks.facts.changes import beside_changes
@@ -20,6 +20,7 @@ from triage.checks.rules.services.diagnosis import cause_of
 from triage.checks.rules.services.ports import unless_superseded
 from triage.checks.rules.services.states import REJECTED, damage_in, last_words, trouble_in
 from triage.core.models import Finding, Impact
+from triage.core.values import value_class
 
 _OUTAGES = (UNIT_FAILED, UNIT_CRASH_LOOP, UNIT_STUCK, UNIT_STOPPED, UNIT_MASKED)
 _OFTEN_MASKED = ("systemd-", "getty", "plymouth")
@@ -27,7 +28,7 @@ _RECENT_SECONDS = 600
 _STUCK_SECONDS = 90
 
 
-@dataclass(frozen=True)
+@value_class
 class Expectations:
     """Which units should run."""
 

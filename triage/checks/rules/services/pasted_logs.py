@@ -23,23 +23,24 @@ from triage.checks.signs.matching import fixed_part
 from triage.checks.signs.server_logs import Sighting, by_rule, finding_from, server_signs, sightings_in
 from triage.checks.signs.sign import Software
 from triage.core.models import Finding, Impact
+from triage.core.regex import Regex
 
 _COMMAND = r"^journalctl\b(?!.* (?:-[a-z]*k|--dmesg))|^(?:docker|podman|kubectl)\b.* logs\b|^service |/logs?/|[._]log\b"
 _LOOKS_LIKE = (
     r"^.{0,40}?(?:\w{3} [ \d]?\d \d\d|\d{4}[-/]\d\d[-/]\d\d[T ] ?\d\d?|\d[- ]\w{3}[- ]\d{4} \d\d):\d\d:\d\d"
     r"|audit\(\d|HTTP/[\d.]++\" \d|^Traceback \(|^dpkg: |^update-initramfs: "
 )
-_KERNELS = re.compile(rf"(?!.{{20,34}}\] \[[a-z_:]++\] )(?:{STAMPED})")  # Apache stamps its lines as `dmesg -T` does
-_OF_THE_POLICY = re.compile(r'avc: ++denied|apparmor="DENIED"')
-_OF_SYSTEMD = re.compile(
+_KERNELS = Regex(rf"(?!.{{20,34}}\] \[[a-z_:]++\] )(?:{STAMPED})")  # Apache stamps its lines as `dmesg -T` does
+_OF_THE_POLICY = Regex(r'avc: ++denied|apparmor="DENIED"')
+_OF_SYSTEMD = Regex(
     r"OOM|oom-kill|code=dumped|Watchdog timeout|tart operation timed|^Dependency failed|ordering cycle"
     r"|No space left|Too many open files"
 )
-_OF_A_STATUS = re.compile(
+_OF_A_STATUS = Regex(
     r"\W*+(?:(?:Loaded|Active|Process|Main PID|Docs|CGroup|Drop-In): |[\u251c\u2514]\u2500)|-- |\u2591"
 )
-_MISTYPED = re.compile(r"[\w./-]++: .*(?:Permission denied|No such file or directory|not found|not permitted)$")
-_UNIT = re.compile(r"^\W{0,4}(\S{1,200}\.service) - ", re.MULTILINE)
+_MISTYPED = Regex(r"[\w./-]++: .*(?:Permission denied|No such file or directory|not found|not permitted)$")
+_UNIT = Regex(r"^\W{0,4}(\S{1,200}\.service) - ", re.MULTILINE)
 _THE_END = 5000  # lines; before them, an error that no sign knows only keeps the log from being called healthy
 _LONGEST_RECORD = 1000
 _WITHOUT_DIGITS = str.maketrans("", "", "123456789")

@@ -15,11 +15,12 @@ from triage.checks.facts.units import Unit
 from triage.checks.repairs.restarts import override
 from triage.checks.rules.services.attempt import Attempt
 from triage.checks.rules.services.holders import held
+from triage.core.regex import Regex
 
 _IN_USE = r"(?i)address (?:already )?in use|EADDRINUSE|port .{0,20}(?:in use|taken|already allocated)"
 _NOT_HERE = r"(?i)cannot assign requested address|EADDRNOTAVAIL|no local interface found"
-_ADDRESS = re.compile(r"(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}(?![\d.])")
-_TIME = re.compile(r"\b\d\d:\d\d:\d\d\b")
+_ADDRESS = Regex(r"(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}(?![\d.])")
+_TIME = Regex(r"\b\d\d:\d\d:\d\d\b")
 
 
 def port_taken(attempt: Attempt) -> Reading[Cause | None]:

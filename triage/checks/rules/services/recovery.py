@@ -12,10 +12,11 @@ from triage.checks.facts.unit_files import sources_of, wording_of
 from triage.checks.repairs.copies import json_error
 from triage.checks.rules.services.attempt import Attempt
 from triage.checks.rules.services.obstacles import is_its_output
+from triage.core.regex import Regex
 
-_REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED|(?:could not|couldn't|cannot|failed to|unable to) connect")
-_LOCAL_SERVER = re.compile(r"(?i)\b(localhost|127\.0\.0\.1)\b(?:[\s\"'),:=]|port){1,12}(\d{2,5})\b")
-_UNRESOLVED = re.compile(
+_REFUSED = Regex(r"(?i)connection refused|ECONNREFUSED|(?:could not|couldn't|cannot|failed to|unable to) connect")
+_LOCAL_SERVER = Regex(r"(?i)\b(localhost|127\.0\.0\.1)\b(?:[\s\"'),:=]|port){1,12}(\d{2,5})\b")
+_UNRESOLVED = Regex(
     r"(?i)(?:resolve host(?:name)?:?|translate host name|\blookup|ENOTFOUND|EAI_AGAIN|UnknownHostException:"
     r"|host not found in upstream) \"?([a-z][a-z0-9.-]{0,250}[a-z0-9])"
 )

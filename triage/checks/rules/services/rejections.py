@@ -16,11 +16,12 @@ from triage.checks.repairs.copies import is_spare, reverted, with_right_comma
 from triage.checks.repairs.permissions import shut_out
 from triage.checks.rules.services import apache_config, bundles, php_pools
 from triage.core.models import EditStep
+from triage.core.regex import Regex
 
-_TWICE = re.compile(r"already (?:used|exists|defined)|multiple Listeners|has the same name|(?i:duplicate)")
-_ABOUT_A_PATH = re.compile(r"(?i)no such file|not exist|denied|cannot access|error opening|unable to (?:stat|open)")
+_TWICE = Regex(r"already (?:used|exists|defined)|multiple Listeners|has the same name|(?i:duplicate)")
+_ABOUT_A_PATH = Regex(r"(?i)no such file|not exist|denied|cannot access|error opening|unable to (?:stat|open)")
 _WORDS_OF_PG_HBA = ("local", "host", "hostssl", "scram-sha-256", "md5", "peer", "reject")  # never `trust`
-_WRITTEN_THERE = re.compile(r"(?i)log|pid|socket")
+_WRITTEN_THERE = Regex(r"(?i)log|pid|socket")
 
 
 def located(installed: Installation, complaint: Complaint) -> Reading[Place | None]:

@@ -3,7 +3,6 @@
 import re
 import statistics
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from triage.checks.engine import Case, Cause
@@ -13,13 +12,14 @@ from triage.checks.rules.services.log_causes import causes_of_failed_requests
 from triage.checks.rules.services.log_news import after_the_change, has_stopped, window_of
 from triage.core.models import Finding, Impact
 from triage.core.text import duration, one_line, some
+from triage.core.values import value_class
 
 _SLOW = 3  # seconds
 _ABOUT_SPEED = r"(?i)slow|hang|time[sd]? ?out|sluggish|latency|seconds|forever|crawl|takes"
 _ANY_URL = "any URL"
 
 
-@dataclass(frozen=True)
+@value_class
 class _Run:
     """A URL's requests from the first that went wrong."""
 

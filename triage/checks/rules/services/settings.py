@@ -15,13 +15,14 @@ from triage.checks.repairs.restarts import withdrawn
 from triage.checks.repairs.spelling import meant
 from triage.checks.rules.services.attempt import Attempt
 from triage.core.gate.secret_paths import is_secret
+from triage.core.regex import Regex
 
-_REJECTS = re.compile(
+_REJECTS = Regex(
     r"(?i)syntax|pars(?:e|ing)|invalid|unknown|unexpected|unrecogni|malformed|bad |illegal|expect|unterminated|config"
     r"|decode|must be|not set|not a |required|missing|KeyError|ValueError|unbound|not found"
 )
-_VALUE = re.compile(r"""['"\u2018]([^'"\s\u2019]{2,80})['"\u2019]|[:=] ?([\w.-]{2,80})$|(?<!\S)(--[\w-]++)""")
-_UNSET = re.compile(r"KeyError: '(\w++)'|(\w++):? (?:parameter (?:null or )?|is )?(?:not set|unbound)")
+_VALUE = Regex(r"""['"\u2018]([^'"\s\u2019]{2,80})['"\u2019]|[:=] ?([\w.-]{2,80})$|(?<!\S)(--[\w-]++)""")
+_UNSET = Regex(r"KeyError: '(\w++)'|(\w++):? (?:parameter (?:null or )?|is )?(?:not set|unbound)")
 
 
 def misconfigured(attempt: Attempt) -> Reading[Cause | None]:

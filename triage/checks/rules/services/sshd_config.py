@@ -8,6 +8,7 @@ from triage.checks.facts.texts import Place
 from triage.checks.repairs import edits
 from triage.checks.repairs.copies import reverted
 from triage.checks.repairs.spelling import meant
+from triage.core.regex import Regex
 
 _KEYWORDS = """
     AcceptEnv AddressFamily AllowAgentForwarding AllowGroups AllowTcpForwarding AllowUsers AuthenticationMethods
@@ -19,7 +20,7 @@ _KEYWORDS = """
     PubkeyAuthentication StrictModes Subsystem SyslogFacility TCPKeepAlive UseDNS UsePAM X11Forwarding
 """.split()  # noqa: SIM905
 _VALUES = {"true": "yes", "on": "yes", "false": "no", "off": "no"}
-_SHUTS_OUT = re.compile(
+_SHUTS_OUT = Regex(
     r"(?i)\s*+(?:(?:Allow|Deny)(?:Users|Groups)|Port|ListenAddress|ForceCommand|ChrootDirectory|AuthenticationMethods"
     r"|AuthorizedKeysFile|(?:PermitRootLogin|PubkeyAuthentication)\W++no)\b"
 )

@@ -1,6 +1,5 @@
 """What a unit's state and its last words say by themselves, on a machine and in a paste alike."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,9 +12,10 @@ from triage.checks.rulebook.databases import DB_CORRUPT
 from triage.checks.rulebook.services import UNIT_CRASH_LOOP, UNIT_FAILED
 from triage.checks.signs.server_logs import finding_from, sightings_in, signs_for
 from triage.core.models import Finding
+from triage.core.regex import Regex
 
 REJECTED = ("bad-setting", "error")  # of LoadState
-_SYSTEMDS_REASON = re.compile(
+_SYSTEMDS_REASON = Regex(
     r"Failed (?:at step|to (?!start )\w)|OOM killer|'oom-kill'|Watchdog timeout|timed out\.|code=dumped|status=9/KILL"
     r"|Refusing\.|Dependency failed"
 )

@@ -1,7 +1,6 @@
 """A database that cannot use its data: the folder has changed hands, or what is in it is damaged."""
 
 import posixpath
-import re
 from dataclasses import replace
 
 from triage.checks.engine import Cause, Reading, command, read
@@ -12,12 +11,13 @@ from triage.checks.facts.servers import data_folder, lines_with
 from triage.checks.repairs.absence import lost
 from triage.checks.repairs.permissions import shut_out
 from triage.checks.rules.services.attempt import Attempt
+from triage.core.regex import Regex
 
 _CUT_OFF = (
     r"(?i)permission denied|must not be owned|wrong ownership|do not match|error number 13|must be writable"
     r"|access rights|is not accessible|invalid permissions|can't change dir|data directory .* does not exist"
 )
-_ITS_OWN = re.compile(r"PG_VERSION|ibdata1|aria_log_control|appendonly.*|.*\.rdb")
+_ITS_OWN = Regex(r"PG_VERSION|ibdata1|aria_log_control|appendonly.*|.*\.rdb")
 _NO_SERVICE = ("root", "nobody", "UNKNOWN")
 _LEFT_BY_THE_PACKAGE = ("debian-*.flag", "*_upgrade_info", "lost+found")
 

@@ -8,12 +8,13 @@ from triage.checks.facts.texts import Place
 from triage.checks.repairs import edits
 from triage.checks.rules.services.log_news import words_shared
 from triage.core.models import EditStep
+from triage.core.regex import Regex
 
-_ONE_OFF = re.compile(
+_ONE_OFF = Regex(
     r"(?i)migrat|(?<![a-z])(?:init|setup|seed|once|one.?(?:shot|off|time)|bootstrap|warm|collectstatic|install|prepare"
     r"|backup|restore|clean)"
 )
-_LASTING = re.compile(r"(?i)work|queue|consum|listen|serve|daemon|celery|sidekiq|horizon|corn\b|uwsgi|schedul|beat")
+_LASTING = Regex(r"(?i)work|queue|consum|listen|serve|daemon|celery|sidekiq|horizon|corn\b|uwsgi|schedul|beat")
 _RESTARTS = "autorestart=true"
 
 

@@ -1,6 +1,5 @@
 """What a pasted log complains of in words that no sign knows."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,10 +13,11 @@ from triage.checks.facts.log_patterns import Pattern, errors_in, patterns_in
 from triage.checks.rulebook.logs import LOG_REQUESTS
 from triage.checks.rulebook.servers import SERVER_ERRORS
 from triage.core.models import Finding, Impact
+from triage.core.regex import Regex
 from triage.core.text import one_line
 
-_SLIGHT = re.compile(r"ERROR:  |\W*+(?:\w++:)?(?i:warn)|PHP Warning")
-_STRAINED = re.compile(
+_SLIGHT = Regex(r"ERROR:  |\W*+(?:\w++:)?(?i:warn)|PHP Warning")
+_STRAINED = Regex(
     r"(?i)\b(?:too (?:many|long|slow|large)|exceed|reached|lost|overflow|dropp|exhaust|crash|stall|stuck"
     r"|is (?:full|down)|not (?:running|responding|available)|exited with \w++ [1-9])"
 )

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import (
     Case,
@@ -33,13 +33,14 @@ from triage.checks.rulebook.services import UNIT_FAILED
 from triage.checks.rules.system.inotify import find_spent_watches
 from triage.checks.rules.system.tasks import restarting
 from triage.core.models import Evidence, Finding, Impact, Verification
+from triage.core.values import value_class
 
 _COUNTS = "find /proc/[0-9]*/fd -mindepth 1 -maxdepth 1 2>/dev/null | cut -d/ -f3 | uniq -c | sort -rn"
 _FEW = 7  # any program may have so many
 _AMPLE = 8192
 
 
-@dataclass(frozen=True)
+@value_class
 class _Holder:
     process: Process
     count: int

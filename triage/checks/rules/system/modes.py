@@ -1,6 +1,6 @@
 """Owners and modes of the paths that the whole system depends on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from triage.checks.engine import Case, Cause, Check, Reading, gather
@@ -9,6 +9,7 @@ from triage.checks.facts.paths import is_nameable
 from triage.checks.repairs.grants import restoring
 from triage.checks.rulebook.system import MODE_NOT_A_DEVICE, MODE_WRONG
 from triage.core.models import Finding, Impact, Verification
+from triage.core.values import value_class
 
 _MORE = (
     "/var /usr /usr/bin /home /var/lib /run /dev/shm /dev/zero /dev/random /dev/urandom /dev/tty "
@@ -17,7 +18,7 @@ _MORE = (
 _DEVICES = {"/dev/null": "1 3", "/dev/zero": "1 5", "/dev/random": "1 8", "/dev/urandom": "1 9", "/dev/tty": "5 0"}
 
 
-@dataclass(frozen=True)
+@value_class
 class _Norm:
     paths: str
     harm: str

@@ -24,6 +24,7 @@ from triage.checks.repairs.web_edits import added_after, corrected, put_back
 from triage.checks.rules.web.encodings import query_not_escaped, slash_refused
 from triage.checks.rules.web.server import Server
 from triage.core.models import Verification
+from triage.core.regex import Regex
 
 _DIRECTIVES = {
     "rewrite": "RewriteEngine RewriteRule RewriteCond RewriteBase RewriteOptions",
@@ -37,7 +38,7 @@ _DIRECTIVES = {
 }
 _MODULES = {name: module for module, names in _DIRECTIVES.items() for name in names.split()}
 _PROXY_MODULES = {"http": "proxy_http", "https": "proxy_http", "fastcgi": "proxy_fcgi", "ajp": "proxy_ajp"}
-_HTACCESS = re.compile(r"(/\S++)(?<=/\.htaccess:) (.*)")
+_HTACCESS = Regex(r"(/\S++)(?<=/\.htaccess:) (.*)")
 _FEW_WORKERS = 25
 
 

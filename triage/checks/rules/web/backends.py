@@ -1,7 +1,7 @@
 """A backend that listens, and that the proxy still gets no good answer from."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Cause, Reading, command, first_of
 from triage.checks.facts.http import Answer, Request
@@ -21,11 +21,12 @@ from triage.checks.rules.web.asking import ask_again
 from triage.checks.rules.web.deeper import bans_on, causes_behind, with_its_last_error
 from triage.checks.rules.web.server import Server
 from triage.core.models import Verification
+from triage.core.values import value_class
 
 _SHORT = 2  # seconds: no page can count on less
 
 
-@dataclass(frozen=True)
+@value_class
 class _Backend:
     server: Server
     upstream: Upstream

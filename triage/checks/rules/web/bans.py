@@ -14,8 +14,9 @@ from triage.checks.facts.service_logs import logs_of
 from triage.checks.facts.services import services
 from triage.checks.rulebook.web import WEB_BANNED
 from triage.core.models import Impact, Verification
+from triage.core.regex import Regex
 
-_ADDRESS = re.compile(r"(?<![\w.:])(?:(?:[0-9]{1,3}\.){3}[0-9]{1,3}|[0-9a-fA-F]{0,4}(?::[0-9a-fA-F]{0,4}){2,7})(?!\w)")
+_ADDRESS = Regex(r"(?<![\w.:])(?:(?:[0-9]{1,3}\.){3}[0-9]{1,3}|[0-9a-fA-F]{0,4}(?::[0-9a-fA-F]{0,4}){2,7})(?!\w)")
 _PRIVATE = [ip_network(text) for text in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7")]
 _SHUT_OUT = (
     r"(?i)can(?:not|.?t)|unable|no longer|time[ds]? ?-?out|refus|unreachable|locked out|blocked|\bdown\b|fail|hang"

@@ -21,9 +21,10 @@ from triage.checks.rulebook.servers import (
 from triage.checks.rulebook.services import UNIT_AILING
 from triage.checks.rulebook.web import WEB_BANNED
 from triage.checks.rules.web.server import Server
+from triage.core.regex import Regex
 
 _OF_A_SERVICE = (*APPLICATION_TROUBLES, UNIT_AILING, SERVER_EXHAUSTED, SERVER_FAULT, SERVER_UNREACHABLE)
-_OF_A_STORE = re.compile(r"(?i)psycopg|postgres|pgsql|mysql|maria|redis|sqlstate|\bPDO|jdbc|database")
+_OF_A_STORE = Regex(r"(?i)psycopg|postgres|pgsql|mysql|maria|redis|sqlstate|\bPDO|jdbc|database")
 _RECENT = 900  # seconds
 
 

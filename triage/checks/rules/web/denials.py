@@ -1,6 +1,5 @@
 """What the log says that the workers were refused lately, whichever page was asked for."""
 
-import re
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -11,9 +10,10 @@ from triage.checks.facts.permissions import EXECUTE, WRITE, way_to
 from triage.checks.repairs.permissions import is_published, shut_out, unpublished
 from triage.checks.rulebook.web import WEB_FILES
 from triage.checks.rules.web.server import Server
+from triage.core.regex import Regex
 
 # A temporary file for an upload or a response, or an entry of a cache.
-_SPOOLED = re.compile(r"(.+?)(?:/[\da-f]{1,2})*/(?:\d{10}|[\da-f]{32}[\d.]*)|(/var/(?:lib|cache)/nginx/\w+)/.*")
+_SPOOLED = Regex(r"(.+?)(?:/[\da-f]{1,2})*/(?:\d{10}|[\da-f]{32}[\d.]*)|(/var/(?:lib|cache)/nginx/\w+)/.*")
 _MOST_FOLLOWED = 200
 
 

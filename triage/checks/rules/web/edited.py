@@ -14,12 +14,13 @@ from triage.checks.facts.texts import Text, grep_globs, text_of
 from triage.checks.repairs.copies import reverted
 from triage.checks.repairs.web_edits import real_path
 from triage.checks.rules.web.server import Server
+from triage.core.regex import Regex
 from triage.core.text import duration, some
 
 _LATELY = 7 * DAY
 _MOST_FILES, _MOST_LINES, _MOST_COMPARED_LINES = 5, 4, 5000
 _COPY = rf"{BACKUP}|\.(?:ucf-old|(?:dpkg|ucf)-dist|rpmnew|default)|[._-]20\d\d-?\d\d-?\d\d[\w.-]{{0,12}}"
-_GUARDS = re.compile(r"(?i)auth|deny|allow|require|ssl|verify|limit|acl|satisfy|options|secur|internal|return 4")
+_GUARDS = Regex(r"(?i)auth|deny|allow|require|ssl|verify|limit|acl|satisfy|options|secur|internal|return 4")
 
 
 def never_loaded(server: Server) -> Reading[Cause | None]:

@@ -12,9 +12,10 @@ from triage.checks.facts.texts import grep_files
 from triage.checks.repairs.web_edits import added_after, corrected
 from triage.checks.rulebook.web import WEB_ERROR
 from triage.checks.rules.web.server import Server
+from triage.core.regex import Regex
 
 _SETTERS = "proxy_set_header", "requestheader", "http-request set-header", "http-request del-header"
-_SOCKET_PAGES = re.compile(r"(?i)(?<![a-z])wss?(?![a-z])|socket|cable|live|signalr|realtime")
+_SOCKET_PAGES = Regex(r"(?i)(?<![a-z])wss?(?![a-z])|socket|cable|live|signalr|realtime")
 
 
 def host_not_passed(use: Upstream, answer: Answer) -> Reading[Cause | None]:

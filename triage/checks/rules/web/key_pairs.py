@@ -14,9 +14,10 @@ from triage.checks.facts.paths import BACKUP, is_plain
 from triage.checks.repairs.web_edits import changed, reload_steps
 from triage.checks.rulebook.web import TLS_KEY_MISMATCH
 from triage.core.models import EditStep, Impact, Verification
+from triage.core.regex import Regex
 
 _STORES = "/etc/nginx", "/etc/letsencrypt/live", "/etc/ssl", "/etc/pki/tls"
-_KEY = re.compile(rf"(?:key(?:[\w.-]*\.pem)?|/private/[^/]+\.pem){BACKUP}?(?:\.new)?$")
+_KEY = Regex(rf"(?:key(?:[\w.-]*\.pem)?|/private/[^/]+\.pem){BACKUP}?(?:\.new)?$")
 _MOST_CANDIDATES = 30  # for a successor; the nearest are tried
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Cause, Reading, together, unless_incomplete
 from triage.checks.facts.addresses import is_loopback
@@ -14,6 +14,7 @@ from triage.checks.repairs.web_edits import added_after, corrected, put_back
 from triage.checks.rulebook.web import WEB_LIMIT, WEB_UPSTREAM
 from triage.checks.rules.web.deeper import causes_behind
 from triage.checks.rules.web.server import Server, grouped
+from triage.core.values import value_class
 
 _MIB = 2**20
 _BODY_SIZES = 2, 5, 10, 20, 50, 100, 200, 500  # in MiB
@@ -23,7 +24,7 @@ _LONGEST_PAGE = 200
 _UNITS = {"": 1, "k": 1024, "m": _MIB, "g": 1024 * _MIB}
 
 
-@dataclass(frozen=True)
+@value_class
 class _Limit:
     logged: str
     setting: str  # {} stands for proxy, fastcgi or their like
@@ -60,7 +61,7 @@ _LIMITS = (
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class _Hit:
     limit: _Limit
     site: Site  # at the page of the newest entry

@@ -13,10 +13,11 @@ from triage.checks.repairs.web_edits import added_after, corrected
 from triage.checks.rules.web.edited import never_loaded
 from triage.checks.rules.web.headers import host_not_passed, name_not_in_handshake
 from triage.checks.rules.web.server import Server
+from triage.core.regex import Regex
 
 _PROXY_PROTOCOL = "send-proxy", "send-proxy-v2", "send-proxy-v2-ssl", "send-proxy-v2-ssl-cn"
 _NOT_UNDERSTOOD = 0, 400, 502, 503  # what comes of two ends that speak differently
-_OF_A_LINK = re.compile(
+_OF_A_LINK = Regex(
     r"(?:proxy|fastcgi|uwsgi)_(?!pass$|param$)\w+|rewrite|proxy(?!pass)\w+|requestheader|rewriterule|sslproxy\w+"
     r"|http-(?:request|response) \S+|timeout \w+|default-server|source|mode"
 )

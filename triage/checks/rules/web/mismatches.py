@@ -1,6 +1,5 @@
 """A key that does not fit its certificate, in Apache or HAProxy. Keys are never read: the server itself says so."""
 
-import re
 from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Reading, command, read, unless_incomplete
@@ -13,10 +12,11 @@ from triage.checks.repairs.web_edits import reload_steps
 from triage.checks.rulebook.web import TLS_KEY_MISMATCH
 from triage.checks.rules.web.key_pairs import files_near, key_beside, other_certificates, with_another_key
 from triage.core.models import Impact, Verification
+from triage.core.regex import Regex
 
 UNITS = {"apache2.service": "apache", "httpd.service": "apache", "haproxy.service": "haproxy"}
-_BY_APACHE = re.compile(r"AH02565: .* from (\S++) and (\S++) do not match")
-_BY_HAPROXY = re.compile(r"inconsistencies between private key and certificate loaded (?:from PEM file )?'([^']++)'")
+_BY_APACHE = Regex(r"AH02565: .* from (\S++) and (\S++) do not match")
+_BY_HAPROXY = Regex(r"inconsistencies between private key and certificate loaded (?:from PEM file )?'([^']++)'")
 _WITHIN = 30 * 86400  # seconds
 
 

@@ -12,13 +12,14 @@ from triage.checks.facts.urls import Url
 from triage.checks.repairs.web_edits import added_after
 from triage.checks.rules.web.headers import passes_the_scheme
 from triage.checks.rules.web.server import Server
+from triage.core.regex import Regex
 
 _MOST_PROXIES, _MOST_QUOTED = 3, 4
 _REDIRECTS = (
     *("return", "rewrite", "http-request redirect"),
     *("redirect", "redirectmatch", "redirectpermanent", "rewriterule"),
 )
-_IS_PLAIN = re.compile(r"(?i)%\{(?:HTTPS|SERVER_PORT|REQUEST_SCHEME)\}")
+_IS_PLAIN = Regex(r"(?i)%\{(?:HTTPS|SERVER_PORT|REQUEST_SCHEME)\}")
 
 
 def redirects_of(site: Site) -> list[Directive]:

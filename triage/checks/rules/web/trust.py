@@ -24,8 +24,9 @@ from triage.checks.repairs.web_edits import reload_steps
 from triage.checks.rulebook.web import TLS_UNTRUSTED
 from triage.checks.rules.web.key_pairs import files_near, other_certificates, switch_to
 from triage.core.models import Verification
+from triage.core.regex import Regex
 
-_OF_TLS = re.compile(r"(?i)cert|\btls|\bssl|x509|pkix|issuer|not (?:secure|private)|trust|security warning|handshake")
+_OF_TLS = Regex(r"(?i)cert|\btls|\bssl|x509|pkix|issuer|not (?:secure|private)|trust|security warning|handshake")
 _COVERS = "does match certificate"
 _MOST_SITES = 100
 

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Case, Reading, command, read_all, together, unless_incomplete
 from triage.checks.facts.sites import Upstream
@@ -11,15 +10,17 @@ from triage.checks.facts.texts import Text
 from triage.checks.facts.unit_files import sources_of
 from triage.checks.facts.units import Unit, show
 from triage.core.models import Evidence
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 _LOCAL = "/etc/systemd/system", "/run/systemd/transient", "/usr/local/lib/systemd/system"
-_UNIT_NAME = re.compile(r"(?<![^\s/])\w[\w.-]*\.(?:service|socket)(?!\S)")
-_NOT_ITS_OWN_ADDRESS = re.compile(r"\s*+#|(?:Description|(?:Limit|Timeout|Memory|Tasks|Restart)\w*+)=|.*https?://")
+_UNIT_NAME = Regex(r"(?<![^\s/])\w[\w.-]*\.(?:service|socket)(?!\S)")
+_NOT_ITS_OWN_ADDRESS = Regex(r"\s*+#|(?:Description|(?:Limit|Timeout|Memory|Tasks|Restart)\w*+)=|.*https?://")
 _MOST_SEARCHED = 100  # local units whose scripts and settings are searched, with no hint that they matter
 _ADDRESSES_AT_ONCE = 50
 
 
-@dataclass(frozen=True)
+@value_class
 class Owner:
     """A unit whose files name the address."""
 
@@ -27,7 +28,7 @@ class Owner:
     proof: tuple[Evidence, ...] = ()
 
 
-@dataclass(frozen=True)
+@value_class
 class Units:
     owners: dict[str, list[Owner]]  # by the place of an upstream
     idle: list[Unit]  # the local services that do not run

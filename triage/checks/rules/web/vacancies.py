@@ -24,11 +24,12 @@ from triage.checks.rulebook.services import (
 )
 from triage.checks.rules.web.server import Server
 from triage.checks.rules.web.units import Owner, Units, units_for
+from triage.core.regex import Regex
 from triage.core.text import some
 
 _UNIT_FAULTS = UNIT_FAILED, UNIT_CRASH_LOOP, UNIT_STUCK, UNIT_STOPPED, UNIT_MASKED, UNIT_OUTDATED
-_SYSTEM_SOCKET = re.compile(r"/run/(?:systemd|user|udev|dbus|lvm)/|/tmp/ssh-")
-_COMMON_WORDS = re.compile(
+_SYSTEM_SOCKET = Regex(r"/run/(?:systemd|user|udev|dbus|lvm)/|/tmp/ssh-")
+_COMMON_WORDS = Regex(
     r"conf|cfg|default|nginx|haproxy|www|com|org|net|example|service|sock(?:et)?|local(?:host)?|test|run|unix|var"
 )
 _MOST_MATCHED = 20  # with more upstreams vacant, a wrong address is not the likely reason

@@ -1,7 +1,5 @@
 """Whether an answer is a failure. Some are that only if the symptom complains of them."""
 
-from dataclasses import dataclass
-
 from triage.checks.engine import Cause, Reading
 from triage.checks.facts.http import Answer
 from triage.checks.facts.sites import Site
@@ -11,6 +9,7 @@ from triage.checks.rules.web.scripts import cause_in_script_name, script_is_unkn
 from triage.checks.rules.web.server import Server
 from triage.checks.rules.web.wrong_pages import SOURCE, script_is_not_run
 from triage.core.models import Impact
+from triage.core.values import value_class
 
 _SLOW = r"slow|sluggish|\blag|latency|takes? (?:\w+ )?(?:ages|forever|long|\d)|time[ds]? ?-?out|hang|spin"
 _EMPTY = r"blank|(?:empty|white) (?:page|screen|body|response|200)|(?:page|site|body|response) is empty|shows nothing"
@@ -28,7 +27,7 @@ _OFTEN_MEANT = 401, 404, 405, 426, 429  # what a sound site's front page may ans
 _SLOW_SECONDS, _NOTICED_SECONDS = 3, 1.5
 
 
-@dataclass(frozen=True)
+@value_class
 class Verdict:
     trouble: str
     answer: Answer

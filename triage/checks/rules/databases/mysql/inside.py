@@ -1,7 +1,6 @@
 """What every rule for MariaDB and MySQL starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Case, Cause, Fact, Rule
 from triage.checks.facts.mysql import Server
@@ -9,9 +8,10 @@ from triage.checks.facts.mysql_rows import Account, Channel, Session, Variable
 from triage.checks.facts.store_clients import Heard
 from triage.checks.rules.databases.joining import joined
 from triage.core.models import Impact
+from triage.core.values import value_class
 
 
-@dataclass(frozen=True)
+@value_class
 class Inside:
     """A query that failed has left its list empty, and is a gap. So the lists show only that something is there."""
 

@@ -1,6 +1,5 @@
 """Who holds the lock that others wait for, and transactions that were left open."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,14 +8,15 @@ from triage.checks.facts.mysql_rows import Lock, Session, Wait
 from triage.checks.facts.store_clients import programs_at
 from triage.checks.rulebook.databases import DB_BLOCKED, DB_OLD_TRANSACTION
 from triage.checks.rules.databases.mysql.inside import Inside
+from triage.core.regex import Regex
 from triage.core.text import plural, some
 
 _LONG_WAIT = 5  # seconds
 _PAUSED = 2  # a program that is at work does not sit on a lock for so long
 _FORGOTTEN = 600
 _GAVE_UP = r"Lock wait timeout exceeded|Lost connection to \w* ?server during query|max_statement_time exceeded"
-_WHOLE_SERVER = re.compile(r"Waiting for (?:backup|global read|commit) lock")
-_WANTS_IT_ALONE = re.compile(r"(?i)[? ]*(?:ALTER|DROP|RENAME|TRUNCATE|CREATE|OPTIMIZE|LOCK|FLUSH|BACKUP)\b")
+_WHOLE_SERVER = Regex(r"Waiting for (?:backup|global read|commit) lock")
+_WANTS_IT_ALONE = Regex(r"(?i)[? ]*(?:ALTER|DROP|RENAME|TRUNCATE|CREATE|OPTIMIZE|LOCK|FLUSH|BACKUP)\b")
 _READ_LOCK = "the global read lock of FLUSH TABLES WITH READ LOCK or a backup"
 _PREPARED = (
     "`XA RECOVER` names it. Ask its coordinator how it ended, and run `XA COMMIT`, or `XA ROLLBACK`, which loses its "

@@ -14,12 +14,13 @@ from triage.checks.rules.databases.folders import obstacle_at
 from triage.checks.rules.databases.mysql.inside import Inside
 from triage.checks.rules.databases.mysql.variables import traced
 from triage.core.models import Impact
+from triage.core.regex import Regex
 
 _READ_ONLY = r"running with the --(?:super-)?read-only|in a READ ONLY transaction|innodb_force_recovery|is read only"
 _STOP_WRITES = ("read_only", "transaction_read_only", "tx_read_only", "innodb_read_only", "innodb_force_recovery")
 _DROPPED = r"server has gone away|Lost connection to \w* ?server|disconnected by the server because of inactivity"
-_NEVER_RELAXED = re.compile(r"secure|ssl|tls|password|sync|flush|log_bin|infile|doublewrite|strict|checks$|primary_key")
-_JUDGED_ELSEWHERE = re.compile(r"read_only|connect|force_recovery|tmpdir|^version$|^sql_mode$")
+_NEVER_RELAXED = Regex(r"secure|ssl|tls|password|sync|flush|log_bin|infile|doublewrite|strict|checks$|primary_key")
+_JUDGED_ELSEWHERE = Regex(r"read_only|connect|force_recovery|tmpdir|^version$|^sql_mode$")
 _UNLIMITED = math.inf
 
 

@@ -8,10 +8,11 @@ from triage.checks.repairs.mysql import identifier, no_longer_lists
 from triage.checks.rulebook.databases import DB_CORRUPT, DB_SCHEMA, DB_WRAPAROUND
 from triage.checks.rules.databases.mysql.inside import Inside
 from triage.core.models import Impact
+from triage.core.regex import Regex
 
-_DAMAGED = re.compile(r"(?i)crashed|corrupt|Incorrect (?:key )?file|Incorrect information|try to repair|checksum")
+_DAMAGED = Regex(r"(?i)crashed|corrupt|Incorrect (?:key )?file|Incorrect information|try to repair|checksum")
 SMALL_TABLE = 2**28  # bytes; it is copied in seconds
-_BUSY = re.compile(r"Lock wait timeout|interrupted|being modified by concurrent DDL")
+_BUSY = Regex(r"Lock wait timeout|interrupted|being modified by concurrent DDL")
 
 
 def examine(inside: Inside) -> Reading[None]:

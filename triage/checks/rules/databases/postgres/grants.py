@@ -1,6 +1,5 @@
 """Privileges that the log shows to be missing, and that still are."""
 
-import re
 from collections.abc import Sequence
 
 from triage.checks.engine import Cause, Reading, together
@@ -9,8 +8,9 @@ from triage.checks.facts.postgres_rows import Privileges
 from triage.checks.repairs.postgres import identifier, shows, sql
 from triage.checks.rulebook.databases import DB_LOGIN
 from triage.checks.rules.databases.postgres.inside import AGAIN, Inside
+from triage.core.regex import Regex
 
-_DENIED = re.compile(
+_DENIED = Regex(
     r"permission denied for (table|view|materialized view|foreign table|sequence|schema|database) \"?([^\"]+?)\"?"
     r"(?: at character \d++)?$"
 )

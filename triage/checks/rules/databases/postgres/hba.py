@@ -11,8 +11,9 @@ from triage.checks.facts.postgres_log import Entry
 from triage.checks.facts.postgres_rows import HbaRule
 from triage.checks.rulebook.databases import DB_LOGIN
 from triage.checks.rules.databases.postgres.inside import AGAIN, Inside
+from triage.core.regex import Regex
 
-_BY_HBA = re.compile(
+_BY_HBA = Regex(
     r'(?P<verdict>no pg_hba\.conf entry|pg_hba\.conf rejects connection) for host "(?P<host>[^"]*+)", '
     r'user "(?P<role>[^"]*+)", database "(?P<database>[^"]*+)"'
 )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Case, Cause, Reading, Rule
 from triage.checks.facts.peers import programs_connected_to
@@ -11,12 +10,13 @@ from triage.checks.facts.postgres_log import Entry
 from triage.checks.facts.postgres_rows import Database, Role, Server, Session, Setting
 from triage.checks.rules.databases.joining import joined
 from triage.core.models import Impact
+from triage.core.values import value_class
 
 MOST_DATABASES = 25  # that are entered
 AGAIN = 2  # times that an error must be logged, if nothing else bears it out
 
 
-@dataclass(frozen=True)
+@value_class
 class Inside:
     """A query that failed has left its list empty, and is a gap. So the lists show only that something is there."""
 

@@ -1,7 +1,7 @@
 """Who holds the lock that others wait for, and transactions that were left open."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Cause, Reading, together
 from triage.checks.facts.postgres_rows import Lock, Prepared, Session
@@ -9,6 +9,7 @@ from triage.checks.repairs.postgres import literal
 from triage.checks.rulebook.databases import DB_BLOCKED, DB_OLD_TRANSACTION, DB_REFUSES_WRITES
 from triage.checks.rules.databases.postgres.inside import Inside, programs_behind
 from triage.core.text import duration, plural, some
+from triage.core.values import value_class
 
 _LONG_WAIT = 5  # seconds
 _PAUSED = 2  # a program that is at work does not sit on a lock for so long
@@ -17,7 +18,7 @@ _FORGOTTEN_PREPARED = 30
 _GAVE_UP = r"canceling statement due to (?:lock|statement) timeout"
 
 
-@dataclass(frozen=True)
+@value_class
 class _Holder:
     transaction: Session | Prepared
     waiters: Sequence[Session]  # directly, or behind another that waits

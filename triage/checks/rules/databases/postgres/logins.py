@@ -15,10 +15,11 @@ from triage.checks.rulebook.databases import DB_LOGIN
 from triage.checks.rules.databases.postgres import hba
 from triage.checks.rules.databases.postgres.inside import AGAIN, Inside
 from triage.core.models import Impact
+from triage.core.regex import Regex
 from triage.core.text import plural
 
-_BY_METHOD = re.compile(r'(?P<method>\w++) authentication failed for user "(?P<role>[^"]*+)"')
-_MATCHED = re.compile(
+_BY_METHOD = Regex(r'(?P<method>\w++) authentication failed for user "(?P<role>[^"]*+)"')
+_MATCHED = Regex(
     r'Connection matched (?:file "(?P<file>[^"]++)"|pg_hba\.conf) line (?P<line>\d++)(?:: ")?(?P<words>[^"#]*+)'
 )
 _GRACE = timedelta(days=90)

@@ -1,15 +1,14 @@
 """Row security that lets no row through for a role. A read then finds nothing, and no error is logged."""
 
-import re
-
 from triage.checks.engine import Cause, Reading, together
 from triage.checks.facts.postgres_rows import GuardedTable
 from triage.checks.repairs.postgres import identifier
 from triage.checks.rulebook.databases import DB_SCHEMA
 from triage.checks.rules.databases.postgres.inside import MOST_DATABASES, Inside
 from triage.core.models import Impact
+from triage.core.regex import Regex
 
-_VIOLATION = re.compile(r'new row violates row-level security policy for table "([^"]++)"')
+_VIOLATION = Regex(r'new row violates row-level security policy for table "([^"]++)"')
 
 
 def examine(inside: Inside) -> Reading[None]:

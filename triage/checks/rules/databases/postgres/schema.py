@@ -18,6 +18,7 @@ from triage.checks.repairs.postgres import PATIENTLY, literal, no_longer_lists, 
 from triage.checks.rulebook.databases import DB_CORRUPT, DB_REFUSES_WRITES, DB_SCHEMA, DB_WRAPAROUND
 from triage.checks.rules.databases.postgres.inside import MOST_DATABASES, Inside
 from triage.core.models import Impact
+from triage.core.regex import Regex
 from triage.core.text import plural
 
 # These three are the defaults of check_postgres.
@@ -25,8 +26,8 @@ _OLD_IDS = 1_300_000_000
 _NEAR_ITS_END, _AT_ITS_END = 0.85, 0.95
 _SMALL_TABLE = 2**28  # bytes; it is rewritten in seconds
 _ENDS = {"smallint": 2**15 - 1, "integer": 2**31 - 1}
-_NO_IDENTITY = re.compile(r'cannot (?:update|delete from) table "([^"]++)" because it does not have a replica identity')
-_DUPLICATE = re.compile(r'duplicate key value violates unique constraint "([^"]++)"')
+_NO_IDENTITY = Regex(r'cannot (?:update|delete from) table "([^"]++)" because it does not have a replica identity')
+_DUPLICATE = Regex(r'duplicate key value violates unique constraint "([^"]++)"')
 
 
 def examine(inside: Inside) -> Reading[None]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Cause, Reading, together, unless_incomplete
 from triage.checks.facts.postgres_log import Entry
@@ -14,6 +13,8 @@ from triage.checks.rulebook.databases import DB_REFUSES_WRITES, DB_SETTING
 from triage.checks.rulebook.services import CONFIG_BROKEN
 from triage.checks.rules.databases.postgres.inside import AGAIN, Inside
 from triage.core.models import Impact
+from triage.core.regex import Regex
+from triage.core.values import value_class
 
 READ_ONLY = r"cannot execute .{1,60} in a read-only transaction"
 _NO_RELATION = r'relation "([^".]++)" does not exist|no schema has been selected'
@@ -27,11 +28,11 @@ _IMPLIED = {
     "row_security": r"query would be affected by row-level security",
     "backslash_quote": r"unsafe use of \\'",
 }
-_JUDGED_ELSEWHERE = re.compile(r"_timeout$|read_only|connections|search_path|^archive_|^synchronous_|_slot_")
+_JUDGED_ELSEWHERE = Regex(r"_timeout$|read_only|connections|search_path|^archive_|^synchronous_|_slot_")
 _ERRORS = "SELECT * FROM pg_file_settings WHERE error IS NOT NULL"
 
 
-@dataclass(frozen=True)
+@value_class
 class _Timeout:
     name: str
     error: str  # how its entry in the log begins

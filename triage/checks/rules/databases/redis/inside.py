@@ -1,7 +1,7 @@
 """What every rule for Redis starts from, and where a setting got its value."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from triage.checks.engine import Case, Cause, Reading, Rule
 from triage.checks.facts.amounts import amount_in
@@ -10,6 +10,7 @@ from triage.checks.facts.store_clients import Heard
 from triage.checks.facts.store_files import Written, redis_directives
 from triage.checks.repairs.reversals import reversal_of
 from triage.core.models import Impact, Verification
+from triage.core.values import value_class
 
 DEFAULTS = {
     "maxmemory": "0",
@@ -29,7 +30,7 @@ _SELDOM_READ = {
 _ALL_DEFAULTS = DEFAULTS | _SELDOM_READ
 
 
-@dataclass(frozen=True)
+@value_class
 class Meant:
     """The value that its file gives a setting, in the form that CONFIG uses."""
 
@@ -41,7 +42,7 @@ class Meant:
         return f"{self.written.where} says {self.written.value}" if self.written else f"{self.path} does not set it"
 
 
-@dataclass(frozen=True)
+@value_class
 class Inside:
     case: Case
     instance: Instance

@@ -1,0 +1,24 @@
+"""Small classes of values, made cheaply. The checks have hundreds, and a run defines them all anew."""
+
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
+from typing import Any, TypeVar, dataclass_transform
+
+T = TypeVar("T")
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def value_class(cls: type[T]) -> type[T]:
+    """Like `dataclass(frozen=True)`, which compiles six methods where this compiles one. Only mypy keeps it frozen."""
+    cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` works one out from the signature
+    made: Any = dataclass(repr=False, eq=False)(cls)
+    values_of = attrgetter("__class__", *(member.name for member in fields(made)))
+    made.__eq__ = lambda self, other: type(other) is type(self) and values_of(self) == values_of(other)
+    made.__hash__ = lambda self: hash(values_of(self))
+    made.__repr__ = _spelt_out
+    return cls
+
+
+def _spelt_out(value: Any) -> str:
+    members = ", ".join(f"{member.name}={getattr(value, member.name)!r}" for member in fields(value))
+    return f"{type(value).__name__}({members})"
