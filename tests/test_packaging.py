@@ -19,7 +19,7 @@ def test_the_top_level_catalog_and_prompt_are_links_to_the_real_ones():
 
 
 def test_help_loads_nothing_heavy():
-    script = "import sys, triage.cli.main; print(*sys.modules)"
+    script = "import sys; from triage.cli.main import app; app(['--help'], standalone_mode=False); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not loaded & {"anthropic", "paramiko", "sqlalchemy", "pydantic"}
 

@@ -1,23 +1,17 @@
 """What keeps a run quick to start."""
 
 import gc
-import pkgutil
 from dataclasses import field, replace
-from importlib import import_module
 
 import pytest
 
-import triage.checks
-import triage.core.gate
-import triage.core.redaction
+from tests.support.modules import import_all
 from triage.core.regex import Regex
 from triage.core.values import value_class
 
 
 def test_every_pattern_that_waits_for_its_first_use_compiles():
-    for package in (triage.checks, triage.core.gate, triage.core.redaction):
-        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            import_module(module.name)
+    import_all("triage.checks", "triage.core.gate", "triage.core.redaction")
     gc.unfreeze()  # or `get_objects` leaves out what was imported while the tests were collected
     patterns = [found for found in gc.get_objects() if type(found) is Regex]
     gc.freeze()

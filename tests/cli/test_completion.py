@@ -61,8 +61,8 @@ def test_it_makes_no_journal_and_says_nothing_of_what_is_broken(offered, home):
 def test_every_host_and_id_of_every_command_is_completed():
     def parameters(command):
         yield from ((command.name, parameter) for parameter in command.params)
-        for inner in getattr(command, "commands", {}).values():
-            yield from parameters(inner)
+        for name in command.list_commands(None) if hasattr(command, "commands") else ():
+            yield from parameters(command.get_command(None, name))
 
     lacking = [
         (name, parameter.name)

@@ -13,10 +13,12 @@ import alembic.command  # noqa: F401
 import anthropic  # noqa: F401
 import pexpect
 
-import triage.cli.attend
 import triage.transports.mock
 import triage.transports.ssh  # noqa: F401
+from tests.support.modules import import_all
 from triage.cli.main import main
+
+import_all("triage.checks", "triage.remediation", "triage.cli", "triage.agent.tools", "triage.agent.advice_brain")
 
 
 @dataclass

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 
 from triage.agent.brain import Brain
 from triage.agent.rules_brain import summarise
-from triage.agent.tools import Tools
 from triage.core.change import Status
 from triage.core.errors import Refused, Stopping
 from triage.core.events import Ending, Notice, QuestionAsked, SessionEnded, TurnTaken
 from triage.core.state import Progress
 from triage.core.transport import WaitingForPerson
-from triage.remediation import queue, undo
-from triage.remediation.apply import carry_out
 from triage.remediation.workbench import Workbench
 
 
@@ -47,6 +44,8 @@ class Loop:
         elif state.needs_sweep:
             self.bench.sweep()
         elif state.open_calls:
+            from triage.agent.tools import Tools
+
             Tools(self.bench).answer_next()
         elif isinstance(last, TurnTaken) and not last.paused:
             session.record(SessionEnded(ending=Ending.FINISHED, summary=last.text or summarise(state)))
@@ -59,6 +58,9 @@ class Loop:
             session.record(self.brain.take_turn(session))
 
     def _carry_out(self, progress: Progress) -> None:
+        from triage.remediation import queue, undo
+        from triage.remediation.apply import carry_out
+
         carry_out(self.bench, progress)
         failed = progress.status is Status.FAILED and not progress.remediation.undoes
         if failed and self.offer_undo and not undo.obstacle_to_undo(progress):

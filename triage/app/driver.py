@@ -6,9 +6,6 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from triage.agent.loop import Loop
-from triage.agent.opening import opening
-from triage.agent.results import describe_fate
-from triage.agent.tools import Tools
 from triage.app.wiring import Wiring
 from triage.core.change import Remediation
 from triage.core.errors import (
@@ -39,7 +36,7 @@ from triage.core.events import (
 )
 from triage.core.session import Session
 from triage.core.state import Progress
-from triage.remediation import queue, undo
+from triage.remediation import queue
 from triage.remediation.workbench import Workbench
 
 _ENDINGS = [
@@ -151,10 +148,14 @@ class Driver:
 
     def opening(self) -> str:
         """The first message, for someone else's agent."""
+        from triage.agent.opening import opening
+
         return opening(self.connect().reader)
 
     def call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         """Answers a tool call of someone else's agent. The answer, and whether it is an error."""
+        from triage.agent.tools import Tools
+
         return Tools(self.connect()).answer_now(tool, arguments)
 
     @contextmanager
@@ -170,6 +171,8 @@ class Driver:
             raise TargetError(ended.summary)
 
     def fate_of(self, remediation_id: str) -> str:
+        from triage.agent.results import describe_fate
+
         if not (progress := self.session.state.remediations.get(remediation_id)):
             raise NotFound(
                 f"There is no such proposal. These are: {', '.join(self.session.state.remediations) or 'none'}."
@@ -177,6 +180,8 @@ class Driver:
         return describe_fate(progress, self.session.state)
 
     def propose_undo(self, remediation_id: str, by: str = "") -> Progress:
+        from triage.remediation import undo
+
         original = self.session.state.remediations[remediation_id]
         waiting = self.session.state.unsettled
         if waiting and waiting.remediation.undoes == remediation_id:
@@ -191,6 +196,8 @@ class Driver:
         return self._propose(undo.prepare_undo, original, by)
 
     def propose_discard(self, remediation_id: str) -> Progress:
+        from triage.remediation import undo
+
         return self._propose(undo.prepare_discard, self.session.state.remediations[remediation_id])
 
     def _attend(self) -> bool:

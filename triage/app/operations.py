@@ -30,7 +30,6 @@ from triage.core.models import Acceptance, Capability, Level, MockTarget, Target
 from triage.core.session import Session
 from triage.core.state import Progress
 from triage.remediation import queue
-from triage.remediation.own import as_proposed
 
 if TYPE_CHECKING:
     from triage.app.inventory import Host
@@ -136,6 +135,8 @@ class App:
 
     def start_fix(self, session: Session, advised: Progress, authorization: str | None, *, dry_run: bool) -> Session:
         """A new, writing session for one piece of advice, or for a change that was not made."""
+        from triage.remediation.own import as_proposed
+
         remediation, state = advised.remediation, session.state
         if not advised.can_be_taken_up:
             raise Conflict(

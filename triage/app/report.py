@@ -12,7 +12,6 @@ from triage.core.models import Acceptance, Category, Dispute, Evidence, Finding,
 from triage.core.outcome import outcome_of
 from triage.core.session import Session
 from triage.core.state import Progress, State
-from triage.remediation.undo import obstacle_to_undo
 
 
 class ReportedFinding(Model):
@@ -207,6 +206,8 @@ def reported(
 
 
 def reported_remediation(progress: Progress) -> ReportedRemediation:
+    from triage.remediation.undo import obstacle_to_undo
+
     remediation = progress.remediation
     return ReportedRemediation(
         id=remediation.id,

@@ -8,9 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from triage.agent.advice_brain import AdviceBrain
 from triage.agent.brain import Brain
-from triage.agent.briefing import briefing_for
 from triage.agent.prompt import BUILT_IN_CATALOG, system_prompt
 from triage.agent.providers import PROVIDERS, SECRET_VARIABLES, Connection
 from triage.agent.rules_brain import RulesBrain
@@ -20,7 +18,6 @@ from triage.app.spend_limits import SpendLimits
 from triage.core.errors import BrainError, TargetError, UsageError
 from triage.core.events import Notice, TurnTaken
 from triage.core.gate import Catalog, Gate, load_catalog
-from triage.core.gate.redfish import RedfishGate
 from triage.core.journal.store import Journal
 from triage.core.models import (
     Capability,
@@ -164,7 +161,10 @@ class Wiring:
         settings, target = self.settings, session.state.created.target
         own_names = (*target.own_names, identity.hostname, *identity.addresses)
         gate = self.gate(sudo=target.uses_sudo(identity), own_names=own_names)
-        gate = RedfishGate() if isinstance(target, RedfishTarget) else gate
+        if isinstance(target, RedfishTarget):
+            from triage.core.gate.redfish import RedfishGate
+
+            gate = RedfishGate()
         site_checks = tuple(check for check in settings.checks if check.applies_to(target.own_names))
         policy = Policy(
             write_timeout=settings.write_timeout,
@@ -182,6 +182,8 @@ class Wiring:
     def brain(self, bench: Workbench) -> Brain:
         created = bench.session.state.created
         if created.advice and not created.own_change:
+            from triage.agent.advice_brain import AdviceBrain
+
             return AdviceBrain(bench, created.advice)
         return _ClaudeWhenNeeded(self, bench.reader) if self.uses_claude(bench.session.state) else RulesBrain()
 
@@ -269,6 +271,8 @@ class _ClaudeWhenNeeded:
         self._wiring, self._reader = wiring, reader
 
     def take_turn(self, session: Session) -> TurnTaken:
+        from triage.agent.briefing import briefing_for
+
         wiring = self._wiring
         self._refuse_unchosen_provider(session.state)
         try:

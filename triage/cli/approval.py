@@ -4,28 +4,19 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from triage.app.card import Line, Row, card_of
+from triage.app.card import Row, card_of
 from triage.app.driver import Driver
 from triage.app.operations import App, safety_advice
 from triage.cli.amend import Amending, keys_for
 from triage.cli.screen import Screen
 from triage.cli.terminal import Terminal, is_yes
+from triage.cli.views.tones import styled
 from triage.core.change import Remediation
 from triage.core.errors import Conflict
 from triage.core.models import MockTarget
 from triage.core.state import Progress
 from triage.core.text import one_line, plural
 
-_STYLES = {
-    "strong": "bold",
-    "quiet": "dim",
-    "added": "green",
-    "removed": "red",
-    "hunk": "cyan",
-    "warning": "bold yellow",
-    "alarm": "bold red",
-    "danger": "bold white on red",
-}
 _NO = re.compile(r"(?:n|no|nope|never|don't|do not|q|quit|stop|abort|cancel)\b[.!]*")
 _MOST_TRIES = 20  # a pipe may never run dry
 
@@ -56,10 +47,6 @@ def _show_rows(screen: Screen, rows: list[Row]) -> None:
     for row in rows:
         for index, line in enumerate(row.lines):
             screen.field("" if index else row.label, styled(line), exact=line.exact)
-
-
-def styled(line: Line) -> tuple[str, str]:
-    return line.text, _STYLES.get(line.tone, "")
 
 
 def ask_for_decision(terminal: Terminal, app: App, driver: Driver, progress: Progress) -> bool:

@@ -7,7 +7,6 @@ import typer
 from triage.app.driver import Driver
 from triage.app.operations import App
 from triage.app.report import Report
-from triage.cli import approval, question
 from triage.cli.exit_status import FAILED, REACHED_FAIL_ON, WAITING
 from triage.cli.screen import Screen, complain, print_json
 from triage.cli.terminal import Terminal
@@ -107,8 +106,12 @@ def _show_ending(report: Report, verbose: bool, settled_before: set[str] | None)
 def _got_an_answer(terminal: Terminal, app: App, driver: Driver) -> bool:
     state = driver.session.state
     if state.status == "awaiting_approval" and state.unsettled:
+        from triage.cli import approval
+
         return approval.ask_for_decision(terminal, app, driver, state.unsettled)
     if state.status == "awaiting_answer" and terminal.attended:
+        from triage.cli import question
+
         return question.ask(terminal.screen, app, driver)
     return False
 

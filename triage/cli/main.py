@@ -2,67 +2,55 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from triage import __version__
-from triage.cli.commands import (
-    accept,
-    approve,
-    backups,
-    catalog,
-    checks,
-    classify,
-    do,
-    doctor,
-    eval,
-    explain,
-    fix,
-    fleet,
-    journal,
-    mcp,
-    note,
-    read,
-    report,
-    resume,
-    rollback,
-    run,
-    serve,
-    sessions,
-    token,
-    worker,
-)
 from triage.cli.exit_status import FAILED, WRONG_USAGE
 from triage.core.errors import TriageError, UsageError
 
-
-def _together(*commands: typer.Typer) -> typer.Typer:
-    section = typer.Typer()
-    for command in commands:
-        section.add_typer(command)
-    return section
-
-
-_SECTIONS = {
-    "Diagnose": _together(run.app, read.app, explain.app, fleet.app, checks.app, doctor.app),
-    "Make a change of your own": _together(do.app),
-    "Decide and undo": _together(approve.app, resume.app, fix.app, rollback.app, accept.app),
-    "Look back": _together(sessions.app, report.app, note.app, backups.app, journal.app),
-    "Check before you trust it": _together(catalog.app, classify.app, eval.app),
-    "Serve a team or an agent": _together(serve.app, worker.app, mcp.app, token.app),
+_SECTIONS = {  # of modules in `commands`
+    "Diagnose": ("run", "read", "explain", "fleet", "checks", "doctor"),
+    "Make a change of your own": ("do",),
+    "Decide and undo": ("approve", "resume", "fix", "rollback", "accept"),
+    "Look back": ("sessions", "report", "note", "backups", "journal"),
+    "Check before you trust it": ("catalog", "classify", "eval"),
+    "Serve a team or an agent": ("serve", "worker", "mcp", "token"),
 }
+_MODULES = [module for section in _SECTIONS.values() for module in section]
+
+
+def _commands_in(modules: Iterable[str]) -> dict[str, Any]:
+    together = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
+    for module in modules:
+        together.add_typer(import_module(f"triage.cli.commands.{module}").app)
+    return dict(typer.main.get_group(together).commands)
 
 
 class _InSections(TyperGroup):
+    """A command that has a module of its own name is built alone, and any other with all the rest."""
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in self.commands:
+            self.commands.update(_commands_in([cmd_name] if cmd_name in _MODULES else _MODULES))
+        return self.commands.get(cmd_name)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        self.commands = _commands_in(_MODULES)
+        return list(self.commands)
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for title, section in _SECTIONS.items():
-            commands = typer.main.get_group(section).commands
+        for title, modules in _SECTIONS.items():
+            rows = [(name.ljust(9), command.get_short_help_str(90)) for name, command in _commands_in(modules).items()]
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(9), it.get_short_help_str(90)) for name, it in commands.items()])
+                formatter.write_dl(rows)
 
 
 app = typer.Typer(
@@ -75,8 +63,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for _section in _SECTIONS.values():
-    app.add_typer(_section)
 
 
 def _show_version(asked: bool) -> None:
@@ -96,6 +82,7 @@ def main() -> None:
     # Start-up makes many objects and frees few. Collecting during it, and again at exit, would cost a fifth of a run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # or it searches every installed package for them
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # leaves a session that resumes, as Ctrl-C does
     try:
         app(prog_name="triage")

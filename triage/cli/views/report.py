@@ -3,18 +3,21 @@
 import shlex
 from collections.abc import Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from triage.app.card import step_lines
-from triage.app.pasted_output import Explained
 from triage.app.report import Report, ReportedFinding, ReportedRemediation
 from triage.app.report_text import CATEGORY_TITLES, describe_brain, describe_usage, overview_of, utc
-from triage.cli.approval import styled
 from triage.cli.screen import LEVEL_STYLES, Part, Screen
 from triage.cli.views.live import STATUS_STYLES
+from triage.cli.views.tones import styled
 from triage.core.change import Status
 from triage.core.gate.queries import abridged
 from triage.core.models import Evidence, Level
 from triage.core.text import one_line
+
+if TYPE_CHECKING:
+    from triage.app.pasted_output import Explained
 
 _MOST_EVIDENCE = 4
 
@@ -68,7 +71,7 @@ def outcome_heading(screen: Screen, outcome: Level | None) -> None:
     screen.heading(f"Outcome: {outcome or 'none yet'}", LEVEL_STYLES.get(outcome or "", "bold"))
 
 
-def show_outcome(screen: Screen, judged: Report | Explained) -> None:
+def show_outcome(screen: Screen, judged: "Report | Explained") -> None:
     outcome_heading(screen, judged.outcome)
     screen.field("Reason", one_line(judged.outcome_reason))
     screen.field("Do now", judged.do_now)
