@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
@@ -36,19 +37,26 @@ def change(tree, changes):
 
 
 class Bmc(ThreadingHTTPServer):
-    """`tree` maps a path below the root to its JSON, to bytes, or to a function that is given the handler."""
+    """`tree` maps a path below the root to its JSON, to bytes, or to a function that is given the handler.
+
+    `tls` is the newest version that it speaks, and its ciphers.
+    """
 
     daemon_threads = True
 
-    def __init__(self, login="", certificate_in=None):
+    def __init__(self, login="", certificate_in=None, tls=None, key=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.tree, self.requests, self.closing = json.loads(HEALTHY), [], threading.Event()
         self.login = login and "Basic " + base64.b64encode(login.encode()).decode()
         self.url = f"http{'s' * bool(certificate_in)}://127.0.0.1:{self.server_port}"
         if certificate_in:
             self.pem = certificate_in / "bmc.pem"
-            self.fingerprint = _self_signed(self.pem)
+            self.fingerprint = _self_signed(self.pem, key or ec.generate_private_key(ec.SECP256R1()))
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            if tls:
+                with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                    context.minimum_version = context.maximum_version = ssl.TLSVersion[tls[0]]
+                context.set_ciphers(f"{tls[1]}:@SECLEVEL=0")
             context.load_cert_chain(self.pem)
             self.socket = context.wrap_socket(self.socket, server_side=True)
 
@@ -99,8 +107,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _self_signed(path):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+def _self_signed(path, key):
+    now = datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=bmc")
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))

@@ -4,6 +4,7 @@ import json
 from urllib.parse import unquote
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -110,6 +111,97 @@ def test_the_password_can_be_typed(secure, monkeypatch):
     terminal.sendline(PASSWORD)
     status, shown = finish(terminal)
     assert (status, "SYS-1" in shown, "tr0ub" in shown) == (0, True, False)
+
+
+@pytest.mark.parametrize("tls", [("TLSv1", "ALL"), ("TLSv1_2", "ECDHE-ECDSA-AES128-SHA")])
+def test_old_tls_is_named_and_takes_the_flag_and_a_trusted_certificate(tmp_path, tls):
+    with Bmc(certificate_in=tmp_path, tls=tls) as old:
+        pin = ("--fingerprint", old.fingerprint)
+        refused = run(old, *pin)
+        assert (refused.status, "network" in refused.text, "--legacy-tls" in refused.text) == (1, False, True)
+        assert f"({tls[0].replace('_', '.')} with" in refused.text
+        assert "not trusted" in run(old, "--legacy-tls").text
+        assert "not the pinned one" in run(old, "--legacy-tls", "--fingerprint", "0" * 64).text
+        assert old.requests == []
+        assert triage_cli("doctor", "--redfish", old.url, *pin, "--legacy-tls").status == 0
+
+
+def test_legacy_tls_is_journaled_and_kept_for_resume(tmp_path, quick):
+    with Bmc(certificate_in=tmp_path, tls=("TLSv1", "ALL")) as old:
+        old.change({f"{SYSTEM} PowerState": "Off", SYSTEM + RESET: power_on})
+        waiting = run(old, "--legacy-tls", "--fingerprint", old.fingerprint, *WRITING)
+        assert statuses(approved(waiting)) == ["verified"]
+    assert '"legacy_tls":true' in triage_cli("journal", "export", "last").stdout.replace("\\", "").replace(" ", "")
+
+
+def test_a_trusted_certificate_with_a_small_key_takes_the_flag(tmp_path, monkeypatch):
+    with Bmc(certificate_in=tmp_path, tls=("TLSv1_2", "ALL"), key=rsa.generate_private_key(65537, 1024)) as old:
+        monkeypatch.setenv("SSL_CERT_FILE", str(old.pem))
+        refused = run(old)
+        assert ("too weak" in refused.text, "--legacy-tls" in refused.text, old.requests) == (True, True, [])
+        assert triage_cli("doctor", "--redfish", old.url, "--legacy-tls").status == 0
+
+
+def test_a_port_with_no_tls_is_not_taken_for_an_old_one(bmc):
+    bmc.url = bmc.url.replace("http", "https")
+    ran = run(bmc)
+    assert (ran.status, "speaks HTTPS" in ran.text, "--legacy-tls" in ran.text) == (1, True, False)
+
+
+def power_on(handler):
+    handler.server.change({f"{SYSTEM} PowerState": "On"})
+    handler.send(204)
+
+
+def moved(status, place):
+    return lambda handler: handler.send(status, Location=place)
+
+
+@pytest.mark.parametrize(("status", "start"), [(308, "{url}"), pytest.param(301, "", marks=pytest.mark.exhaustive)])
+def test_a_bmc_that_wants_a_final_slash_is_read(secure, status, start):
+    for path in [path for path in secure.tree if path != "/"]:
+        secure.tree[f"{path}/"] = secure.tree[path]
+        secure.tree[path] = moved(status, f"{start.format(url=secure.url)}{ROOT}{path}/")
+    report = run(secure, "--user", "admin", "--fingerprint", secure.fingerprint).json
+    assert (report["outcome"], report["not_checked"]) == ("self_care", [])
+
+
+@pytest.mark.parametrize(
+    ("place", "said", "requests"),
+    [
+        ("{other}/redfish/v1/Systems/", "not followed", 1),
+        ("https://127.0.0.1:{port}/redfish/v1/Systems/", "not followed", 1),
+        ("http://[", "not followed", 1),
+        ("/login.html", "to /login.html", 1),
+        ("AccountService/Accounts", "not followed", 1),
+        ("Systems", "more than 5 redirects", 6),
+    ],
+)
+def test_redirects_that_are_not_followed(bmc, place, said, requests):
+    with Bmc() as other:
+        bmc.change({"/Systems": moved(302, place.format(other=other.url, port=bmc.server_port))})
+        ran = run(bmc)
+    assert (ran.status, said in ran.text, len(bmc.requests), other.requests) == (1, True, requests, [])
+
+
+@pytest.mark.parametrize(
+    ("status", "place", "ending"),
+    [
+        (308, f"{SYSTEM}{RESET}/", "verified"),
+        (302, f"{SYSTEM}{RESET}/", "failed"),
+        (307, f"/Systems/2{RESET}", "failed"),
+    ],
+)
+def test_a_change_is_sent_again_only_to_the_same_resource(bmc, quick, status, place, ending):
+    bmc.change({f"{SYSTEM} PowerState": "Off", SYSTEM + RESET: moved(status, ROOT + place), place: power_on})
+    assert statuses(approved(run(bmc, *WRITING))) == [ending]
+    assert len(bmc.writes) == (2 if ending == "verified" else 1)
+
+
+def test_an_enclosure_with_no_system_is_judged_and_never_called_healthy(bmc):
+    bmc.change({"/Systems": None, "/ Systems": None})
+    report = run(bmc).json
+    assert (report["status"], report["outcome"], report["findings"]) == ("completed", "routine", [])
 
 
 def test_a_web_server_is_no_bmc(bmc):

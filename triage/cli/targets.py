@@ -18,7 +18,7 @@ _KINDS = {  # each option that names a target, and those that may go with it
     "mock": ("scenario", "sudo"),
     "local": ("root",),
     "relay": (),
-    "redfish": ("user", "fingerprint"),
+    "redfish": ("user", "fingerprint", "legacy_tls"),
 }
 
 
@@ -41,6 +41,9 @@ class TargetOptions:
     fingerprint: Annotated[
         str | None, typer.Option(metavar="SHA256", help="With --redfish: trust this certificate.")
     ] = None
+    legacy_tls: Annotated[
+        bool, typer.Option("--legacy-tls", help="With --redfish: accept old TLS and weak ciphers.")
+    ] = False
 
     @property
     def names_a_machine(self) -> bool:
@@ -74,7 +77,7 @@ def target_from(where: TargetOptions, login: LoginOptions) -> "Target":
     if where.local:
         return LocalTarget.here(_mounted_root(where.root))
     if where.redfish:
-        return RedfishTarget.at(where.redfish, login.user, where.fingerprint or "")
+        return RedfishTarget.at(where.redfish, login.user, where.fingerprint or "", where.legacy_tls)
     return RelayTarget()
 
 

@@ -163,9 +163,10 @@ class RedfishTarget(BaseTarget):
     url: str  # only the scheme, host and port
     user: str | None = None
     fingerprint: str = ""  # the certificate's SHA-256, in place of the usual trust
+    legacy_tls: bool = False  # old protocols, weak ciphers and small keys are accepted
 
     @classmethod
-    def at(cls, address: str, user: str | None, fingerprint: str) -> "RedfishTarget":
+    def at(cls, address: str, user: str | None, fingerprint: str, legacy_tls: bool = False) -> "RedfishTarget":
         found = _BMC.fullmatch(address.strip())
         if not found or int(found["port"] or 1) not in range(1, 65536):
             raise UsageError("Give the BMC as https://HOST[:PORT], with the user in --user and no password.")
@@ -175,10 +176,12 @@ class RedfishTarget(BaseTarget):
         )
         if scheme == "http" and (pin or not re.fullmatch(r"localhost|127(\.\d+){3}|\[::1\]", found["host"])):
             raise UsageError("Plain HTTP would bare the BMC's password, so it is only for loopback. Use https://.")
+        if scheme == "http" and legacy_tls:
+            raise UsageError("--legacy-tls does not go with plain HTTP. Leave it out, or use https://.")
         if fingerprint and not re.fullmatch(r"[0-9a-f]{64}", pin):
             raise UsageError("--fingerprint takes the certificate's SHA-256: 64 hexadecimal digits, colons allowed.")
         port = f":{found['port']}" if found["port"] else ""
-        return cls(url=f"{scheme}://{found['host']}{port}", user=user, fingerprint=pin)
+        return cls(url=f"{scheme}://{found['host']}{port}", user=user, fingerprint=pin, legacy_tls=legacy_tls)
 
     @property
     def name(self) -> str:

@@ -1,29 +1,29 @@
-"""A BMC, over Redfish. It talks to that one host only, and follows no redirect."""
+"""A BMC, over Redfish. It talks to that one host only, whatever a redirect says."""
 
 import base64
-import hashlib
 import http.client
 import json
 import socket
-import ssl
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from triage.core.authorization import WriteAuthorization, admit
-from triage.core.errors import HostKeyChanged, NeverSent, NotAuthorized, TargetError
-from triage.core.gate.redfish import CHANGES, parse_change
+from triage.core.errors import NeverSent, NotAuthorized, TargetError
+from triage.core.gate.redfish import CHANGES, RedfishGate, parse_change
 from triage.core.models import Capability, Identity, RedfishTarget
 from triage.core.operations import Operation, RunCommand
 from triage.core.redaction import MARKER
 from triage.core.transport import OUTPUT_CAP, ReadRequest, Result, Sweep
 from triage.transports.capture import Capture
 from triage.transports.fileless import Fileless
+from triage.transports.redfish_tls import Dialer, fingerprint
 
 MAX_BODY_BYTES = 8 * 2**20
 _MOST_TIMEOUTS = 3  # in a row, after which the rest of a round is not asked for
+_MOST_REDIRECTS = 5
 _NOTES = (
     "This is the machine's BMC, over Redfish, and the shell's read surface does not apply. A read is `GET PATH`, "
     f"starting from /redfish/v1. A step can only be {CHANGES}. A power action cuts off whatever is running."
@@ -37,15 +37,15 @@ class RedfishTransport(Fileless):
 
     def __init__(self, target: RedfishTarget, password: Callable[[], str], timeout: float) -> None:
         self._target, self._password, self._timeout = target, password, timeout
-        self._address = urlsplit(target.url)
+        self._dialer = Dialer(target)
         self._headers = {"Accept": "application/json", "Content-Type": "application/json", "OData-Version": "4.0"}
         self._etags: dict[str, str] = {}
         self._encoded: list[bytes] = []  # forms of the password that the redactor would not know
 
     def connect(self) -> Identity:
         target = self._target
-        with closing(self._open(self._timeout)) as connection:  # the password is asked for only if the host is right
-            host_key = _fingerprint(connection) or target.url
+        with closing(self._dialer.open(self._timeout)) as connection:  # before the password is asked for
+            host_key = fingerprint(connection) or target.url
         if target.user and "Authorization" not in self._headers:
             password = self._password()
             login = base64.b64encode(f"{target.user}:{password}".encode(errors="surrogateescape"))
@@ -53,6 +53,8 @@ class RedfishTransport(Fileless):
             self._encoded = [login, *([in_json.encode(errors="replace")] if in_json != password else [])]
             self._headers["Authorization"] = f"Basic {login.decode()}"
         answer = self._exchange("GET", "/redfish/v1/Systems", None, self._timeout)
+        if answer.stderr.startswith("HTTP 404"):  # an enclosure, a switch or a power shelf has no system
+            answer = self._exchange("GET", "/redfish/v1/Chassis", None, self._timeout)
         if answer.stderr.startswith(("HTTP 401", "HTTP 403")):
             self._headers.pop("Authorization", None)
             raise TargetError(f"The BMC {target.name} refused the login. Check --user, and the password.")
@@ -61,7 +63,7 @@ class RedfishTransport(Fileless):
         if answer.exit_code != 0 or '"Members"' not in answer.stdout:
             why = answer.stderr.strip() or "no list of systems"
             raise TargetError(f"{target.url} does not answer as a Redfish service ({why}). Check the address.")
-        port = self._address.port or (80 if self._address.scheme == "http" else 443)
+        _, _, port = _origin(target.url)
         return Identity(
             host_key=host_key,
             hostname=target.name,
@@ -93,30 +95,37 @@ class RedfishTransport(Fileless):
             raise NeverSent(str(error)) from error
 
     def _exchange(self, method: str, path: str, body: bytes | None, timeout: float, cap: int = OUTPUT_CAP) -> Result:
-        """Raises TargetError only before anything was sent."""
+        """Raises TargetError only before the BMC has taken the request."""
         started = time.monotonic()
         headers = self._headers | (
             {"If-Match": self._etags[path]} if method == "PATCH" and self._etags.get(path) else {}
         )
-        with closing(self._open(timeout)) as connection:
-            watchdog = threading.Timer(timeout, _hang_up, [connection.sock])  # an answer could drip for ever
-            watchdog.start()
-            try:
-                connection.request(method, path, body, headers)
-                with connection.getresponse() as response:
-                    content = response.read(MAX_BODY_BYTES + 1)
-            except (OSError, http.client.HTTPException) as error:
-                return Result(None, stderr=f"no answer: {error}", timed_out=time.monotonic() - started >= timeout)
-            finally:
-                watchdog.cancel()
-        if (seconds := time.monotonic() - started) >= timeout:
-            return Result(None, seconds=seconds, timed_out=True)
+        asked, seconds = path, 0.0
+        for _ in range(_MOST_REDIRECTS + 1):
+            with closing(self._dialer.open(timeout - seconds)) as connection:
+                watchdog = threading.Timer(timeout - seconds, _hang_up, [connection.sock])  # it could drip for ever
+                watchdog.start()
+                try:
+                    connection.request(method, asked, body, headers)
+                    with connection.getresponse() as response:
+                        content = response.read(MAX_BODY_BYTES + 1)
+                except (OSError, http.client.HTTPException) as error:
+                    return Result(None, stderr=f"no answer: {error}", timed_out=time.monotonic() - started >= timeout)
+                finally:
+                    watchdog.cancel()
+            if (seconds := time.monotonic() - started) >= timeout:
+                return Result(None, seconds=seconds, timed_out=True)
+            if not (asked := self._redirected(method, asked, response)):
+                break
         if method == "GET":
             self._etags[path] = response.getheader("ETag", "")
         failed = response.status // 100 != 2
-        complaint = f"HTTP {response.status} {response.reason}" + ", which is not followed" * (
-            response.status // 100 == 3
-        )
+        complaint = f"HTTP {response.status} {response.reason}"
+        if asked:
+            complaint += f", after more than {_MOST_REDIRECTS} redirects"
+        elif response.status // 100 == 3:
+            place = response.getheader("Location", "").partition("?")[0]  # a query could hold a token
+            complaint += f" to {place[:100] or 'nowhere'}, which is not followed"
         if len(content := _indented(content)) > MAX_BODY_BYTES:
             return Result(
                 int(failed or method == "GET"), "", f"the answer is over {MAX_BODY_BYTES >> 20} MiB\n", seconds
@@ -126,43 +135,34 @@ class RedfishTransport(Fileless):
         stderr = self._masked(f"{complaint}\n".encode()).decode() * failed
         return Result(int(failed), kept.text(), stderr, seconds, cut=kept.cut)
 
+    def _redirected(self, method: str, path: str, response: http.client.HTTPResponse) -> str:
+        """The path to ask for next, if it is on this BMC and could have been asked for at first."""
+        if response.status not in (301, 302, 303, 307, 308) or not (location := response.getheader("Location")):
+            return ""
+        try:
+            url = urljoin(self._target.url + path, location)
+            if _origin(url) != _origin(self._target.url):
+                return ""
+        except ValueError:
+            return ""
+        parts = urlsplit(url)
+        moved = f"{parts.path}?{parts.query}".removesuffix("?")
+        if method != "GET":  # only these two statuses say that it was not carried out
+            return moved if response.status in (307, 308) and moved.rstrip("/") == path.rstrip("/") else ""
+        if "?" in path and parts.path.rstrip("/") == urlsplit(path).path.rstrip("/"):
+            moved = f"{parts.path}?{parts.query or urlsplit(path).query}"  # or every page would be the first
+        script = RedfishGate().judge(f"GET {moved}").script
+        return script[0].words[1].text if script else ""
+
     def _masked(self, content: bytes) -> bytes:
         for secret in self._encoded:
             content = content.replace(secret, MARKER.encode())
         return content
 
-    def _open(self, timeout: float) -> http.client.HTTPConnection:
-        target, connection = self._target, self._connection(timeout, verified=not self._target.fingerprint)
-        try:
-            connection.connect()
-        except ssl.SSLCertVerificationError as error:
-            shown = "unknown"
-            with suppress(OSError), closing(self._connection(timeout, verified=False)) as unverified:
-                unverified.connect()
-                shown = _fingerprint(unverified)
-            raise TargetError(
-                f"The certificate of {target.name} is not trusted ({error.verify_message}). Its SHA-256 is {shown}. "
-                "If the BMC's own console shows the same, give that with --fingerprint."
-            ) from error
-        except (OSError, UnicodeError) as error:
-            raise TargetError(
-                f"Cannot reach {target.url}: {error}. Check the address, and the BMC's network."
-            ) from error
-        if target.fingerprint and (found := _fingerprint(connection)) != target.fingerprint:
-            connection.close()
-            raise HostKeyChanged(
-                f"The certificate of {target.name} is {found}, and not the pinned one. Someone may be intercepting "
-                "the connection. If it was renewed, check it at the BMC's console and pin the new one."
-            )
-        return connection
 
-    def _connection(self, timeout: float, *, verified: bool) -> http.client.HTTPConnection:
-        if self._address.scheme == "http":
-            return http.client.HTTPConnection(self._address.netloc, timeout=timeout)
-        context = ssl.create_default_context() if verified else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        if not verified:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        return http.client.HTTPSConnection(self._address.netloc, timeout=timeout, context=context)
+def _origin(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or (80 if parts.scheme == "http" else 443)
 
 
 def _indented(content: bytes) -> bytes:
@@ -176,11 +176,6 @@ def _indented(content: bytes) -> bytes:
     except (ValueError, RecursionError):
         return content
     return bytes(indented)
-
-
-def _fingerprint(connection: http.client.HTTPConnection) -> str:
-    certificate = connection.sock.getpeercert(binary_form=True) if isinstance(connection.sock, ssl.SSLSocket) else None
-    return hashlib.sha256(certificate).hexdigest() if certificate else ""
 
 
 def _hang_up(connected: socket.socket) -> None:
