@@ -15,9 +15,10 @@ from tests.support.cases import CASES, explained, swept
 from triage.checks.engine.explain import explain
 from triage.checks.facts.amounts import amount_in
 from triage.checks.facts.block_devices import BlockDevices, Drive
+from triage.checks.formats import FORMATS
 from triage.checks.rulebook.arrays import RAID_DEGRADED, ZFS_DATA_ERRORS, ZFS_DEGRADED, ZFS_DOWN
 from triage.checks.rulebook.drives import FOLDING_ORDER
-from triage.checks.rules.drives import CHECKS, FORMATS
+from triage.checks.rules.drives import CHECKS
 from triage.checks.thresholds import Thresholds
 from triage.core.models import Level
 

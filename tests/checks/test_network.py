@@ -12,8 +12,9 @@ from triage.checks.engine import Case, Output, Unrecognised
 from triage.checks.facts.names import parse_hosts
 from triage.checks.facts.rulesets import parse_iptables, parse_nft
 from triage.checks.facts.texts import Text
-from triage.checks.rules import containers, network
-from triage.checks.rules.network import firewall, links, names
+from triage.checks.rules import containers
+from triage.checks.rules.containers import states, store
+from triage.checks.rules.network import clients, clock, firewall, links, names
 from triage.checks.rules.network.packets import stopped_from_inside, stopped_from_outside
 from triage.core.events import Read
 from triage.core.models import Identity
@@ -53,7 +54,7 @@ def listening_on(ports):
 @given(TEXTS)
 def test_no_text_breaks_a_parser_or_makes_it_quote_what_is_not_there(text):
     case = Case(NOBODY)
-    for form in (*network.FORMATS, *containers.FORMATS):
+    for form in (*clock.FORMATS, *links.FORMATS, clients.FORMAT, states.FORMAT, store.FORMAT):
         with suppress(Unrecognised):
             form.judge(case, printed(text))
     chains = parse_nft(printed(text)) | parse_iptables(printed(text))

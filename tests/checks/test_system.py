@@ -12,8 +12,7 @@ from triage.checks.engine import Case, Unrecognised
 from triage.checks.facts.files import parse_files
 from triage.checks.facts.packages import parse_packages
 from triage.checks.facts.processes import parse_processes
-from triage.checks.rules import system
-from triage.checks.rules.system import descriptors, logins, tasks
+from triage.checks.rules.system import descriptors, load, logins, memory, packages, tasks
 
 OWN_CASES = [case for name, case in CASES.items() if name.startswith("system: ")]
 PASTES = [case["paste"] for case in OWN_CASES if "paste" in case]
@@ -63,7 +62,7 @@ def test_a_long_odd_line_proves_nothing(filler):
     odd = "a 1 " + filler * 20_000 + "x\n"
     text = "".join(dict.fromkeys(paste.partition("\n")[0] + "\n" for paste in PASTES)) + odd
     case = Case(None)
-    for form in system.FORMATS:
+    for form in (*memory.FORMATS, *load.FORMATS, tasks.FORMAT, descriptors.FORMAT, packages.FORMAT):
         with suppress(Unrecognised):
             form.judge(case, output(text))
         assert not re.search(form.looks_like, odd, re.MULTILINE)

@@ -36,7 +36,8 @@ from triage.checks.engine import Output
 from triage.checks.engine.explain import explain
 from triage.checks.engine.look import look
 from triage.checks.facts.changes.change import CLOCK
-from triage.checks.registry import FORMATS, checks_for
+from triage.checks.formats import FORMATS
+from triage.checks.registry import checks_for
 from triage.checks.thresholds import Thresholds
 from triage.checks.views import VIEWS
 from triage.core.events import Read

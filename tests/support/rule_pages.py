@@ -7,7 +7,7 @@ from pathlib import Path
 
 from triage.checks import rulebook
 from triage.checks.engine import Rule
-from triage.checks.registry import FORMATS
+from triage.checks.formats import FORMATS
 
 FOLDER = Path(__file__).parents[2] / "docs/rules"
 MODULES = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from triage.agent import emergency
 from triage.checks.engine.explain import Explanation, explain
-from triage.checks.registry import FORMATS
+from triage.checks.formats import FORMATS
 from triage.checks.thresholds import Thresholds
 from triage.core import events as ev
 from triage.core.models import Evidence, Finding, Impact

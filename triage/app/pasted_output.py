@@ -3,7 +3,7 @@
 from triage.app.report import ReportedFinding, reported
 from triage.app.wiring import Wiring
 from triage.checks.engine.explain import explain
-from triage.checks.registry import FORMATS
+from triage.checks.formats import FORMATS
 from triage.core.models import Level, Model
 from triage.core.outcome import judge
 from triage.core.text import one_line

@@ -1,4 +1,4 @@
-"""Every check and every format, in the order in which they are reported."""
+"""Every check, in the order in which they are reported."""
 
 from triage.checks.engine import Case, Check, Reading
 from triage.checks.plugins import Plugin, installed_plugins
@@ -12,8 +12,6 @@ from triage.checks.rules import (
     jobs,
     mail,
     network,
-    offline,
-    redfish,
     services,
     system,
     web,
@@ -34,18 +32,6 @@ SHELL_CHECKS = (
     *web.CHECKS,
     *containers.CHECKS,
 )
-FORMATS = (
-    *drives.FORMATS,
-    *board.FORMATS,
-    *disks.FORMATS,
-    *services.FORMATS,
-    *network.FORMATS,
-    *web.FORMATS,
-    *containers.FORMATS,
-    *databases.FORMATS,
-    *mail.FORMATS,
-    *system.FORMATS,
-)
 
 
 def plugins() -> list[Plugin]:
@@ -57,8 +43,12 @@ def checks_for(sweep: Sweep | None) -> tuple[Check, ...]:
         case "shell":
             return (*SHELL_CHECKS, *(plugin.check for plugin in plugins()))
         case "offline":
+            from triage.checks.rules import offline
+
             return (*HARDWARE_CHECKS, *offline.CHECKS)
         case "redfish":
+            from triage.checks.rules import redfish
+
             return redfish.CHECKS
         case None:
             return (Check("sweep", _admit_to_no_sight),)

@@ -6,7 +6,7 @@ from itertools import product
 from typing import get_args
 
 from triage.checks.engine.explain import explain
-from triage.checks.registry import FORMATS
+from triage.checks.formats import FORMATS
 from triage.checks.thresholds import Thresholds
 from triage.core.models import Level
 from triage.evaluation.cases import Action, Case

@@ -3,4 +3,3 @@
 from triage.checks.rules.board import kernel_log, sensors
 
 CHECKS = (sensors.CHECK, *kernel_log.CHECKS)
-FORMATS = (*sensors.FORMATS, kernel_log.FORMAT)

@@ -1,6 +1,5 @@
 """Docker's and Podman's containers."""
 
-from triage.checks.rules.containers import states, store
+from triage.checks.rules.containers import states
 
 CHECKS = (states.CHECK,)
-FORMATS = (states.FORMAT, store.FORMAT)

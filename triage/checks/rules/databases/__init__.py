@@ -3,7 +3,5 @@
 from triage.checks.rules.databases.mysql import check as mysql
 from triage.checks.rules.databases.postgres import check as postgres
 from triage.checks.rules.databases.redis import check as redis
-from triage.checks.rules.databases.redis import pasted
 
 CHECKS = (postgres.CHECK, mysql.CHECK, redis.CHECK)
-FORMATS = (pasted.FORMAT,)

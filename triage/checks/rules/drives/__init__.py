@@ -3,4 +3,3 @@
 from triage.checks.rules.drives import raid, raid_cards, smart, volumes, zfs
 
 CHECKS = (smart.CHECK, raid.CHECK, raid_cards.CHECK, zfs.CHECK, volumes.CHECK)
-FORMATS = (smart.FORMAT, *raid.FORMATS, *raid_cards.FORMATS, zfs.FORMAT, *volumes.FORMATS)

@@ -15,7 +15,6 @@ from triage.checks.facts.jobs import Task, all_tasks, cron_tasks
 from triage.checks.facts.log import Line
 from triage.checks.facts.log_stamps import Now, target_time
 from triage.checks.rulebook.jobs import JOB_FAILING
-from triage.checks.rules.jobs.causes import cause_of, deeper_findings
 from triage.core.models import Impact
 from triage.core.regex import Regex
 from triage.core.text import duration, one_line
@@ -53,6 +52,8 @@ def _judge(case: Case, task: Task, now: Now) -> Reading[None]:
         run = yield from logged_run(task.log, now)
         if not run or now.time - run.ended > task.patience or not _error_in(run.lines[-1:]):
             return
+    from triage.checks.rules.jobs.causes import cause_of, deeper_findings
+
     work = yield from work_of(task, now, case.symptom)
     is_missed = _is_named(case, task) or speaks_of(case.symptom, " ".join(work.targets))
     lack = _lack_in(work, now)

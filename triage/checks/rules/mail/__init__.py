@@ -1,7 +1,6 @@
 """Mail that does not leave."""
 
 from triage.checks.engine import Check
-from triage.checks.rules.mail import pasted, queue
+from triage.checks.rules.mail import check
 
-CHECKS = (Check("mail", queue.examine, r"mail|smtp|postfix|exim|\bbounc|inbox|newsletter|\brelay"),)
-FORMATS = (pasted.FORMAT,)
+CHECKS = (Check("mail", check.examine, r"mail|smtp|postfix|exim|\bbounc|inbox|newsletter|\brelay"),)

@@ -1,25 +1,15 @@
-"""The check of a mail server: its queue first, then what never got there."""
+"""A mail server's queue first, then what never got there."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine import Case, Cause, Reading, first_of, gather, separately, unless_incomplete
+from triage.checks.engine import Case, Cause, Reading, first_of, gather, unless_incomplete
 from triage.checks.facts.changes import beside_changes
-from triage.checks.facts.files import exists
-from triage.checks.facts.log_stamps import Now, target_time
-from triage.checks.facts.mail_queue import (
-    MOST_MESSAGES,
-    Backlog,
-    Message,
-    backlogs,
-    is_exim,
-    is_postfix,
-    mail_servers,
-    queue_of,
-)
+from triage.checks.facts.log_stamps import Now
+from triage.checks.facts.mail_queue import MOST_MESSAGES, Backlog, Message, backlogs, is_exim, queue_of
 from triage.checks.facts.postfix import MAIN_CF, outcomes_in, parse_settings, submissions
 from triage.checks.facts.service_logs import recent_logs
-from triage.checks.facts.services import Service, services
+from triage.checks.facts.services import Service
 from triage.checks.facts.texts import text_of
 from triage.checks.rulebook.mail import MAIL_STUCK
 from triage.checks.rules.mail.backlog import FULL_DISK, cause_of, flood_in, is_about_the_relay, is_many
@@ -33,19 +23,7 @@ from triage.core.text import one_line
 _MOST_BACKLOGS = 4
 
 
-def examine(case: Case) -> Reading[None]:
-    found, now = yield from gather(services(), target_time())
-    if now is None:
-        return
-    servers = mail_servers(found.seen)
-    own = [server for server in servers if not server.container and any(map(is_postfix, server.processes))][:1]
-    readings = [_only_the_queue(case, server, now.time) for server in servers if server not in own]
-    if own or (not servers and found.is_whole and case.suspected and (yield from exists(MAIN_CF))):
-        readings.append(_postfix(case, own[0] if own else None, now))
-    yield from separately(readings)
-
-
-def _only_the_queue(case: Case, server: Service, now: float) -> Reading[None]:
+def examine_queue(case: Case, server: Service, now: float) -> Reading[None]:
     queue = (yield from queue_of(server, now)).seen
     flush = "exim -qf" if any(map(is_exim, server.processes)) else FLUSH
     for backlog in [backlog for backlog in backlogs(queue) if is_many(case, backlog, now)][:1]:
@@ -54,7 +32,7 @@ def _only_the_queue(case: Case, server: Service, now: float) -> Reading[None]:
         case.report(MAIL_STUCK.finding(server.name, cause, impact=impact, waiting=backlog.in_words(now), flush=flush))
 
 
-def _postfix(case: Case, server: Service | None, now: Now) -> Reading[None]:
+def examine_postfix(case: Case, server: Service | None, now: Now) -> Reading[None]:
     queue, main = yield from gather(queue_of(server, now.time), text_of(MAIN_CF))
     if not main.output.ok:
         main.output.mark_unanswered()

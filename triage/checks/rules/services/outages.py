@@ -16,7 +16,6 @@ from triage.checks.rulebook.services import UNIT_CRASH_LOOP, UNIT_FAILED, UNIT_M
 from triage.checks.rulebook.web import TLS_KEY_MISMATCH
 from triage.checks.rules.services import stores
 from triage.checks.rules.services.attempt import Attempt, in_its_own_log, last_run, logged_elsewhere
-from triage.checks.rules.services.diagnosis import cause_of
 from triage.checks.rules.services.ports import unless_superseded
 from triage.checks.rules.services.states import REJECTED, damage_in, last_words, trouble_in
 from triage.core.models import Finding, Impact
@@ -151,6 +150,8 @@ def _lasts(case: Case, unit: Unit, rule: Rule, entries: Sequence[Entry]) -> Read
 
 def _cause(rule: Rule, attempt: Attempt, expected: Expectations) -> Reading[Cause | None]:
     """None if it did its work and ended, or is not meant for this kind of machine."""
+    from triage.checks.rules.services.diagnosis import cause_of
+
     unit = attempt.unit
     if rule is UNIT_MASKED or (rule is UNIT_STOPPED and _was_halted(attempt)):
         return (yield from cause_of(replace(attempt, entries=[]))) or _halted(unit, expected.wanted.get(unit.name, ""))

@@ -27,7 +27,6 @@ from triage.checks.repairs.restarts import program_runs
 from triage.checks.rulebook.services import UNIT_CRASH_LOOP, UNIT_FAILED, UNIT_STOPPED
 from triage.checks.rules.services.log_news import words_shared
 from triage.checks.rules.services.states import last_words
-from triage.checks.rules.services.supervised_causes import traced
 from triage.checks.rules.services.supervised_exits import is_named, is_one_off, left_lying
 from triage.core.models import EditStep, Evidence
 
@@ -141,6 +140,8 @@ def _killed(program: Program, ending: Event) -> Cause:
 
 
 def _cause(case: Case, program: Program, ending: Event | None, now: float) -> Reading[Cause]:
+    from triage.checks.rules.services.supervised_causes import traced
+
     lines, section = yield from gather(last_output(program), unless_incomplete(section_of(program.name)))
     ended_at = int(now - ending.line.age) + 1 if ending else 0
     if program.state in ("FATAL", "BACKOFF") and not program.remark.startswith(_SAYS_NO_MORE):

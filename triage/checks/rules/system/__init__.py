@@ -12,4 +12,3 @@ CHECKS = (
     modes.CHECK,
     logins.CHECK,
 )
-FORMATS = (*memory.FORMATS, *load.FORMATS, tasks.FORMAT, descriptors.FORMAT, packages.FORMAT)

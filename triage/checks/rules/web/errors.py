@@ -19,7 +19,6 @@ from triage.checks.rules.web.haproxy import cause_in_haproxy
 from triage.checks.rules.web.headers import credentials_dropped
 from triage.checks.rules.web.link import cause_in_link
 from triage.checks.rules.web.server import Server
-from triage.checks.rules.web.unproven import by_the_logs, with_changes
 from triage.checks.rules.web.verdicts import is_complained_of, verdict_on
 
 _JUST_NOW = 120  # seconds: asking every site can take that long
@@ -40,6 +39,8 @@ def report_error(server: Server, site: Site) -> Reading[None]:
 
 def _cause(server: Server, site: Site, answer: Answer) -> Reading[Cause | None]:
     """None for a refusal that the configuration asks for, and that nobody complains of."""
+    from triage.checks.rules.web.unproven import by_the_logs, with_changes
+
     if answer.status == 401 and _was_mended(server, site):
         return None
     is_unwanted = is_complained_of(server, site, answer.status)

@@ -12,8 +12,6 @@ from triage.checks.facts.units import Unit, show
 from triage.checks.repairs.permissions import socket_closed
 from triage.checks.repairs.pools import with_its_pool
 from triage.checks.rulebook.web import WEB_UPSTREAM
-from triage.checks.rules.web.backends import cause_in_backend
-from triage.checks.rules.web.health_checks import failed_check
 from triage.checks.rules.web.link import cause_in_link
 from triage.checks.rules.web.remote import cause_elsewhere
 from triage.checks.rules.web.server import Server
@@ -82,6 +80,9 @@ def _vacancy(server: Server, upstream: Upstream) -> Reading[tuple[Evidence, ...]
 
 
 def _fault(server: Server, upstream: Upstream) -> Reading[Cause | None]:
+    from triage.checks.rules.web.backends import cause_in_backend
+    from triage.checks.rules.web.health_checks import failed_check
+
     if not server.is_own(upstream.host):
         return (yield from cause_elsewhere(server, upstream))
     listener = server.listener_for(upstream)

@@ -1,24 +1,14 @@
 """The check of each running Redis or Valkey."""
 
 from triage.checks.engine import Case, Check, Reading, separately
-from triage.checks.facts.redis import Greeting, greetings
-from triage.checks.facts.store_clients import heard_about
-from triage.checks.rules.databases.redis import clients, limits, memory, outside, persistence, replication
-from triage.checks.rules.databases.redis.inside import Inside
-
-_AREAS = (memory, persistence, replication, clients, limits)
+from triage.checks.facts.redis import greetings
 
 
 def examine(case: Case) -> Reading[None]:
-    yield from separately(_examine_instance(case, greeting) for greeting in (yield from greetings(case)))
+    if running := (yield from greetings(case)):
+        from triage.checks.rules.databases.redis.instance import examine_instance
 
-
-def _examine_instance(case: Case, greeting: Greeting) -> Reading[None]:
-    if greeting.info is None:
-        yield from outside.examine(case, greeting)
-        return
-    inside = Inside(case, greeting.instance, greeting.info, (yield from heard_about(greeting.instance.service)))
-    yield from separately(area.examine(inside) for area in _AREAS)
+        yield from separately(examine_instance(case, greeting) for greeting in running)
 
 
 CHECK = Check("redis", examine, r"redis|valkey|cache|session|queue|misconf")
