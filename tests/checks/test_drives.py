@@ -15,13 +15,13 @@ from tests.support.cases import CASES, explained, swept
 from triage.checks.engine.explain import explain
 from triage.checks.facts.amounts import amount_in
 from triage.checks.facts.block_devices import BlockDevices, Drive
-from triage.checks.formats import FORMATS
 from triage.checks.rulebook.arrays import RAID_DEGRADED, ZFS_DATA_ERRORS, ZFS_DEGRADED, ZFS_DOWN
 from triage.checks.rulebook.drives import FOLDING_ORDER
-from triage.checks.rules.drives import CHECKS
+from triage.checks.rules.drives import CHECKS, raid, raid_cards, smart, volumes, zfs
 from triage.checks.thresholds import Thresholds
 from triage.core.models import Level
 
+FORMATS = (smart.FORMAT, *raid.FORMATS, *raid_cards.FORMATS, zfs.FORMAT, *volumes.FORMATS)
 SAMPLE = [json.loads(line) for line in (Path(__file__).parents[1] / "data/outputs.jsonl").read_text().splitlines()]
 PASTES = {name: (case["paste"], case.get("command", "")) for name, case in CASES.items() if "paste" in case}
 PASTES |= {row["id"]: (row["output"], row["command"]) for row in SAMPLE}
