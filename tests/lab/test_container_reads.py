@@ -10,7 +10,7 @@ from triage.app.wiring import NobodyToAsk
 from triage.core.gate import Gate
 from triage.core.models import SshTarget
 from triage.core.transport import ReadRequest
-from triage.transports.ssh import SshTransport
+from triage.transports.ssh.transport import SshTransport
 
 pytestmark = [pytest.mark.lab, pytest.mark.exhaustive]
 

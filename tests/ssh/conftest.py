@@ -1,12 +1,17 @@
+import os
 from contextlib import ExitStack
 
 import pytest
 
-from tests.support.lab import run
+from tests.ssh.site import Site
+from tests.support.lab import Lab, run, unavailable
 from triage.core.gate.lexer import parse
 from triage.core.models import SshTarget
 from triage.core.transport import ReadRequest
-from triage.transports.ssh import SshTransport
+from triage.transports.ssh.transport import SshTransport
+
+with_both = pytest.mark.parametrize("client", ["openssh", "paramiko"], indirect=True)
+with_paramiko = pytest.mark.parametrize("client", ["paramiko"], indirect=True)
 
 
 class Person:
@@ -25,7 +30,8 @@ class Person:
 
 
 class Client:
-    def __init__(self, lab, folder, cleanup):
+    def __init__(self, lab, folder, cleanup, name):
+        self.name = name
         self.lab, self.folder, self._cleanup = lab, folder, cleanup
 
     def connect(self, address="lab", *secrets, config="", trusting=False, **target):
@@ -33,7 +39,9 @@ class Client:
         (self.folder / "config").write_text(f"{config}\n{self.lab.ssh_config.read_text()}")
         target = SshTarget.at(address).model_copy(update={"ssh_config": str(self.folder / "config"), **target})
         self.person, self.warnings = Person(*secrets, trusting=trusting), []
-        self.transport = SshTransport(target, self.person, self.folder / "own_known_hosts", 30, self.warnings.append)
+        self.transport = SshTransport(
+            target, self.person, self.folder / "own_known_hosts", 30, self.warnings.append, client=self.name
+        )
         self._cleanup.callback(self.transport.close)
         return self.transport.connect()
 
@@ -55,6 +63,20 @@ class Client:
 
 
 @pytest.fixture
-def client(lab, tmp_path):
+def client(request, lab, tmp_path):
     with ExitStack() as cleanup:
-        yield Client(lab, tmp_path, cleanup)
+        yield Client(lab, tmp_path, cleanup, getattr(request, "param", "openssh"))
+
+
+@pytest.fixture(scope="module")
+def one_lab():
+    if reason := unavailable():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    with Lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def site(one_lab):
+    with one_lab.network(), Site(one_lab) as site:
+        yield site

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.ssh.conftest import with_both, with_paramiko
 from tests.support.cli import at_terminal, finish, on, triage_cli
 from tests.support.lab import run
 from tests.support.sessions import all_that_is_stored
@@ -15,6 +16,7 @@ from triage.core.errors import HostKeyChanged, TargetError, UsageError
 pytestmark = [pytest.mark.slow, pytest.mark.sampled]
 
 
+@with_both
 def test_aliases_includes_and_addresses_as_people_type_them(client, tmp_path):
     (tmp_path / "more").write_text(
         "Match originalhost lab user ops\n  Port 1\nMatch originalhost lab\n  User ops # me\n"
@@ -28,6 +30,7 @@ def test_aliases_includes_and_addresses_as_people_type_them(client, tmp_path):
         client.connect(config="Nonsense yes")
 
 
+@with_both
 def test_paths_with_variables_and_spaces(client, tmp_path, monkeypatch):
     (tmp_path / "my dir").mkdir()
     for path in (client.lab.key, client.lab.known_hosts):
@@ -36,12 +39,21 @@ def test_paths_with_variables_and_spaces(client, tmp_path, monkeypatch):
     assert client.connect(config=f'IdentityFile ${{KEYS}}/key\nUserKnownHostsFile "{tmp_path}/my dir/known_hosts"').root
 
 
-def test_with_no_ssh_program_the_configuration_is_still_read(client, monkeypatch):
+def test_with_no_ssh_program_the_configuration_is_still_read(client, monkeypatch, tmp_path):
     monkeypatch.setattr(shutil, "which", lambda name: None)
-    assert client.connect().user == "root"
+    with pytest.raises(UsageError, match="there is no ssh program"):
+        client.connect()
+    client.name = None
+    (tmp_path / "more").write_text("Compression yes\n")
+    assert client.connect(config=f"Include {tmp_path}/mo*\nHostKeyAlgorithms +ssh-rsa").user == "root"
     assert "Include is not followed" in client.warnings[0]
+    assert client.connect(ssh_arguments=("-C", "-o", "User=ops")).user == "ops"
+    (tmp_path / "more").write_text("revokedhostkeys=/etc/revoked\n")
+    with pytest.raises(UsageError, match="has revokedhostkeys, which paramiko cannot honour"):
+        client.connect(config=f"Include {tmp_path}/mo*")
 
 
+@with_both
 def test_jump_hosts_and_proxy_commands(client):
     lab = client.lab
     inner = (
@@ -58,6 +70,7 @@ def test_jump_hosts_and_proxy_commands(client):
             client.connect("inner", config=inner + route)
 
 
+@with_both
 def test_known_hosts_as_openssh_reads_it(client):
     lab, known_hosts = client.lab, client.lab.known_hosts
     own = {kind: lab.sh(f"cut -d' ' -f1,2 /etc/ssh/ssh_host_{kind}_key.pub").strip() for kind in ("ed25519", "rsa")}
@@ -87,7 +100,7 @@ def test_known_hosts_as_openssh_reads_it(client):
         client.connect()
 
 
-def test_an_unknown_host_key_is_confirmed_once_and_only_at_a_terminal(lab):
+def test_an_unknown_host_key_is_confirmed_once_and_only_at_a_terminal(lab, home):
     lab.known_hosts.write_text("")
     assert "was not confirmed" in triage_cli("run", *on(lab), stdin="yes\n").stderr
     terminal = at_terminal("doctor", *on(lab, writing=False))
@@ -96,6 +109,7 @@ def test_an_unknown_host_key_is_confirmed_once_and_only_at_a_terminal(lab):
     terminal.sendline("y")
     assert finish(terminal)[0] == 0
     examined = triage_cli("doctor", *on(lab, writing=False))
+    assert "127.0.0.1 ssh-ed25519 " in (home / "known_hosts").read_text()
     assert (examined.status, lab.known_hosts.read_text(), "smartmontools" in examined.stdout) == (0, "", True)
 
 
@@ -119,6 +133,7 @@ def test_host_and_user_certificates(client):
     assert client.connect(key=key).user == "root"
 
 
+@with_both
 def test_keys_in_every_common_form(client):
     forms = {
         "pem": ["-t", "rsa", "-b", "2048", "-m", "PEM"],
@@ -131,13 +146,47 @@ def test_keys_in_every_common_form(client):
         assert client.connect("lab", "open sesame", key=key).user == "root"
         assert client.transport.try_fresh_login()
         assert len(client.person.asked) == name.startswith("locked")
-    with pytest.raises(TargetError, match="did not open with that passphrase"):
-        client.connect("lab", "wrong", key=key)
-    saved_on_windows = client.folder / "crlf"
-    saved_on_windows.write_bytes(b"\xef\xbb\xbf" + client.lab.key.read_bytes().replace(b"\n", b"\r\n"))
-    assert client.connect(key=str(saved_on_windows)).user == "root"
+    client.lab.key.unlink()
+    for typed, words in ((["wrong"], "did not open with that passphrase"), ([], "needs its passphrase")):
+        with pytest.raises(TargetError, match=words):
+            client.connect("lab", *typed, key=key)
 
 
+def test_a_file_that_ssh_will_not_use_is_named_with_the_cause(client):
+    key, clean = client.lab.key, client.lab.key.read_bytes()
+    for content, mode, words in (
+        (clean.replace(b"\n", b"\r\n"), 0o600, "has CRLF line ends"),
+        (b"\xef\xbb\xbf" + clean, 0o600, "byte-order mark"),
+        (clean, 0o644, "chmod 600"),
+    ):
+        key.write_bytes(content)
+        key.chmod(mode)
+        with pytest.raises(TargetError, match=words):
+            client.connect()
+    with pytest.raises(UsageError, match="byte-order mark"):
+        client.connect(config="\ufeffUser ops")
+    client.lab.known_hosts.write_text("\ufeff" + client.lab.known_hosts.read_text())
+    with pytest.raises(TargetError, match="known_hosts begins with a byte-order mark"):
+        client.connect()
+
+
+@with_paramiko
+def test_paramiko_takes_a_key_that_was_saved_on_windows(client):
+    client.lab.key.write_bytes(b"\xef\xbb\xbf" + client.lab.key.read_bytes().replace(b"\n", b"\r\n"))
+    assert client.connect().user == "root"
+
+
+@with_both
+def test_keys_and_known_hosts_under_a_home_that_was_moved(client):
+    own = Path.home() / ".ssh"
+    own.mkdir()
+    shutil.move(client.lab.key, own / "id_ed25519")
+    shutil.move(client.lab.known_hosts, own / "known_hosts")
+    (own / "config").write_text("Host moved\nHostName 127.0.0.1\nUser ops\n")
+    assert client.connect("moved", ssh_config=None).user == "ops"
+
+
+@with_both
 def test_the_agent_also_when_it_holds_many_wrong_keys(client, monkeypatch):
     place = client.folder / "agent"
     with subprocess.Popen(["ssh-agent", "-D", "-a", place], stdout=subprocess.PIPE) as agent:
@@ -156,6 +205,7 @@ def test_the_agent_also_when_it_holds_many_wrong_keys(client, monkeypatch):
             agent.terminate()
 
 
+@with_both
 def test_a_password_and_a_second_factor(client):
     client.lab.sh("echo ops:letmein99 | chpasswd; sed -i 's/pam_unix.so/& nodelay/' /etc/pam.d/common-auth")
     for methods in (
@@ -187,6 +237,7 @@ def test_a_typed_password_is_asked_for_again_and_never_kept(lab, home):
     assert b"letmein99" not in all_that_is_stored(home)
 
 
+@with_both
 def test_a_port_that_does_not_speak_ssh(client):
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(TargetError, match="does not speak SSH"):
         client.connect(f"lab:{silent.getsockname()[1]}", config="ConnectTimeout 1")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.ssh.conftest import with_both
 from tests.support.changes import applied, fingerprint, undone
 from tests.support.cli import on, triage_cli
 from tests.support.model import edit
@@ -71,6 +72,21 @@ def test_becoming_root(client, rule, asked):
     client.lab.wait_until("! pgrep -f '^sleep 77'", seconds=5)
     assert client.transport.try_fresh_login()
     assert len(client.person.asked) == asked
+
+
+def test_the_way_to_root_that_an_inventory_names(client):
+    client.lab.sh("echo 'permit nopass ops' > /etc/doas.conf")
+    assert client.connect("ops@lab", sudo=True, become_method="doas").root
+    client.lab.sh("rm /usr/bin/sudo")
+    with pytest.raises(TargetError, match="it has no sudo"):
+        client.connect("ops@lab", sudo=True, become_method="sudo")
+
+
+@with_both
+def test_sudo_that_needs_a_terminal(client):
+    client.lab.sh("printf 'Defaults requiretty\\nops ALL=(ALL) NOPASSWD: ALL\\n' > /etc/sudoers.d/ops")
+    assert client.connect("ops@lab", sudo=True).root
+    assert reads_exactly(client)
 
 
 def test_when_sudo_refuses(client):

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from tests.ssh.conftest import with_both
 from tests.support.cli import on, triage_cli
 from tests.support.model import calls, read, says
 from tests.support.relay import Relay
@@ -38,6 +39,7 @@ def test_reads_run_at_low_priority(client):
     assert [it.stdout for it in client.read("nice", "ionice")] == ["10\n", "best-effort: prio 7\n"]
 
 
+@with_both
 def test_a_deadline_kills_all_of_a_read_and_the_rest_go_on(client):
     client.connect()
     stubborn = "echo early; timeout 99 sh -c 'trap \"\" TERM; sleep 77' | cat"
@@ -46,6 +48,7 @@ def test_a_deadline_kills_all_of_a_read_and_the_rest_go_on(client):
     client.lab.wait_until("! pgrep -f '^sleep 77'", seconds=5)
 
 
+@with_both
 def test_a_disconnect_leaves_no_process_behind_under_sudo(client):
     client.lab.sh("echo 'ops ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/ops")
     with Relay() as relay:
@@ -63,6 +66,7 @@ def test_endless_and_binary_output_is_bounded(client):
     assert max(len(endless.stdout), len(binary.stdout)) < OUTPUT_CAP + 100
 
 
+@with_both
 def test_both_streams_at_once_never_stall_a_read(client):
     client.connect()
     for _ in range(100):

@@ -14,7 +14,8 @@ import anthropic  # noqa: F401
 import pexpect
 
 import triage.transports.mock
-import triage.transports.ssh  # noqa: F401
+import triage.transports.ssh.openssh.client
+import triage.transports.ssh.transport  # noqa: F401
 from tests.support.modules import import_all
 from triage.cli.main import main
 

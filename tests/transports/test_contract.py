@@ -31,7 +31,7 @@ from triage.transports.local import LocalTransport, MountedSystem
 from triage.transports.mock import MockTransport
 from triage.transports.redfish import RedfishTransport
 from triage.transports.relay import RelayTransport
-from triage.transports.ssh import SshTransport
+from triage.transports.ssh.transport import SshTransport
 
 FURNITURE = """
 rm -rf /srv/t; mkdir -p /srv/t/sub && printf 'one\\ntwo\\n' > /srv/t/a && chmod 640 /srv/t/a && chown www-data: /srv/t/a
@@ -47,7 +47,7 @@ def machine():
         yield lab
 
 
-@pytest.fixture(params=["mock", "ssh", "local", "mounted"])
+@pytest.fixture(params=["mock", "openssh", "paramiko", "local", "mounted"])
 def real(request, tmp_path, monkeypatch):
     if request.param == "mock":
         yield furnished(MockTransport())
@@ -58,14 +58,17 @@ def real(request, tmp_path, monkeypatch):
         inside = SimpleNamespace(
             PIPE=subprocess.PIPE, Popen=lambda shell, **more: popen(lab._command_for(*shell), **more | {"env": None})
         )
-        monkeypatch.setattr("triage.transports.local.transport.subprocess", inside)
-    if request.param != "ssh":
+        monkeypatch.setattr("triage.transports.base.process.subprocess", inside)
+    if request.param in ("local", "mounted"):
         kind, root = (LocalTransport, "") if request.param == "local" else (MountedSystem, str(lab.root))
         with closing(kind(LocalTarget.here(root), 30)) as local:
             yield furnished(local)
         return
     target = SshTarget(host="lab", ssh_config=str(lab.ssh_config))
-    with lab.network(), closing(SshTransport(target, NobodyToAsk(), tmp_path / "known", 30, print)) as ssh:
+    with (
+        lab.network(),
+        closing(SshTransport(target, NobodyToAsk(), tmp_path / "known", 30, print, client=request.param)) as ssh,
+    ):
         yield furnished(ssh)
 
 

@@ -69,6 +69,7 @@ class Settings(Model):
     catalog: _Place | None = None
     home: _Place = Field(default_factory=lambda: platformdirs.user_state_path("triage"))
     journal_mirror: _Place | None = None
+    ssh_client: Annotated[Literal["openssh", "paramiko"], AnyCase] | None = None
     command_timeout: _Seconds = 30
     write_timeout: _Seconds = 600
     revert_after: int = Field(60, gt=0, le=86400)
@@ -87,6 +88,10 @@ class Settings(Model):
     thresholds: Thresholds = Field(default_factory=Thresholds)
     hosts: dict[Pattern, HostSettings] = Field(default_factory=dict)
     checks: tuple[SiteCheck, ...] = ()
+
+    @property
+    def known_hosts(self) -> Path:
+        return self.home / "known_hosts"
 
     def for_host(self, target: Target) -> HostSettings:
         """A variable beats the host's tables, which beat the rest of the file. Nothing beats the brain `rules`."""

@@ -42,7 +42,7 @@ from triage.transports.relay import RelayTransport
 if TYPE_CHECKING:
     from triage.agent.claude_brain import ClaudeBrain
     from triage.app.inventory import Inventory
-    from triage.transports.ssh import SshTransport
+    from triage.transports.ssh.transport import SshTransport
 
 BMC_PASSWORD = "TRIAGE_REDFISH_PASSWORD"
 MAX_RUNBOOK_BYTES = 200_000
@@ -141,12 +141,13 @@ class Wiring:
         return password
 
     def ssh(self, target: SshTarget) -> "SshTransport":
-        from triage.transports.ssh import SshTransport
+        from triage.transports.ssh.transport import SshTransport
 
         prompts = _Remembering(self.surroundings.prompts, self.redactor)
-        known_hosts = self.settings.home / "known_hosts"
-        timeout, warn = self.settings.command_timeout, self.surroundings.warn
-        return SshTransport(target, prompts, known_hosts, timeout, warn, self._jump_hosts)
+        settings, warn = self.settings, self.surroundings.warn
+        return SshTransport(
+            target, prompts, settings.known_hosts, settings.command_timeout, warn, self._jump_hosts, settings.ssh_client
+        )
 
     def _mock(self, target: MockTarget, state: State | None) -> Transport:
         from triage.transports.mock import MockTransport

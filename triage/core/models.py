@@ -200,6 +200,8 @@ class Identity(Model):
     root: bool
     addresses: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()  # of those that Triage's own scripts use
+    key_unchecked_by: str = ""  # the user's SSH setting, if any, under which the host key was taken on trust
+    shared_login: bool = False  # through the user's own ControlMaster
     mounted_at: str = ""  # set if the system is not running
     notes: str = ""  # for the brain: how this target differs from a running machine with a shell
 

@@ -1,7 +1,7 @@
 """Turns a proposal into a remediation: checks it, and works out all that the approval screen shows."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -99,9 +99,25 @@ def assemble(
         config_tests=tuple(tests),
         site_checks=tuple(check.name for check in bench.site_checks),
         written_by=written_by,
-        warnings=(*warnings, *untested, *notices, *_on_failing_hardware(bench, effects)),
+        warnings=(
+            *warnings,
+            *untested,
+            *notices,
+            *_on_failing_hardware(bench, effects),
+            *_of_the_login(bench, at_stake),
+        ),
         dangers=tuple(dict.fromkeys(hazards.dangers([*commands, *on_undo]))),
     )
+
+
+def _of_the_login(bench: Workbench, at_stake: str | None) -> Iterator[str]:
+    if setting := bench.identity.key_unchecked_by:
+        yield (
+            f"Your SSH configuration skips the host key check ({setting}), "
+            "so nothing shows that this is the machine that you mean."
+        )
+    if at_stake and bench.identity.shared_login:
+        yield "Triage came in through your open connection. The guard's fresh login needs your key or password."
 
 
 def _survey(bench: Workbench, steps: Sequence[Step], edits: Mapping[int, Edit], effects: Effects) -> list[bool]:

@@ -1,16 +1,29 @@
 """The SSH transport."""
 
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from triage.core.errors import TargetError
+from triage.core.errors import TargetError, UsageError
 from triage.core.models import Identity, SshTarget
 from triage.core.transport import Prompts
 from triage.transports.base import Link, ShellTransport
-from triage.transports.ssh.channel import ShellStarter
-from triage.transports.ssh.connection import Connection, Dialer, JumpHost
-from triage.transports.ssh.login import Credentials
+from triage.transports.ssh.dialer import Client, Connection, Dialer, JumpHost
+from triage.transports.ssh.shell_starter import ShellStarter
+
+
+def client_named(name: str | None, prompts: Prompts, known_hosts: Path, warn: Callable[[str], None]) -> Client:
+    """With no name, OpenSSH where it is installed."""
+    if name != "paramiko" and shutil.which("ssh"):
+        from triage.transports.ssh.openssh.client import OpenSsh
+
+        return OpenSsh(prompts, known_hosts, warn)
+    if name == "openssh":
+        raise UsageError("TRIAGE_SSH_CLIENT is `openssh`, but there is no ssh program. Install OpenSSH's client.")
+    from triage.transports.ssh.fallback.client import Paramiko
+
+    return Paramiko(prompts, known_hosts, warn)
 
 
 class SshTransport(ShellTransport):
@@ -22,32 +35,37 @@ class SshTransport(ShellTransport):
         timeout: float,
         warn: Callable[[str], None],
         jump_hosts: dict[str, JumpHost] | None = None,
+        client: str | None = None,
     ) -> None:
         super().__init__(target.host, timeout)
-        self.dialer = Dialer(target, Credentials(prompts), known_hosts, warn, {} if jump_hosts is None else jump_hosts)
-        self._starter = ShellStarter(bool(target.sudo), prompts)
+        self.dialer = Dialer(client_named(client, prompts, known_hosts, warn), {} if jump_hosts is None else jump_hosts)
+        self._target = target
+        self._starter = ShellStarter(target, prompts)
         self._connection: Connection | None = None
 
     def connect(self) -> Identity:
         if self._connection and self._connection.is_open:
             with suppress(TargetError):  # it may have died quietly while a person was deciding
-                return self._identify(self._connection.host_key)
+                return self._identity_of(self._connection)
         self.close()
-        self._connection = self.dialer.dial()
-        return self._identify(self._connection.host_key)
+        self._connection = self.dialer.dial(self._target)
+        return self._identity_of(self._connection)
 
     def try_fresh_login(self) -> bool:
         assert self._connection
         fresh = None
         try:
-            fresh = self.dialer.dial()
-            if fresh.host_key != self._connection.host_key:
+            fresh = self.dialer.dial(self._target, anew=self._connection.host_key)
+            if fresh.host_key != self._connection.host_key and self._has_a_key(self._connection):
                 raise TargetError("another machine answered")
             self._starter.start(fresh).close()
         except TargetError:
             if fresh:
                 fresh.close()
             return False
+        if not self._has_a_key(self._connection):  # the approval holds for that connection alone
+            fresh.close()
+            return True
         self.close()
         self._connection = fresh
         return True
@@ -56,6 +74,14 @@ class SshTransport(ShellTransport):
         self._reading = None  # its channel goes with the connection, and the target ends what it was running
         if self._connection:
             self._connection.close()
+
+    @staticmethod
+    def _has_a_key(connection: Connection) -> bool:
+        return connection.host_key.startswith("SHA256:")
+
+    def _identity_of(self, connection: Connection) -> Identity:
+        how = {"key_unchecked_by": connection.unchecked_by, "shared_login": connection.is_shared}
+        return self._identify(connection.host_key).model_copy(update=how)
 
     def _open_link(self) -> Link:
         assert self._connection

@@ -2,89 +2,50 @@
 
 import re
 import secrets
-import threading
 import time
+from collections.abc import Sequence
 
 from triage.core.errors import TargetError
+from triage.core.models import SshTarget
 from triage.core.transport import Prompts
-from triage.transports.base import PATIENCE, LinkClosed
+from triage.transports.base import PATIENCE, Link, LinkClosed
 from triage.transports.base.read_scripts import PATH
-from triage.transports.ssh.connection import Connection
+from triage.transports.ssh import failures
+from triage.transports.ssh.dialer import PAUSES, Connection
 
-_CHUNK = 64 * 1024
+_NO_FREE_SLOT = "Session open refused by peer"
 _WANTS_A_TERMINAL = re.compile(r"must have a tty|doas: Auth\w+ required|doas: a password is required", re.IGNORECASE)
 _DOAS_PROMPT = re.compile(r"doas \([^)]*\) password: *\Z")
-
-
-class _Doorbell(threading.Event):
-    """paramiko may ring it, but not reset it. Its own pollable pipe loses a ring when both streams are busy."""
-
-    def clear(self) -> None:
-        pass
-
-    def answer(self, timeout: float) -> None:
-        self.wait(timeout)
-        super().clear()
-
-
-class Channel:
-    def __init__(self, connection: Connection, command: str, *, terminal: bool = False) -> None:
-        self.merged = terminal
-        self._connection = connection
-        self._channel = connection.open_session()
-        with connection.watched():
-            if terminal:
-                self._channel.get_pty(term="dumb")
-            self._channel.exec_command(command)
-        self._doorbell = _Doorbell()
-        self._channel.in_buffer.set_event(self._doorbell)
-        self._channel.in_stderr_buffer.set_event(self._doorbell)
-
-    def send(self, data: bytes) -> None:
-        for start in range(0, len(data), _CHUNK):
-            with self._connection.watched(4 * PATIENCE):
-                self._channel.sendall(data[start : start + _CHUNK])
-
-    def receive(self, timeout: float) -> tuple[bytes, bytes]:
-        channel = self._channel
-        if not (channel.recv_ready() or channel.recv_stderr_ready() or channel.eof_received or channel.closed):
-            self._doorbell.answer(timeout)
-        ended = channel.eof_received or channel.closed
-        errors = channel.recv_stderr(16 * _CHUNK) if channel.recv_stderr_ready() else b""
-        output = channel.recv(16 * _CHUNK) if channel.recv_ready() else b""
-        if ended and not (output or errors):
-            raise self._connection.lost()
-        return output, errors
-
-    def close(self) -> None:
-        if self._connection.is_open:
-            try:
-                with self._connection.watched():
-                    self._channel.close()
-            except LinkClosed:
-                return
 
 
 class ShellStarter:
     """The command lines here hold nothing that fish or tcsh would read differently from sh."""
 
-    def __init__(self, sudo: bool, prompts: Prompts) -> None:
-        self._sudo = sudo
+    def __init__(self, target: SshTarget, prompts: Prompts) -> None:
+        self._sudo = target.sudo
+        self._ways_up = [target.become_method] if target.become_method else ["sudo", "doas"]
         self._prompts = prompts
         self._password: str | None = None
         self._terminal = False
 
-    def start(self, connection: Connection) -> Channel:
+    def start(self, connection: Connection, pauses: Sequence[float] = PAUSES) -> Link:
         ready, prompt = f"ready-{secrets.token_hex(8)}", f"prompt-{secrets.token_hex(8)}"
-        channel = Channel(connection, self._command(ready, prompt), terminal=self._terminal)
+        channel = connection.open_link(self._command(ready, prompt), terminal=self._terminal)
         try:
             heard = self._converse(channel, connection, ready, prompt)
+            if not connection.is_open:  # a shared one may have been replaced meanwhile
+                raise LinkClosed(failures.lost(connection.route))
         except BaseException:
             channel.close()
             raise
         if heard is None:
             return channel
         channel.close()
+        if _NO_FREE_SLOT in heard and not pauses:
+            raise TargetError(f"{connection.route} refuses another session. Check MaxSessions in its sshd_config.")
+        if _NO_FREE_SLOT in heard:
+            time.sleep(pauses[0])
+            return self.start(connection, pauses[1:])
         if _WANTS_A_TERMINAL.search(heard) and not self._terminal:
             self._terminal = True
             return self.start(connection)
@@ -105,16 +66,18 @@ class ShellStarter:
         inner = shell.format(ready)
         if not self._sudo:
             return f"exec /bin/sh -c '{inner}'"
-        sudo = f"sudo -k {'' if self._terminal else '-S'} -p {prompt}"
-        doas = "doas" if self._terminal else "doas -n"
+        ways = {
+            "sudo": f"sudo -k {'' if self._terminal else '-S'} -p {prompt}",
+            "doas": "doas" if self._terminal else "doas -n",
+        }
+        tries = "".join(f'elif command -v {way} >/dev/null; then as="{ways[way]}"; ' for way in self._ways_up)
         choose = (
             f'PATH={PATH}; LC_ALL=C; export LC_ALL; if [ "$(id -u)" = 0 ]; then as=; '
-            f'elif command -v sudo >/dev/null; then as="{sudo}"; elif command -v doas >/dev/null; then as="{doas}"; '
-            "else echo neither sudo nor doas is installed; exit; fi"
+            f"{tries}else echo it has no {' and no '.join(self._ways_up)}; exit; fi"
         )
         return f"""exec /bin/sh -c '{choose}; exec $as /bin/sh -c "{inner}"'"""
 
-    def _converse(self, channel: Channel, connection: Connection, ready: str, prompt: str) -> str | None:
+    def _converse(self, channel: Link, connection: Connection, ready: str, prompt: str) -> str | None:
         """None once the shell is ready; else what was said before it ended. A password goes only to its prompt."""
         output, errors, answered = "", "", False
         deadline = time.monotonic() + PATIENCE
@@ -127,8 +90,6 @@ class ShellStarter:
             try:
                 arrived = [data.decode(errors="replace") for data in channel.receive(remaining)]
             except LinkClosed:
-                if not connection.is_open:
-                    raise
                 return output + errors
             output, errors = (output + arrived[0])[-4096:], (errors + arrived[1])[-4096:]
             asking = output if self._terminal else errors

@@ -1,7 +1,6 @@
 """The user's keys, from files and the agent, in the order in which to try them."""
 
 import io
-import os
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +13,9 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from paramiko.agent import AgentSSH
 
 from triage.core.transport import Prompts
-from triage.transports.ssh.config import Route
+from triage.transports.ssh import failures
+from triage.transports.ssh.fallback.options import agent_socket, key_files
+from triage.transports.ssh.route import Route
 
 _CLASSES: list[tuple[type, type[paramiko.PKey]]] = [
     (ed25519.Ed25519PrivateKey, paramiko.Ed25519Key),
@@ -37,48 +38,39 @@ class Keyring:
     def keys(self, route: Route, problems: list[str]) -> Iterator[tuple[str, paramiko.PKey]]:
         """Each key with a name for it. A passphrase is asked for only once all else has failed."""
         with socket.socket(socket.AF_UNIX) as agent:
-            held = _agent_keys(
-                agent, os.environ.get("SSH_AUTH_SOCK", "") if route.agent_socket is None else route.agent_socket
-            )
+            held = _agent_keys(agent, agent_socket(route))
             locked = []
-            for path in route.key_files:
+            for path in key_files(route):
                 public = " ".join(_text(it) for it in (path, Path(f"{path}.pub"), Path(f"{path}-cert.pub"))).split()
                 if same := [key for key in held if key.get_base64() in public]:
                     yield from ((f"{path} in the agent", key) for key in same)
                     held = [key for key in held if key not in same]
                 if path.exists() and not (same and path.suffix == ".pub"):
                     try:
-                        yield from self._from_file(path, route, ask=False)
+                        yield from self._from_file(path, ask=False)
                     except TypeError:
                         locked += [] if same else [path]
                     except _Unusable as problem:
                         problems.append(f"{path} {problem}")
-            if not route.only_these_keys:
+            if not (route.target.key or route.requires("identitiesonly")):
                 yield from (("a key in the agent", key) for key in held)
         for path in locked:
             try:
-                yield from self._from_file(path, route, ask=True)
+                yield from self._from_file(path, ask=True)
             except _Unusable as problem:
                 problems.append(f"{path} {problem}")
 
-    def _from_file(self, path: Path, route: Route, *, ask: bool) -> Iterator[tuple[str, paramiko.PKey]]:
+    def _from_file(self, path: Path, *, ask: bool) -> Iterator[tuple[str, paramiko.PKey]]:
         if path not in self._unlocked:
             passphrase = self._prompts.secret(f"Passphrase for {path}") if ask else None
             if ask and not passphrase:
-                raise _Unusable("needs its passphrase; run at a terminal, or add it to your agent with ssh-add")
+                raise _Unusable(failures.NEEDS_PASSPHRASE)
             self._unlocked[path] = _in_openssh_form(path, passphrase)
-        plain = _parsed(self._unlocked[path])
-        for certificate in (*route.certificate_files, Path(f"{path}-cert.pub")):
-            with suppress(OSError, ValueError):
-                identity = serialization.load_ssh_public_identity(certificate.read_bytes())
-                openssh = (serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
-                if isinstance(identity, serialization.SSHCertificate) and (
-                    plain.get_base64().encode() in identity.public_key().public_bytes(*openssh)
-                ):
-                    certified = _parsed(self._unlocked[path])
-                    certified.load_certificate(str(certificate))
-                    yield str(certificate), certified
-        yield str(path), plain
+        with suppress(OSError, ValueError):
+            certified = _parsed(self._unlocked[path])
+            certified.load_certificate(f"{path}-cert.pub")
+            yield f"{path}-cert.pub", certified
+        yield str(path), _parsed(self._unlocked[path])
 
 
 def _in_openssh_form(path: Path, passphrase: str | None) -> str:
@@ -91,7 +83,7 @@ def _in_openssh_form(path: Path, passphrase: str | None) -> str:
         return key.private_bytes(*form).decode()
     except (ValueError, UnsupportedAlgorithm, InvalidTag) as error:
         if passphrase:
-            raise _Unusable("did not open with that passphrase") from error
+            raise _Unusable(failures.WRONG_PASSPHRASE) from error
         raise _Unusable("is not a readable private key (a hardware key works only through the agent)") from error
 
 

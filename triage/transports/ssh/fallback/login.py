@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 import paramiko
 
-from triage.core.errors import TargetError
 from triage.core.text import one_line
 from triage.core.transport import Prompts
-from triage.transports.ssh.config import Route
-from triage.transports.ssh.keys import Keyring
+from triage.transports.ssh import failures
+from triage.transports.ssh.fallback.keys import Keyring
+from triage.transports.ssh.fallback.options import forbidden_methods
+from triage.transports.ssh.route import Route
 
 
 class Credentials:
@@ -23,6 +24,7 @@ class Credentials:
         tried: list[str] = []
         problems: list[str] = []
         wanted = ["publickey", "keyboard-interactive", "password"]
+        forbidden = forbidden_methods(route)
 
         def attempt(name: str, method: Callable[..., list[str]], *arguments: object) -> None:
             nonlocal wanted
@@ -34,7 +36,7 @@ class Credentials:
                 tried.append(name)
 
         def going_on(method: str) -> bool:
-            return method in wanted and connection.is_active() and not connection.is_authenticated()
+            return method in set(wanted) - forbidden and connection.is_active() and not connection.is_authenticated()
 
         def offer_keys() -> None:
             for name, key in self._keyring.keys(route, problems):
@@ -42,7 +44,8 @@ class Credentials:
                 if not going_on("publickey"):
                     break
 
-        offer_keys()
+        if going_on("publickey"):
+            offer_keys()
         key_comes_later = "publickey" not in wanted
         if not tried and len(wanted) == 3 and going_on("password"):
             attempt("", connection.auth_none)  # to learn what the server takes, before asking a person for it
@@ -58,18 +61,14 @@ class Credentials:
             return
         self._passwords.pop(str(route), None)
         if not connection.is_active():
-            problems.append("the server hung up, perhaps after too many keys; name one with --key")
-        account = f"It did not accept {', '.join(dict.fromkeys(tried))}. " if any(tried) else ""
-        reasons = "".join(f"{problem[0].upper()}{problem[1:]}. " for problem in dict.fromkeys(problems))
-        raise TargetError(
-            f"The login as {route} was refused. {account}{reasons}"
-            f"The server takes: {', '.join(wanted)}. Check --user and --key, or try `ssh -v {route.alias}`."
-        )
+            problems.append(failures.TOO_MANY_KEYS)
+        problems += [f"your ssh_config forbids {method}" for method in wanted if method in forbidden]
+        raise failures.refused(route, tried, problems, wanted)
 
     def _password(self, route: Route, problems: list[str]) -> str:
         password = self._passwords.get(str(route)) or self.prompts.secret(f"Password for {route}")
         if password is None:
-            problems.append("a password can be typed only at a terminal")
+            problems.append(failures.ONLY_AT_A_TERMINAL)
         self._passwords[str(route)] = password or ""
         return password or ""
 

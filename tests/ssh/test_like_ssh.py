@@ -1,0 +1,54 @@
+"""Triage gets in exactly where `ssh` does, and paramiko nowhere that it does not."""
+
+from contextlib import closing
+
+import pytest
+
+from tests.ssh.set_ups import GETS_IN, KEPT_OUT
+from triage.app.wiring import NobodyToAsk
+from triage.core.errors import TriageError
+from triage.core.models import SshTarget
+from triage.transports.ssh.transport import SshTransport
+
+pytestmark = pytest.mark.slow
+CAUSES = {
+    "revoked_host_keys": ("is revoked in", "RevokedHostKeys, which paramiko cannot honour"),
+    "revoked_host_keys_in_a_missing_file": ("RevokedHostKeys cannot be used", "RevokedHostKeys"),
+    "pubkey_authentication_off": ("PubkeyAuthentication no", "forbids publickey"),
+    "only_passwords_preferred": ("only at a terminal", "forbids publickey"),
+    "host_key_algorithms_that_the_server_lacks": ("no matching host key type", "HostKeyAlgorithms"),
+    "ciphers_that_the_server_lacks": ("no matching cipher found. Their offer: aes128-ctr", "Ciphers"),
+    "a_bind_address_that_the_server_denies": ("was refused", "BindAddress"),
+    "an_unknown_host_and_strict_checking": ("StrictHostKeyChecking is on", "StrictHostKeyChecking is on"),
+    "accept_new_and_a_changed_key": ("has changed", "has changed"),
+}
+
+
+def obstacle(site, client):
+    target = SshTarget(host="target", ssh_config=str(site.config))
+    with closing(SshTransport(target, NobodyToAsk(), site.folder / "own", 30, print, client=client)) as transport:
+        try:
+            assert transport.connect().hostname == "lab"
+        except TriageError as error:
+            return str(error)
+    return None
+
+
+@pytest.mark.parametrize("set_up", GETS_IN)
+def test_it_gets_in_where_ssh_does(site, set_up):
+    site.start(set_up(site))
+    files = {path: path.read_bytes() for path in site.folder.glob("known*")}
+    assert obstacle(site, "openssh") is None
+    assert files == {path: path.read_bytes() for path in files}
+    assert site.ssh("target", "true")
+
+
+@pytest.mark.parametrize("set_up", KEPT_OUT)
+def test_it_is_kept_out_where_ssh_is_and_says_why(site, set_up, monkeypatch):
+    site.start(set_up(site))
+    with_openssh, with_paramiko = CAUSES[set_up.__name__]
+    assert not site.ssh("target", "true")
+    assert with_openssh in obstacle(site, "openssh")
+    assert with_paramiko in obstacle(site, "paramiko")
+    monkeypatch.setattr("shutil.which", lambda name: None)
+    assert with_paramiko in obstacle(site, None)

@@ -1,0 +1,76 @@
+"""The command lines that Triage gives to `ssh`. Of two values for an option, ssh takes the first, so ours lead."""
+
+import os
+import shlex
+from pathlib import Path
+
+from triage.transports.ssh.route import Route, home_is_moved, ssh_arguments
+
+_ONLY_A_LOGIN = {
+    "ClearAllForwardings": "yes",
+    "ForwardAgent": "no",
+    "ForwardX11": "no",
+    "Tunnel": "no",
+    "PermitLocalCommand": "no",
+    "RemoteCommand": "none",
+    "ControlPersist": "no",
+    "NumberOfPasswordPrompts": "1",
+    "UpdateHostKeys": "no",
+    "HashKnownHosts": "no",
+    "FingerprintHash": "sha256",
+    "LogLevel": "DEBUG1",  # which names the host key, and each step of the login
+}
+
+
+def login(route: Route, known_hosts: Path, log: Path, more: dict[str, str]) -> list[str]:
+    """The user's own login, with no session and nothing forwarded."""
+    options = _ONLY_A_LOGIN | {"UserKnownHostsFile": " ".join(_known_hosts(route, known_hosts))}
+    if "forkafterauthentication" in route.options:  # an older ssh would refuse the name
+        options["ForkAfterAuthentication"] = "no"
+    if not route.option("proxycommand"):  # which may be waiting for a person
+        options["ConnectTimeout"] = str(route.connect_timeout)
+    given = [f"-o{name}={value}" for name, value in (options | more).items()]
+    return ["ssh", "-N", "-T", "-E", str(log), *given, *_keys_in_home(route), *ssh_arguments(route.target)]
+
+
+def through(socket: Path, *words: str) -> list[str]:
+    """Uses an open connection. Where that is gone, ssh would make another, to whoever answers; this one fails."""
+    alone = ["-F", os.devnull, "-oProxyCommand=false", "-oLogLevel=ERROR", "-oEscapeChar=none"]
+    return ["ssh", *alone, "-S", literal(socket), *words]
+
+
+def tunnel(socket: Path, host: str, port: int | str) -> dict[str, str]:
+    """The options of a login that starts from the far end of an open connection."""
+    forward = shlex.join(through(socket, "-W", f"[{host}]:{port}", "jump"))
+    return {"ProxyCommand": literal(forward), "ProxyUseFdpass": "no"}
+
+
+def literal(text: object) -> str:
+    return str(text).replace("%", "%%")
+
+
+def quoted(path: object) -> str:
+    return '"' + literal(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def skips_key_check(route: Route) -> str:
+    """The setting under which ssh goes on with any key, if there is one."""
+    if route.forbids("stricthostkeychecking"):
+        return "StrictHostKeyChecking no"
+    if route.option("stricthostkeychecking") == "accept-new" and route.known_hosts_files[:1] in ([], [os.devnull]):
+        return "StrictHostKeyChecking accept-new, with no file to keep keys in"
+    is_loopback = route.host in ("localhost", "::1") or route.host.startswith("127.")
+    if route.requires("nohostauthenticationforlocalhost") and is_loopback and not route.option("hostkeyalias"):
+        return "NoHostAuthenticationForLocalhost"
+    return ""
+
+
+def _known_hosts(route: Route, own: Path) -> list[str]:
+    """ssh writes a new key to the first. One that nobody checked must not be kept as if it were confirmed."""
+    return [quoted(file) for file in (os.devnull if skips_key_check(route) else own, *route.known_hosts_files)]
+
+
+def _keys_in_home(route: Route) -> list[str]:
+    named = route.options.get("identityfile", []) if home_is_moved() and not route.target.key else []
+    keys = [Path.home() / name[2:] for name in named if name.startswith("~/")]
+    return [f"-oIdentityFile={quoted(key)}" for key in keys if key.exists()]
