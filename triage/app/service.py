@@ -17,6 +17,7 @@ from triage.core.events import ApprovalWithdrawn, Notice, RemediationDecided
 from triage.core.models import Capability, MockTarget, RelayTarget
 from triage.core.session import Session
 from triage.core.state import Progress
+from triage.core.text import one_line
 from triage.core.tokens import Tokens
 from triage.remediation.queue import LONGEST_WAIT
 
@@ -44,6 +45,8 @@ class Service:
         self.app, self.tokens = app, Tokens(app.journal)
         self.inventory = app.wiring.inventory
         self.hosts = {"mock": _MOCK, "relay": Host(RelayTarget(), Capability.ADVISE_ONLY)} | self.inventory.hosts
+        for warning in self.inventory.warnings_for(self.hosts.values(), with_obstacles=True):
+            log.warning("Warning: %s", one_line(warning))
         _ = app.wiring.catalog  # a faulty overlay should stop the start, and not each session
         self._notifier = Notifier(app.settings)
         self._runner, self._on_news = _runner_for(app), on_news

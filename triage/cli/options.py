@@ -61,7 +61,9 @@ OnHost = Annotated[
 Limit = Annotated[
     int | None, typer.Option(metavar="N", min=0, help="The newest N, or 0 for all. At a terminal it is 20.")
 ]
-Inventory = Annotated[Path | None, typer.Option(metavar="FILE", help="An Ansible inventory, in INI or YAML.")]
+Inventory = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="An Ansible inventory: a file, a folder, or - for standard input.")
+]
 Role = Annotated[
     Literal["viewer", "operator", "approver"],
     typer.Option(case_sensitive=False, help="A viewer reads, an operator also starts, an approver also decides."),

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,7 +51,6 @@ def fleet(
     from triage.app.settings import load_settings
     from triage.app.wiring import Surroundings
     from triage.cli.terminal import Terminal, warn_of_danger
-    from triage.core.files import full_path
     from triage.core.models import Capability, MockTarget
     from triage.core.text import plural
     from triage.fleet import textfile
@@ -69,7 +69,7 @@ def fleet(
             terminal.surroundings.warn(text)
 
     app = App(load_settings(), Surroundings(warn=warn))  # many hosts cannot share one prompt
-    hosts = _hosts(full_path(inventory) if inventory else app.settings.inventory, limit, login)
+    hosts = _hosts(inventory or app.settings.inventory, limit, login, warn)
     all_mocks = all(isinstance(host.target, MockTarget) for host in hosts)
     _require_assertions(app, hosts, authorization)
     granted = Capability(capability) if capability else None
@@ -125,18 +125,20 @@ def _show(summary: "Summary", reports: "list[Report]", *, as_json: bool, only_ch
     sys.stdout.flush()
 
 
-def _hosts(inventory: Path | None, limit: str, login: LoginOptions) -> "list[Host]":
+def _hosts(path: Path | None, limit: str, login: LoginOptions, warn: Callable[[str], None]) -> "list[Host]":
     from triage.app.inventory import load_inventory
 
     key, ssh_config = login.files()
-    if not inventory:
+    if not path:
         raise UsageError("Name the hosts with --inventory FILE, an Ansible inventory.")
-    if not (hosts := load_inventory(inventory).limited(limit)):
-        raise UsageError("--limit leaves no host. Widen it.")
-    return [
+    inventory = load_inventory(path)
+    hosts = [
         host.with_defaults(user=login.user, port=login.port, key=key, ssh_config=ssh_config, sudo=login.sudo)
-        for host in hosts
+        for host in inventory.limited(limit, warn)
     ]
+    for warning in inventory.warnings_for(hosts):
+        warn(warning)
+    return hosts
 
 
 def _require_assertions(app: "App", hosts: "list[Host]", given: str | None) -> None:

@@ -21,11 +21,10 @@ def serve(
     from triage.app.settings import load_settings
     from triage.cli.listener import listen, run_server
     from triage.cli.screen import Screen
-    from triage.core.files import full_path
 
     settings, screen = load_settings(), Screen(stderr=True)
     listener, url = listen(host, port)
-    given: dict[str, object] = {"inventory": full_path(inventory)} if inventory else {}
+    given: dict[str, object] = {"inventory": inventory} if inventory else {}
     if "public_url" not in settings.model_fields_set:
         given["public_url"] = url
     server = create_server(lambda: App(settings.model_copy(update=given)))
