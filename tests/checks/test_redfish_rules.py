@@ -8,17 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.bmc import HEALTHY, ROOT, Bmc
-from triage.checks.engine import Case, Output
+from tests.support.redfish import examined
 from triage.checks.engine.sweep import sweep
 from triage.checks.facts.redfish_walk import MAX_PAGES, MAX_READS
 from triage.checks.registry import checks_for
-from triage.checks.rules.redfish import machine
 from triage.checks.thresholds import Thresholds
-from triage.core.events import Connected, Read, SessionCreated
+from triage.core.events import Connected, SessionCreated
 from triage.core.evidence import Quotable
 from triage.core.gate.redfish import RedfishGate
 from triage.core.journal.store import Journal
-from triage.core.models import Capability, Identity, RedfishTarget
+from triage.core.models import Capability, RedfishTarget
 from triage.core.reader import Reader
 from triage.core.redaction import Redactor
 from triage.core.session import Session
@@ -215,20 +214,12 @@ BASE = json.loads(HEALTHY) | {LOG: {"Members": [entry("Fan 1 low", SensorNumber=
 @settings(max_examples=80)
 @given(st.lists(st.tuples(st.sampled_from(_places(BASE)), VALUES), max_size=8))
 def test_no_shape_crashes_the_rules_and_every_finding_is_proven(changes):
-    resources, reads = json.loads(json.dumps(BASE)), []
+    resources = json.loads(json.dumps(BASE))
     for (*way, last), value in changes:
         with suppress(LookupError, TypeError):
             holder = resources
             for step in way:
                 holder = holder[step]
             holder[last] = value
-    case = Case(Identity(host_key="", hostname="bmc", user="", root=True))
-    reading, answers = machine.examine(case), None
-    with suppress(StopIteration):
-        while True:
-            commands, answers = [each.command for each in reading.send(answers and list(map(Output, answers)))], []
-            for each in commands:
-                text = json.dumps(resources.get(each.removeprefix(f"GET {ROOT}")), indent=1, ensure_ascii=False)
-                answers.append(Read(command=each, ran=each, stdout=text, exit_code=0))
-            reads += answers
+    case, reads = examined(resources.get)
     assert all(Quotable(dict(enumerate(reads))).substantiated(each).evidence for each in case.findings)

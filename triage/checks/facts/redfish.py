@@ -33,6 +33,7 @@ class Resource:
     source: Output
     data: dict[str, Any]
     subject: str  # what a finding's key calls it
+    title: str = ""  # in place of a name that tells nothing
 
     def value(self, name: str) -> Any:
         found: Any = self.data
@@ -44,6 +45,10 @@ class Resource:
         """The first of them that it has."""
         texts = (value.strip()[:300] for value in map(self.value, names) if isinstance(value, str))
         return next(filter(None, texts), "")
+
+    def texts(self, name: str) -> list[str]:
+        found = self.value(name)
+        return [entry for entry in (found if isinstance(found, list) else [found]) if isinstance(entry, str)]
 
     def number(self, *names: str) -> float | None:
         numbers = (value for value in map(self.value, names) if type(value) in (int, float) and abs(value) < 1e30)
@@ -63,10 +68,11 @@ class Resource:
         return [entry for entry in (found if isinstance(found, list) else [found]) if isinstance(entry, dict)]
 
     def inside(self, name: str) -> list["Resource"]:
-        return by_name(self.subject, (replace(self, data=entry) for entry in self.objects(name)))
+        return by_name(self.subject, (replace(self, data=entry, title="") for entry in self.objects(name)))
 
     def links(self, name: str) -> list[str]:
-        return [link for entry in self.objects(name) if isinstance(link := entry.get("@odata.id"), str)]
+        links = (entry.get("@odata.id", entry.get("href")) for entry in self.objects(name))  # iLO 4 writes href
+        return [link for link in links if isinstance(link, str)]
 
     def quote(self, *names: str) -> tuple[Evidence, ...]:
         lines = []
@@ -83,7 +89,7 @@ class Resource:
 
     @property
     def name(self) -> str:
-        return self.text("Name", "FanName", "Id", "MemberId") or self.subject
+        return self.title or self.text("Name", "FanName", "ProductName", "Id", "MemberId") or self.subject
 
     @property
     def label(self) -> str:
@@ -137,6 +143,7 @@ def fitted(resources: Iterable[Resource]) -> list[Resource]:
 
 def subject_of(path: str) -> str:
     """/redfish/v1/Systems/1/Storage/RAID/Drives/0 gives 1/RAID/0."""
+    path = re.sub(r"/(?=SmartStorage|CompositionService)", "/-/", path)  # these are in no collection
     parts = path.partition("/redfish/v1/")[2].strip("/").split("/")
     return "/".join(map(slug, parts[1::2]))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 from triage.checks.engine import Case, Output, Reading, read_all, together
@@ -10,6 +11,7 @@ from triage.core.redaction import MARKER
 
 MAX_READS = 1000  # for each topic
 MAX_PAGES = 100  # of one collection
+COUNT = "Members@odata.count"
 _LOOK_THERE = "Look in the BMC's own console."
 
 
@@ -62,49 +64,72 @@ class Walk:
         self._bmc.answers += answers
         return list(filter(None, map(self._parsed, answers)))
 
-    def linked(self, owners: Iterable[Resource], name: str) -> Reading[list[Resource]]:
-        return self.get(link for owner in owners for link in owner.links(name))
+    def if_offered(self, link: str) -> Reading[Resource | None]:
+        """For a short cut, which the BMC may decline with no loss."""
+        if MARKER in link or not (path := self._bmc.path_of(link)):
+            return None
+        (answer,) = yield from read_all(f"GET {path}", about=self._topic)
+        answer.accounted_for = True
+        return parse_resource(answer)
 
-    def members(self, owners: Iterable[Resource], name: str) -> Reading[list[Resource]]:
-        """Of the collections that the owners link to under this name."""
-        collections = yield from self.linked(owners, name)
-        listed = yield from together(map(self._members_of, collections))
+    def linked(self, owners: Iterable[Resource], *names: str) -> Reading[list[Resource]]:
+        return self.get(link for owner in owners for name in names for link in owner.links(name))
+
+    def members(self, owners: Iterable[Resource], *names: str) -> Reading[list[Resource]]:
+        """Of the collections that the owners link to under these names."""
+        collections = yield from self.linked(owners, *names)
+        listed = yield from together(map(self.members_of, collections))
         return [member for members in listed for member in members]
 
-    def _members_of(self, collection: Resource) -> Reading[list[Resource]]:
-        given: dict[str, Resource] = {}  # in full, as log entries are
+    def members_of(self, collection: Resource) -> Reading[list[Resource]]:
+        pages = [collection]
+        while page := (yield from self.page_after(pages)):
+            pages.append(page)
+        given, links = self._on(pages)
+        self.expect_all(collection, len(given) + len(links))
+        return [*given, *(yield from self.get(links))]
+
+    def listed(self, pages: list[Resource]) -> Reading[list[Resource]]:
+        """The members on these pages alone."""
+        given, links = self._on(pages)
+        return [*given, *(yield from self.get(links))]
+
+    def expect_all(self, collection: Resource, count: int) -> None:
+        if count < (promised := collection.number(COUNT) or 0):
+            self.miss(f"{collection.path} lists only {count} of its {promised} members.")
+
+    def page_after(self, pages: list[Resource]) -> Reading[Resource | None]:
+        first, link = pages[0], next_link(pages[-1])
+        if not link:
+            return None
+        if len(pages) >= MAX_PAGES:
+            self.miss(f"{first.path} has more than {MAX_PAGES} pages, so the rest was left.")
+            return None
+        if MARKER in link:  # a $skiptoken is masked like any token, but $skip asks for the same page
+            link = f"{first.path}?$skip={sum(len(page.objects('Members')) for page in pages)}"
+        if not (following := (yield from self.get([link]))):
+            return None
+        if following[0].value("Members") in (page.value("Members") for page in pages):
+            self.miss(f"The pages of {first.path} lead in a circle, so some may be missing.")
+            return None
+        return following[0]
+
+    def _on(self, pages: list[Resource]) -> tuple[list[Resource], list[str]]:
+        """The members that are given in full, as log entries are, and the links to the others."""
+        given: dict[str, Resource] = {}
         links: dict[str, None] = {}
-        for page in (yield from self._pages(collection)):
-            if not isinstance(page.value("Members"), list):
+        for page in pages:
+            if not isinstance(page.value("Members"), list) and page.number(COUNT) != 0:
                 self.miss(f"{page.path} lists no members.")
             for member in page.objects("Members"):
                 link = str(member.get("@odata.id", ""))
-                if member.keys() & {"Status", "Severity", "Message"}:
+                if is_given_in_full(member):
                     given[link or str(len(given))] = Resource(page.source, member, subject_of(link))
                 elif link:
                     links[link] = None
                 else:
                     self.miss(f"{page.path} lists a member with no link.")
-        count, promised = len(given) + len(links), collection.number("Members@odata.count") or 0
-        if count < promised:
-            self.miss(f"{collection.path} lists only {count} of its {promised} members.")
-        return [*given.values(), *(yield from self.get(links))]
-
-    def _pages(self, first: Resource) -> Reading[list[Resource]]:
-        pages = [first]
-        while link := pages[-1].value("Members@odata.nextLink") or pages[-1].value("@odata.nextLink"):
-            if len(pages) >= MAX_PAGES:
-                self.miss(f"{first.path} has more than {MAX_PAGES} pages, so the rest was left.")
-                break
-            if MARKER in str(link):  # a $skiptoken is masked like any token, but $skip asks for the same page
-                link = f"{first.path}?$skip={sum(len(page.objects('Members')) for page in pages)}"
-            if not (following := (yield from self.get([str(link)]))):
-                break
-            if following[0].value("Members") in (page.value("Members") for page in pages):
-                self.miss(f"The pages of {first.path} lead in a circle, so some may be missing.")
-                break
-            pages += following
-        return pages
+        return list(given.values()), list(links)
 
     def _followable(self, link: str) -> str:
         if MARKER in link:
@@ -127,3 +152,11 @@ class Walk:
         reason = f"`{answer.command[:200]}` gave no usable answer ({why[:200]})."
         self.miss(reason, emergency=answer.could_hide_anything)
         return None
+
+
+def next_link(page: Resource) -> str:
+    return str(page.value("Members@odata.nextLink") or page.value("@odata.nextLink") or "")
+
+
+def is_given_in_full(member: dict[str, Any]) -> bool:
+    return not member.keys().isdisjoint({"Status", "Severity", "Message"})

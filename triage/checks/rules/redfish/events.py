@@ -1,13 +1,27 @@
 """The event log: what went wrong lately, and has not been put right since."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from triage.checks.engine import Reading, Rule, together
 from triage.checks.facts.redfish import Health, Resource, slug
-from triage.checks.facts.redfish_walk import Bmc, Walk
+from triage.checks.facts.redfish_entries import (
+    ENDED,
+    TIMES,
+    has_words,
+    is_a_complaint,
+    is_a_notice,
+    is_resolved,
+    severity,
+    summary_of,
+    time_of,
+    wording,
+)
+from triage.checks.facts.redfish_log import LogReader
+from triage.checks.facts.redfish_walk import MAX_PAGES, Bmc, Walk
 from triage.checks.rulebook.board import BOARD_MACHINE_CHECK, MEMORY_UNCORRECTED
 from triage.checks.rulebook.redfish import BMC_EVENT, BOARD_DANGER
 from triage.checks.rules.redfish.proof import reported
@@ -16,15 +30,21 @@ from triage.core.text import plural
 
 _CURRENT, _KEPT, _KEPT_IF_GRAVE = timedelta(days=1), timedelta(days=7), timedelta(days=30)
 _MOST_FINDINGS = 20
-_OTHER_LOGS = re.compile(r"(?i)audit|journal|dump|postcode|hostlog|console|security|^lclog$|^sl$")
-_NOT_HARDWARE = re.compile(r"(?i)\b(log ?(in|on|out)|password|authenticat\w+|licen[sc]e|session)\b")
-_ENDED = re.compile(r"(?i)\bde-?assert")
+_LIFECYCLE_PAGES = 3  # it holds every login, and its grave entries are in the SEL too
+_OTHER_LOGS = re.compile(r"(?i)audit|journal|dump|postcode|hostlog|console|security|maintenance|diagnostic|^(sl|fdr)$")
+_LIFECYCLE_LOG = re.compile(r"(?i)^lc(log)?$|life ?cycle")
+_LIST_OF_FAULTS = re.compile(r"(?i)^(faultlist|activelog)$")  # the BMC removes an entry once it is put right
+_PORT_DOWN = re.compile(r"(?i)^(?!.*\b(pcie?|upi|qpi|sas)\b).*\blinks? (is |are )?(down|failure)")
+_RECOVERY = r"\b(ok|up|started|restored|regained|installed|inserted|closed|online|normal)\b"
+_STATES = re.compile(
+    rf"{_RECOVERY}|\b(link|failure|down|lost|removed|open|offline|is|was|in|from)\b|(de-?)?assert\w*|^\[.*?\]|\W"
+)
 _UNCORRECTED = re.compile(r"(?i)uncorrect|multi-?bit")
 _MEMORY = re.compile(r"(?i)memory|dimm|\becc\b")
 _GRAVE_IF_CRITICAL = {
     BOARD_MACHINE_CHECK: r"(?i)machine check|\b(ierr|caterr)\b",
     BOARD_DANGER: r"(?i)therm(al)? ?trip|thermal shutdown|\bsmoke\b|\b(liquid|coolant|water) leak"
-    r"|\bleak (is |was )?detected",
+    r"|\bleak (is |was )?detected|detected a leak",
 }
 
 
@@ -32,10 +52,11 @@ _GRAVE_IF_CRITICAL = {
 class Entry:
     record: Resource
     age: timedelta
+    stands: bool = False  # the BMC lists it as a present fault, however old
 
     @property
     def message(self) -> str:
-        return self.record.text("Message", "MessageId")
+        return summary_of(self.record)
 
     @property
     def sensor(self) -> str:
@@ -47,19 +68,22 @@ class Entry:
 
     @property
     def is_critical(self) -> bool:
-        return self.record.rating("Severity") is Health.CRITICAL
+        return severity(self.record) is Health.CRITICAL
 
     @property
     def rule(self) -> Rule:
         said = f"{self.record.text('SensorType')} {self.message}"
         if _UNCORRECTED.search(said) and _MEMORY.search(said):
             return MEMORY_UNCORRECTED
-        grave = (rule for rule, words in _GRAVE_IF_CRITICAL.items() if self.is_critical and re.search(words, said))
+        may_be_grave = self.is_critical or not self.record.text("Severity")
+        grave = (rule for rule, words in _GRAVE_IF_CRITICAL.items() if may_be_grave and re.search(words, said))
         return next(grave, BMC_EVENT)
 
     @property
     def impact(self) -> Impact:
-        is_pressing = self.rule is BMC_EVENT and self.is_critical and self.age <= _CURRENT
+        if self.rule is not BMC_EVENT or _PORT_DOWN.search(self.message):  # iLO rates any unused port critical
+            return self.rule.impact
+        is_pressing = self.is_critical and (self.stands or self.age <= _CURRENT)
         return Impact.FAILURE_IMMINENT if is_pressing else self.rule.impact
 
 
@@ -67,17 +91,18 @@ def complaints(bmc: Bmc, owners: list[Resource], managers: list[Resource]) -> Re
     """The entries that still count, the gravest first."""
     walk = Walk(bmc, "event log")
     services = yield from walk.members(owners, "LogServices")
-    logs = [log for log in services if log.links("Entries") and not _OTHER_LOGS.search(log.text("Id", "Name"))]
+    logs = [log for log in services if log.links("Entries") and not _is(_OTHER_LOGS, log)]
     if not logs:
         walk.miss("The BMC shows no event log.", "Read it with `ipmitool sel elist`.")
         return []
-    listings = yield from together(walk.members([log], "Entries") for log in logs)
+    readers = [_reader_of(log, managers, walk) for log in logs]
+    listings = yield from together(map(LogReader.records, readers, logs))
     bmc.case.describe("Event log", f"{plural(sum(map(len, listings)), 'record')} in {plural(len(logs), 'log')}")
     standing: list[Entry] = []
-    for log, records in zip(logs, listings, strict=True):
-        # Entries are stamped by the BMC's clock, which may be years out.
-        now = next(filter(None, (_time(clock.text("DateTime")) for clock in (log, *managers))), datetime.now(UTC))
-        standing += _standing(_newest_first(records, now, walk))
+    for log, reader, records in zip(logs, readers, _without_copies(logs, listings), strict=True):
+        standing += _standing(_newest_first(records, reader.now, walk, stands=_is(_LIST_OF_FAULTS, log)))
+    listed = {entry.message for entry in standing if entry.stands}
+    standing = [entry for entry in standing if entry.stands or entry.message not in listed]
     standing.sort(key=lambda entry: -entry.impact.level.rank)
     if len(standing) > _MOST_FINDINGS:
         walk.miss(f"Only the gravest {_MOST_FINDINGS} of {len(standing)} events are shown.")
@@ -87,57 +112,92 @@ def complaints(bmc: Bmc, owners: list[Resource], managers: list[Resource]) -> Re
 def logged_fault(entry: Entry, of_parts: Sequence[Finding]) -> Finding:
     """Short of an emergency, it joins the finding of the part that it names."""
     record = entry.record
-    said = record.text("Message", "MessageId", "EntryCode", "Name")
+    said = entry.message
     caused_by = [finding.key for finding in of_parts if _names(said, finding)] if entry.rule is BMC_EVENT else []
-    proof = ("Severity", "Created", "EventTimestamp", "Message", "SensorType")
+    source = "Message" if record.text("Message") else "MessageId"
+    proof = ("Severity", "Created", "EventTimestamp", source, "SensorType")
     cause = reported(record, *proof, summary=said, caused_by=caused_by)
-    subject = slug(f"{entry.message[:64]} {record.text('SensorType')} {record.value('SensorNumber') or ''}")
+    subject = slug(f"{record.text(source)[:64]} {record.text('SensorType')} {record.value('SensorNumber') or ''}")
     name = "the machine" if entry.rule is MEMORY_UNCORRECTED else "machine"
     return entry.rule.finding(subject, cause, impact=entry.impact, name=name)
 
 
-def _newest_first(records: list[Resource], now: datetime, walk: Walk) -> list[Entry]:
+def _is(kind: re.Pattern[str], log: Resource) -> bool:
+    return any(kind.search(log.text(name)) for name in ("Id", "Name"))
+
+
+def _reader_of(log: Resource, managers: list[Resource], walk: Walk) -> LogReader:
+    # Entries are stamped by the BMC's clock, which may be years out.
+    clocks = (time_of(clock, ("DateTime",)) for clock in (log, *managers))
+    now = next(filter(None, clocks), datetime.now(UTC))
+    span = timedelta.max if _is(_LIST_OF_FAULTS, log) else _KEPT_IF_GRAVE
+    return LogReader(walk, now, span, _LIFECYCLE_PAGES if _is(_LIFECYCLE_LOG, log) else MAX_PAGES)
+
+
+def _without_copies(logs: list[Resource], listings: list[list[Resource]]) -> Iterator[list[Resource]]:
+    """Dell's lifecycle log repeats the SEL, and iLO's bare ids the IML. Only the original tells of a repair."""
+    messages: set[str] = set()
+    words_at: dict[datetime | None, set[str]] = defaultdict(set)
+    for log, records in zip(logs, listings, strict=True):
+        for record in () if _is(_LIFECYCLE_LOG, log) else filter(has_words, records):
+            messages.add(f"{record.text('Created')[:10]} {wording(record)}")
+            if is_resolved(record) or (is_a_complaint(record) and not is_a_notice(record)):
+                for name in TIMES:
+                    words_at[time_of(record, (name,))] |= _nouns(record)
+
+    def is_copy(record: Resource, log: Resource) -> bool:
+        if has_words(record):
+            return _is(_LIFECYCLE_LOG, log) and f"{record.text('Created')[:10]} {wording(record)}" in messages
+        return bool((when := time_of(record)) and words_at[when] & _nouns(record))
+
+    for log, records in zip(logs, listings, strict=True):
+        yield [record for record in records if not is_copy(record, log)]
+
+
+def _nouns(record: Resource) -> set[str]:
+    return set(re.findall(r"\b(?!fail|error|status|system|server|detect)[a-z]{3,}", wording(record).lower()))
+
+
+def _newest_first(records: list[Resource], now: datetime, walk: Walk, *, stands: bool) -> list[Entry]:
     entries = []
     for record in records:
-        if when := _time(record.text("EventTimestamp", "Created")):
-            entries.append(Entry(record, now - when))
-        elif _is_a_complaint(record) and not _is_resolved(record):
-            walk.miss(f"The entry `{record.text('Message', 'Id')}` has no date, so it may be old.")
-            if Entry(record, timedelta()).rule is not BMC_EVENT:  # too grave to pass for health, or to power on over
-                record.source.mark_unparsed(f"no date for {record.text('Message', 'Id')}")
+        if when := time_of(record):
+            was_set_back = when - now > _CURRENT  # then the BMC's clock cannot tell the entry's age
+            entries.append(Entry(record, (datetime.now(UTC) if was_set_back else now) - when, stands))
+        elif stands:
+            entries.append(Entry(record, timedelta(), stands))
+        elif is_a_complaint(record) and not is_resolved(record):
+            is_grave = Entry(record, timedelta()).rule is not BMC_EVENT
+            if is_grave or not is_a_notice(record):
+                walk.miss(f"The entry `{summary_of(record)}` has no date, so it may be old.")
+            if is_grave:  # too much so to pass for health, or to power on over
+                record.source.mark_unparsed(f"no date for {summary_of(record)}")
     return sorted(entries, key=lambda entry: (-entry.age, entry.record.text("Id").zfill(20)), reverse=True)
 
 
 def _standing(entries: list[Entry]) -> Iterator[Entry]:
-    """The latest of each complaint, unless it is old or a later entry withdraws it."""
+    """The latest of each complaint, unless it is old, a mere notice, or withdrawn by a later entry."""
     recovered_sensors, ended, seen = set(), set(), set()
     for entry in entries:
-        if entry.age > _KEPT_IF_GRAVE:
+        record, message = entry.record, entry.message
+        if entry.age > _KEPT_IF_GRAVE and not entry.stands:
             return
-        if not _is_a_complaint(entry.record):
+        if not is_a_complaint(record):
             if entry.sensor:
                 recovered_sensors.add(entry.sensor)
-            if _ENDED.search(entry.message):
-                ended.add(_gist(entry.message))
-        elif not _is_resolved(entry.record) and (entry.sensor, entry.message) not in seen:
-            is_over = entry.sensor in recovered_sensors or _gist(entry.message) in ended or entry.age > _KEPT
+            if ENDED.search(message) or re.search(_RECOVERY, message.lower()):
+                ended.add(_gist(message))
+        elif not is_resolved(record) and (entry.sensor, message) not in seen:
+            is_over = entry.sensor in recovered_sensors or _gist(message) in ended or entry.age > _KEPT
             did_damage = entry.rule is not BMC_EVENT  # which is not undone when its sensor falls quiet
-            if did_damage or not (is_over or _NOT_HARDWARE.search(entry.message)):
-                seen.add((entry.sensor, entry.message))
+            if did_damage or ((entry.stands or not is_over) and not is_a_notice(record)):
+                seen.add((entry.sensor, message))
                 yield entry
 
 
-def _is_a_complaint(record: Resource) -> bool:
-    has_ended = _ENDED.search(f"{record.text('EntryCode')} {record.text('Message')}")
-    return record.rating("Severity") >= Health.WARNING and not has_ended
-
-
-def _is_resolved(record: Resource) -> bool:
-    return record.value("Resolved") is True or record.value("Oem/Hpe/Repaired") is True
-
-
 def _gist(message: str) -> str:
-    return re.sub(r"(de-?)?assert\w*|\W", "", message.lower())
+    """What a complaint and its withdrawal have in common."""
+    return _STATES.sub("", message.lower())
 
 
 def _names(message: str, finding: Finding) -> bool:
@@ -148,11 +208,3 @@ def _names(message: str, finding: Finding) -> bool:
 
 def _words(text: str) -> str:
     return " ".join(re.findall(r"[a-z]+|\d+", text.lower()))
-
-
-def _time(text: str) -> datetime | None:
-    try:
-        when = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    return when if when.tzinfo else when.replace(tzinfo=UTC)
