@@ -11,9 +11,9 @@ from triage.api.backend import Approver, Operator, TheService, Viewer
 from triage.app import audit, dismissal
 from triage.app.card import Row, card_of
 from triage.app.documents import render
-from triage.app.operations import MAX_TYPED_LENGTH, safety_advice
 from triage.app.records import Summary
 from triage.app.report import Report, ReportedRemediation, reported_remediation
+from triage.app.safety import MAX_TYPED_LENGTH, safety_advice
 from triage.core.errors import Busy, UsageError
 from triage.core.models import Capability, Level
 from triage.core.state import Progress

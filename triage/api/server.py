@@ -17,7 +17,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from triage import __version__
 from triage.api import alerts, routes
 from triage.api.backend import Backend
-from triage.app.operations import App, safety_advice
+from triage.app.operations import App
+from triage.app.safety import safety_advice
 from triage.core import errors
 from triage.core.text import one_line
 

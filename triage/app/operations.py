@@ -10,6 +10,7 @@ from triage.app.driver import Driver
 from triage.app.records import Records
 from triage.app.related import related_to
 from triage.app.report import Report, report_of
+from triage.app.safety import MAX_TYPED_LENGTH
 from triage.app.settings import Settings
 from triage.app.wiring import Surroundings, Wiring
 from triage.core.authorization import MOCK_ASSERTION, checked_assertion
@@ -33,19 +34,6 @@ from triage.remediation import queue
 
 if TYPE_CHECKING:
     from triage.app.inventory import Host
-
-MAX_TYPED_LENGTH = 20_000
-
-
-def safety_advice(text: str) -> list[str]:
-    """For words that mention danger. It needs no session, so no other mistake can keep it from the person."""
-    if not text:
-        return []
-    from triage.interview.danger import screen
-
-    mentions = [it for end in (text[:MAX_TYPED_LENGTH], text[-MAX_TYPED_LENGTH:]) for it in screen(end)]
-    reported = [it.danger.advice for it in mentions if it.certain]
-    return list(dict.fromkeys(reported or [f"{it.danger.question} If so: {it.danger.advice}" for it in mentions]))
 
 
 class App:

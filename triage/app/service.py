@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from triage.app.inventory import Host
 from triage.app.notifier import Notifier
-from triage.app.operations import App, safety_advice
+from triage.app.operations import App
 from triage.app.records import OPEN
 from triage.app.runner import Runner
+from triage.app.safety import safety_advice
 from triage.core.errors import Busy, Conflict, NotFound, UsageError
 from triage.core.events import ApprovalWithdrawn, Notice, RemediationDecided
 from triage.core.models import Capability, MockTarget, RelayTarget

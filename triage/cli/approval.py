@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from triage.app.card import Row, card_of
 from triage.app.driver import Driver
-from triage.app.operations import App, safety_advice
+from triage.app.operations import App
+from triage.app.safety import safety_advice
 from triage.cli.amend import Amending, keys_for
 from triage.cli.screen import Screen
 from triage.cli.terminal import Terminal, is_yes

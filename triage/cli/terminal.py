@@ -5,8 +5,8 @@ import sys
 import termios
 from typing import TYPE_CHECKING
 
-from triage.app.operations import App, safety_advice
-from triage.app.settings import load_settings
+from triage.app.operations import App
+from triage.app.settings import Settings, load_settings
 from triage.app.wiring import Surroundings
 from triage.cli.screen import Screen
 from triage.core.text import one_line
@@ -32,8 +32,8 @@ class Terminal:
     def __exit__(self, *_: object) -> None:
         self.screen.idle()
 
-    def open_app(self) -> App:
-        return App(load_settings(), self.surroundings)
+    def open_app(self, settings: Settings | None = None) -> App:
+        return App(settings or load_settings(), self.surroundings)
 
     def taking(self, meant: "Meant") -> "tuple[Session, Progress]":
         """Says first which remediation that is, where the person did not type its id."""
@@ -67,12 +67,6 @@ class Terminal:
         if text not in self._warned:
             self._warned.add(text)
             Screen(stderr=True).say(("Warning: ", "bold yellow"), text)
-
-
-def warn_of_danger(text: str) -> bool:
-    for advice in (urgent := safety_advice(text)):
-        Screen(stderr=True).say(("DANGER: ", "bold white on red"), advice)
-    return bool(urgent)
 
 
 def is_yes(answer: str | None) -> bool:

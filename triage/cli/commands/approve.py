@@ -58,7 +58,8 @@ def reject(
 ) -> None:
     """Reject a waiting change."""
     from triage.app.remediation_names import proposal_to_decide
-    from triage.cli.terminal import Terminal, warn_of_danger
+    from triage.cli.danger import warn_of_danger
+    from triage.cli.terminal import Terminal
 
     terminal = Terminal()
     warn_of_danger(reason)

@@ -50,7 +50,8 @@ def fleet(
     from triage.app.operations import App
     from triage.app.settings import load_settings
     from triage.app.wiring import Surroundings
-    from triage.cli.terminal import Terminal, warn_of_danger
+    from triage.cli.danger import warn_of_danger
+    from triage.cli.terminal import Terminal
     from triage.core.models import Capability, MockTarget
     from triage.core.text import plural
     from triage.fleet import textfile
@@ -154,7 +155,7 @@ def _offer_fixes(
     terminal: "Terminal", app: "App", reports: "dict[str, Report]", *, rehearsal: bool, dry_run: bool
 ) -> None:
     from triage.cli import approval
-    from triage.cli.terminal import warn_of_danger
+    from triage.cli.danger import warn_of_danger
     from triage.cli.views.live import STATUS_STYLES
     from triage.core.change import Status
     from triage.core.text import one_line

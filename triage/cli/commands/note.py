@@ -15,7 +15,8 @@ def note(
     words: Annotated[list[str], typer.Argument(metavar="TEXT", help="What you saw, did or decided.")],
 ) -> None:
     """Add your own words to a session's record."""
-    from triage.cli.terminal import Terminal, warn_of_danger
+    from triage.cli.danger import warn_of_danger
+    from triage.cli.terminal import Terminal
 
     text = " ".join(words)
     warn_of_danger(text)

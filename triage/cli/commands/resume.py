@@ -22,9 +22,10 @@ def resume(
 ) -> None:
     """Carry on with a session that paused or stopped."""
     from triage.cli.attend import attend
+    from triage.cli.danger import warn_of_danger
     from triage.cli.inputs import read_photo
     from triage.cli.screen import print_json
-    from triage.cli.terminal import Terminal, warn_of_danger
+    from triage.cli.terminal import Terminal
 
     terminal = Terminal(as_json=as_json)
     dangerous = warn_of_danger(message)

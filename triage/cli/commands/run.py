@@ -33,17 +33,24 @@ def run(
     verbose: o.Verbose = False,
 ) -> None:
     """Diagnose a machine, and propose fixes."""
-    from triage.cli.attend import attend, introduce
-    from triage.cli.terminal import Terminal, warn_of_danger
+    from triage.app.head_start import begin_login
+    from triage.app.settings import load_settings
+    from triage.cli.danger import warn_of_danger
     from triage.core.models import Capability
 
     arguments = [] if machine is None else [machine, *(words or ())]
     prose = arguments[1:] if machine and _is_one_word(machine) else arguments
-    warn_of_danger(" ".join([*prose, symptom]).strip())  # before any mistake in the options can stop it
+    is_dangerous = warn_of_danger(" ".join([*prose, symptom]).strip())  # before any wrong option can stop it
     where, symptom = _with_arguments(where, symptom, arguments)
     target = target_from(where, login)
+    settings = load_settings()
+    if not is_dangerous:
+        begin_login(settings, target, authorization)
+    from triage.cli.attend import attend, introduce
+    from triage.cli.terminal import Terminal
+
     terminal = Terminal(as_json=as_json)
-    app = terminal.open_app()
+    app = terminal.open_app(settings)
     granted = Capability(capability) if capability else None
     session = app.start(target, authorization, capability=granted, dry_run=dry_run, symptom=symptom, brain=brain)
     if app.settings.brain == "rules" and brain == "claude":

@@ -6,11 +6,9 @@ import shutil
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from triage.core.errors import TargetError, TriageError
+from triage.core.errors import TargetError
 from triage.core.models import SshTarget
 from triage.transports.ssh.openssh import command
 from triage.transports.ssh.route import Route, ask_openssh
@@ -105,18 +103,11 @@ def _clear_away(owner: int, processes: list["subprocess.Popen[bytes]"], pipes: l
     shutil.rmtree(folder, ignore_errors=True)
 
 
-@contextmanager
-def head_start(target: SshTarget, known_hosts: Path) -> Iterator[None]:
-    """Begins the login while the rest of Triage loads. It runs no command, and any question waits for the session."""
-    with suppress(TriageError):  # the session will meet the same fault, and journal it
-        route = ask_openssh(target)
-        if not (route.option("proxyjump") or os.access(route.option("controlpath"), os.F_OK)):
-            _begun[target] = LoginProcess(route, known_hosts, {})
-    try:
-        yield
-    finally:
-        if unused := _begun.pop(target, None):
-            unused.close()
+def begin(target: SshTarget, known_hosts: Path) -> None:
+    """Starts a login ahead of the session that will want it, where no other connection has a part in it."""
+    route = ask_openssh(target)
+    if not (route.option("proxyjump") or os.access(route.option("controlpath"), os.F_OK)):
+        _begun[target] = LoginProcess(route, known_hosts, {})
 
 
 def begun_for(target: SshTarget) -> LoginProcess | None:

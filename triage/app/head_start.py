@@ -1,0 +1,22 @@
+"""Begins an SSH login while the rest of Triage loads. This module must stay quick to import."""
+
+import shutil
+from contextlib import suppress
+
+from triage.app.settings import Settings
+from triage.core.errors import TriageError
+from triage.core.files import private_folder
+from triage.core.models import SshTarget, Target
+
+
+def begin_login(settings: Settings, target: Target, authorization: str | None) -> None:
+    """It runs no command, and any question waits for the session. So does any fault, which the session journals."""
+    standing = settings.for_host(target)
+    target = standing.completing(target)
+    is_authorized = (authorization or standing.authorization or "").strip()
+    if isinstance(target, SshTarget) and is_authorized and settings.ssh_client != "paramiko" and shutil.which("ssh"):
+        from triage.transports.ssh.openssh.process import begin
+
+        with suppress(TriageError, OSError):
+            private_folder(settings.home)
+            begin(target, settings.known_hosts)
