@@ -46,7 +46,7 @@ def bounded(request: ReadRequest) -> Script:
     )
 
 
-def checks(request: ReadRequest) -> str:
+def checks(request: ReadRequest) -> list[str]:
     """Each container lists where the paths lead, and the host judges the list."""
     groups: dict[Opened, list[Word]] = {}
     for opened in request.opened:
@@ -55,8 +55,8 @@ def checks(request: ReadRequest) -> str:
     lines = []
     for group, paths in groups.items():
         lister = Command(_inside(group.entrance, _shell(_TREES if group.recursive else _FILES, paths), request))
-        lines.append(f"{{ {lister.quoted()} || printf '\\n%s\\n' {UNLISTED}; }} | withhold || exit 1\n")
-    return "".join(lines)
+        lines.append(f"{{ {lister.quoted()} || printf '\\n%s\\n' {UNLISTED}; }} | withhold")
+    return lines
 
 
 def _inside(entrance: Sequence[Word], words: Sequence[Word], request: ReadRequest) -> tuple[Word, ...]:

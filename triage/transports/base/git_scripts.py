@@ -76,15 +76,15 @@ def confined(request: ReadRequest) -> ReadRequest:
     return replace(request, script=tuple(map(_confined, request.script)))
 
 
-def checks(request: ReadRequest) -> str:
+def checks(request: ReadRequest) -> list[str]:
     """git lists the files that it would print, and they are judged like any others."""
     lines = []
     for command in request.script:
         if command.git and command.git.prints_files:
             words = _as_script(command, command.git, _listing(command.git))
             lister = container_scripts.bounded(replace(request, script=(Command(words, entrance=command.entrance),)))
-            lines.append(f"{{ {lexer.quote(lister)} || printf '\\n%s\\n' {UNLISTED}; }} | withhold || exit 1\n")
-    return "".join(lines)
+            lines.append(f"{{ {lexer.quote(lister)} || printf '\\n%s\\n' {UNLISTED}; }} | withhold")
+    return lines
 
 
 def _confined(command: Command) -> Command:

@@ -28,37 +28,56 @@ case $(tar --version) in *GNU*) printf gnu-tar;; esac; echo
 ip -o addr; mark end
 """
 
-# The job gets a session of its own, so that all of it can be killed. The watcher kills it when a line or the end
-# of input arrives, or at the backstop. What escaped into another process group, as `timeout` does, is found after.
+# The job gets a session of its own, so that all of it can be killed. The watcher kills it when a line or the end of
+# input arrives, and ends the wait for it, since a job that hangs on a dead mount may outlive any signal.
+# What escaped into another process group, as `timeout` does, is found after.
 _SUPERVISE = """\
 exec 3<&0
+trap : URG
 supervise() {
-  printf '%%s%%s' "$prelude" "$2" | %(detached)s %(gently)s sh -s 3<&- &
+  printf '%%s\\n' "$prelude" %(backstop)s "$2" | %(detached)s %(gently)s sh -s 3<&- &
   job=$!
-  %(detached)s sh -c '%(watch)s' triage-watcher "$1" $job <&3 >/dev/null 2>&1 &
+  { trap '' HUP TERM; read -r line; %(kill)s; } <&3 >/dev/null 2>&1 &
   watcher=$!
   wait $job 2>/dev/null || for stat in /proc/[0-9]*/stat; do
     read -r line <"$stat" && set -- ${line##*) } && [ "$4" = $job ] && kill -KILL "${line%%%% *}"
   done 2>/dev/null
-  { kill -KILL $watcher; kill -KILL -$watcher; kill -KILL -$job; wait $watcher; } 2>/dev/null
+  { kill -KILL $watcher; kill -KILL -$job; wait $watcher; } 2>/dev/null
   mark done
 }
 """
-_WATCH = '(sleep "$1"; kill -KILL -$2) & read -r line; kill -KILL $2; kill -KILL -$2; kill -KILL 0'
-_WATCH_WITHOUT_SETSID = "read -r line; kill -KILL 0"
+_BACKSTOP = '"(sleep $1; kill -KILL 0) >/dev/null 2>&1 &"'
+_KILL = "kill -KILL $job; kill -KILL -$job; kill -URG $$"
+_KILL_WITHOUT_SETSID = "kill -KILL 0"
 
 # A known secret goes in last. Unless exactly that comes out first, either a secret is there or the check is broken.
+# For a few files, the shell itself looks for telltales, and starts the pipeline only if it is left in any doubt.
 _WITHHOLD = """\
 unset http_proxy https_proxy all_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY
+telltales=%(telltales)s
 withhold() {
-  found=$({ cat; echo /canary/id_rsa; } | grep -aF -e %(telltales)s)
+  found=$({ cat; echo /canary/id_rsa; } | grep -aF -e "$telltales")
   [ "$found" = /canary/id_rsa ] && return
   found=$(printf '%%s\\n' "$found" | grep -aE -e %(secret)s | grep -avE -e %(public)s | head -n 1)
   [ "$found" = /canary/id_rsa ] || { printf %%s "$found"; mark withheld; return 1; }
 }
 files() { for path; do printf '/%%s\\n' "${path#/}"; done; %(resolve)s; }
 trees() { for path; do find "/${path#/}" -follow ! -type d -print -exec %(resolve_found)s; done; }
+plainly_public() {
+  [ $# -le 100 ] || return
+  found=$(exec realpath -- "$@" /canary)
+  case $found in */canary) ;; *) return 1;; esac
+  for path; do found="$found /${path#/}"; done
+  for telltale in $telltales; do case $found in *"$telltale"*) return 1;; esac; done
+}
+check_files() { plainly_public "$@" 2>/dev/null || files "$@" 2>/dev/null | withhold; }
+check_trees() { trees "$@" 2>/dev/null | withhold; }
 """
+# These could end the job's shell, or change it for the reads that follow.
+_ACTS_ON_THE_SHELL = """
+    . : alias break cd command continue declare eval exec exit export getopts hash read readonly return set shift
+    shopt source times trap ulimit umask unset wait
+""".split()  # noqa: SIM905
 
 
 def setup(mark_function: str, tools: Collection[str]) -> str:
@@ -75,33 +94,41 @@ def setup(mark_function: str, tools: Collection[str]) -> str:
     supervise = _SUPERVISE % {
         "detached": "setsid" if "setsid" in tools else "",
         "gently": " ".join(command for tool, command in priorities.items() if tool in tools),
-        "watch": _WATCH if "setsid" in tools else _WATCH_WITHOUT_SETSID,
+        "backstop": _BACKSTOP if "setsid" in tools else "",
+        "kill": _KILL if "setsid" in tools else _KILL_WITHOUT_SETSID,
     }
     return f"prelude={quote(mark_function + withhold)}\n{supervise}"
 
 
 def supervised(scripts: Sequence[str], backstop: float) -> str:
-    # Each runs in a subshell: one that hangs unkillably on a dead mount must not hold the job's own shell.
-    job = "mark begin\n" + "".join(f'(\n{script}\n) </dev/null; mark end "$?"\n' for script in scripts)
+    job = "mark begin\n" + "".join(f'{{ {script}\n}} </dev/null; mark end "$?"\n' for script in scripts)
     return f"supervise {int(backstop)} {quote(job)}\n"
 
 
 def guarded(request: ReadRequest) -> str:
-    files = [it.word for it in request.opened if not it.recursive and not it.entrance]
-    trees = [it.word for it in request.opened if it.recursive and not it.entrance]
-    script = container_scripts.checks(request) + git_scripts.checks(request)
-    script += _check("trees", trees) if trees else ""
+    """The read, after the checks of its paths. It runs in the job's own shell: a subshell would cost a third more."""
+    files = [opened.word for opened in request.opened if not opened.recursive and not opened.entrance]
+    trees = [opened.word for opened in request.opened if opened.recursive and not opened.entrance]
+    checks = [*container_scripts.checks(request), *git_scripts.checks(request)]
+    if trees:
+        checks.append(_call("check_trees", trees))
     if any(word.glob or ".." in word.text for word in files):
-        script += _check("files", files)
+        checks.append(_call("check_files", files))
     elif files:  # the gate has judged these as written, so only a link in one can lead somewhere else
-        paths = [PurePosixPath(posixpath.normpath("/" + word.text.lstrip("/"))) for word in files]
-        links = " || ".join(f"[ -L {quote(str(it))} ]" for it in {up for path in paths for up in (path, *path.parents)})
-        script += f"if {links}; then {_check('files', files)}fi\n"
-    return script + lexer.quote(container_scripts.bounded(git_scripts.confined(request)))
+        checks.append(f"if {_any_link_in(files)}; then {_call('check_files', files)}; fi")
+    script = lexer.quote(container_scripts.bounded(git_scripts.confined(request)))
+    is_risky = any(command.words[0].text in _ACTS_ON_THE_SHELL for command in request.script)
+    return " && ".join([*checks, f"( {script} )" if is_risky else f"{{ {script}; }}"])
 
 
-def _check(lister: str, words: Sequence[lexer.Word]) -> str:
-    return f"{lister} {' '.join(word.quoted() for word in words)} 2>/dev/null | withhold || exit 1\n"
+def _call(function: str, words: Sequence[lexer.Word]) -> str:
+    return " ".join([function, *(word.quoted() for word in words)])
+
+
+def _any_link_in(words: Sequence[lexer.Word]) -> str:
+    paths = [PurePosixPath(posixpath.normpath("/" + word.text.lstrip("/"))) for word in words]
+    steps = dict.fromkeys(step for path in paths for step in (path, *path.parents))
+    return " || ".join(f"[ -L {quote(str(step))} ]" for step in steps)
 
 
 def inspection(paths: Sequence[lexer.Word], recursive: bool) -> str:
