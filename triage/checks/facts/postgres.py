@@ -22,6 +22,7 @@ _SOCKET = Regex(r"(?<!\S)(?P<folder>/\S*)/\.s\.PGSQL\.(?P<port>\d{1,5})$", re.MU
 # A timeout that is given at login overrides one so short that no statement could change it.
 _LIMITS = ("PGCONNECT_TIMEOUT=3", "PGOPTIONS=-cstatement_timeout=5000")
 _PATIENCE = 10
+_DEBIANS_SERVER = Regex(r"(/usr/lib/postgresql/[0-9]{1,3}/bin)/postgres ")
 _DATABASE_IS_SHUT = Regex(r'database "postgres" (?:does not exist|is not currently accepting)')
 
 
@@ -34,14 +35,17 @@ class Cluster:
     as_owner: Sequence[str]  # the words before a command
     login: Sequence[str]  # psql's options
     database: str = "postgres"
+    own_psql: str = ""  # the one beside the server. Debian's `psql` is a Perl script that costs twice what a query does
 
-    def command_for(self, kind: type[Row], database: str = "") -> str:
+    def command_for(self, kind: type[Row], database: str = "", psql: str = "") -> str:
         asked = ("-d", database or self.database, "-c", query(kind.QUERY))
-        return command(*self.as_owner, "env", *_LIMITS, "psql", "-XwAtq", *self.login, *asked)
+        return command(*self.as_owner, "env", *_LIMITS, psql or "psql", "-XwAtq", *self.login, *asked)
 
     def ask(self, kind: type[R], database: str = "") -> Reading[Fact[list[R]]]:
         about = f"{kind.QUERY} of {self.name}" + (f", in {database}" if database else "")
-        output = yield from read(self.command_for(kind, database), about=about, timeout=_PATIENCE)
+        output = yield from read(self.command_for(kind, database, self.own_psql), about=about, timeout=_PATIENCE)
+        if self.own_psql and output.missing:  # an upgrade has removed it
+            return (yield from replace(self, own_psql="").ask(kind, database))
         if not output.ok:
             output.mark_unanswered(why=f"failed ({complaint_of(output)})")
         return parse_rows(output, kind)
@@ -87,6 +91,9 @@ def _greet(cluster: Cluster) -> Reading[Greeting]:
     if cluster.database == "postgres" and _DATABASE_IS_SHUT.search(output.stderr):
         output.accounted_for = True
         return (yield from _greet(replace(cluster, database="template1")))
+    # Only now, since the checks of a fix need plain `psql` to work.
+    if not cluster.service.container and (server := _DEBIANS_SERVER.match(cluster.service.main.command)):
+        cluster = replace(cluster, own_psql=f"{server[1]}/psql")
     return Greeting(cluster, next(iter(answer.seen), None), output)
 
 

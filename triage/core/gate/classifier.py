@@ -16,6 +16,7 @@ from triage.core.gate.verdict import NEVER_READ, Classification, Objection, Open
 from triage.core.regex import Regex
 
 SYSTEM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+_DEBIANS_PSQL = Regex(r"/usr/lib/postgresql/[0-9]{1,3}/bin/psql")  # what its /usr/bin/psql starts
 ASSIGNMENT = Regex(r"[A-Za-z_]\w*=")
 _HARMLESS_ASSIGNMENT = Regex(
     r"(LANG|LANGUAGE|LC_[A-Z]+|COLUMNS|SYSTEMD_COLORS|NO_COLOR)=[\w.@:-]*|TZ=[\w+-]+(/[\w+-]+)*|(SYSTEMD_)?PAGER=(cat)?"
@@ -41,7 +42,7 @@ _FOR_SECRETS = f"{NEVER_READ}, though `ls -l` and `stat` may show such a file. T
 
 def binary_name(word: Word) -> str:
     folder, slash, name = word.text.rpartition("/")
-    if word.glob or (slash and folder not in SYSTEM_FOLDERS):
+    if word.glob or (slash and folder not in SYSTEM_FOLDERS and not _DEBIANS_PSQL.fullmatch(word.text)):
         raise Objection(word.text, "is not a binary in the system's own folders")
     return name
 

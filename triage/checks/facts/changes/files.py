@@ -37,6 +37,8 @@ _DATA = Regex(
     r"|(?:stat[eu]?s?|heartbeat|stamp|count(?:er)?|metrics|history|data|last[\w-]{0,20})(?:\.\w++)?$"
 )
 _ROW = Regex(r"(\d{1,11}(?:\.\d++)?) (-?\d{1,11}(?:\.\d++)?) ([a-zA-Z]) ([0-7]{1,4}) (\d++) ([^/]+) (/.*)")
+# To look up the names of a file's owners takes find longer than all else that it does, so root's are spelt out.
+_PRINT_A_ROW = r"\( -uid 0 -gid 0 -printf '%C@ %T@ %y %m 0 root:root %p\n' -o -printf '%C@ %T@ %y %m %U %u:%g %p\n' \)"
 _END = "0 end"  # it sorts last, so it is missing if the search was too slow or found too much
 _SECONDS = 6
 _BATCH = 50  # folders in one search
@@ -75,7 +77,7 @@ def changed_under(period: Period, roots: Sequence[str], most: int = _MOST_FILES)
     search = (
         f"timeout {_SECONDS} {command('find', '-H', *roots)} /dev/null -xdev -maxdepth 10 -regextype posix-extended "
         f"-path /dev/null -printf '{_END}\\n' -o \\( -type d -regex '{shut}' -prune -o -true \\) "
-        f"-cmin -{minutes} ! -name '*[[:cntrl:]]*' -printf '%C@ %T@ %y %m %U %u:%g %p\\n' | sort -rn | head -n {most}"
+        f"-cmin -{minutes} ! -name '*[[:cntrl:]]*' {_PRINT_A_ROW} | sort -rn | head -n {most}"
     )
     listing = yield from read(search, about=f"files in {some(roots, 5)}", timeout=2 * _SECONDS)
     _note_what_is_missing(period, listing, most)
