@@ -2,6 +2,8 @@
 
 import re
 
+_LONGEST_LINE = 4096
+
 
 class Capture:
     def __init__(self, cap: int) -> None:
@@ -25,13 +27,13 @@ class Capture:
         if not self.cut:
             return (self._head + self._tail).decode(errors="replace")
         # Half a line could be a secret without the label by which redaction knows it.
-        head = self._head[: len(self._head) - _partial(self._head[::-1])]
-        tail = self._tail[_partial(self._tail) :]
+        head = memoryview(self._head)[: len(self._head) - _partial(self._head[-_LONGEST_LINE - 1 :][::-1])]
+        tail = memoryview(self._tail)[_partial(self._tail) :]
         gap = f"\n[... {self._total - len(head) - len(tail):,} bytes cut ...]\n"
-        return head.decode(errors="replace") + gap + tail.decode(errors="replace")
+        return b"".join([head, gap.encode(), tail]).decode(errors="replace")
 
 
 def _partial(data: bytearray) -> int:
     """How many bytes at the start belong to a broken line, or failing that to a broken word."""
-    found = re.match(rb"[^\n]{0,4096}\n|[^\s,]{0,512}[\s,]?", data)
+    found = re.match(rb"[^\n]{0,%d}\n|[^\s,]{0,512}[\s,]?" % _LONGEST_LINE, data)
     return found.end() if found else 0

@@ -1,7 +1,7 @@
 """What a read printed, and whether that is all of it."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -17,6 +17,7 @@ T = TypeVar("T", covariant=True)
 
 SWEEP_CAP = 8 * 2**20  # bytes kept of one read
 _LONGEST_QUOTE = 400
+_SPLIT_AT_ONCE = 2**16  # characters
 _CUT_MARK = Regex(r"^\[\.\.\. [\d,]+ bytes cut \.\.\.\]\n", re.MULTILINE)
 _NOT_FOUND = Regex(r"^\S*sh: .*: (command )?not found$", re.MULTILINE)
 _DENIED = Regex(
@@ -82,6 +83,14 @@ class Output:
     def seen(self) -> str:
         """As much of stdout as arrived. It can show that something is there, and never that something is absent."""
         return _CUT_MARK.sub("", self._read.stdout) if self.cut else self._read.stdout
+
+    def seen_lines(self) -> Iterator[str]:
+        """The lines of `seen`, a few at a time. A list of them all could take five times the memory of the text."""
+        text, start = self.seen, 0
+        while start < len(text):
+            end = text.find("\n", start + _SPLIT_AT_ONCE) + 1 or len(text)
+            yield from lines_of(text[start:end])
+            start = end
 
     @property
     def stdout(self) -> str:

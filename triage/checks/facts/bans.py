@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
-from triage.checks.engine import Output, Reading, command, lines_of, read, read_all
+from triage.checks.engine import Output, Reading, command, read, read_all
 from triage.checks.facts.addresses import address_of
 from triage.checks.facts.rulesets import IPTABLES, Chains, Filter, parse_rulesets
 from triage.checks.facts.services import running
@@ -65,7 +65,7 @@ def parse_jails(output: Output) -> list[Ban]:
 
 def parse_ipsets(output: Output, wanted: set[str]) -> list[Ban]:
     found = []
-    for line in lines_of(output.seen):
+    for line in output.seen_lines():
         entry = re.match(r"add (\S++) (\S++)(?!.* nomatch)", line)
         if entry and entry[1] in wanted and (network := _network(entry[2])):
             found.append(

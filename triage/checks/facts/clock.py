@@ -2,7 +2,7 @@
 
 import re
 
-from triage.checks.engine import Output, lines_of
+from triage.checks.engine import Output
 from triage.core.models import Evidence
 from triage.core.regex import Regex
 from triage.core.values import value_class
@@ -32,7 +32,7 @@ def parse_timedatectl(output: Output) -> Clock | None:
 def parse_tracking(output: Output) -> Clock | None:
     if not (leap := re.search(r"^Leap status *+: (Normal|Insert|Delete|Not).*", output.seen, re.MULTILINE)):
         return None
-    offset_line = next((line for line in lines_of(output.seen) if line.startswith("System time")), "")
+    offset_line = next((line for line in output.seen_lines() if line.startswith("System time")), "")
     seconds_fast = 0.0
     if offset := re.match(r"System time *+: (\d+\.\d+) seconds (fast|slow)", offset_line):
         seconds_fast = float(offset[1]) if offset[2] == "fast" else -float(offset[1])

@@ -38,7 +38,7 @@ def connections() -> Reading[Fact[list[Connection]]]:
 
 def parse_connections(output: Output) -> list[Connection]:
     found = list(_to_unix_sockets(output))
-    for line in lines_of(output.seen):
+    for line in output.seen_lines():
         if row := _TCP.match(line):
             host = row[3].partition("%")[0].strip("[]").removeprefix("::ffff:")
             found.append(Connection(row[1], int(row[2]), host, int(row[4]), _holders(line), output.quote(line)))

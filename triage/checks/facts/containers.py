@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import field
 
-from triage.checks.engine import Fact, Output, Reading, command, lines_of, read
+from triage.checks.engine import Fact, Output, Reading, command, read
 from triage.core.models import Evidence
 from triage.core.regex import Regex
 from triage.core.values import value_class
@@ -86,7 +86,7 @@ def parse_containers(listing: Output) -> Fact[list[Container]]:
     """`ps` as a table, whose last column is the name or whose first is; or as a JSON object a line."""
     found = []
     ends_with_names = re.search(r" NAMES$", listing.seen, re.MULTILINE)
-    for line in lines_of(listing.seen):
+    for line in listing.seen_lines():
         cells = re.split(r"\t| {2,}+", line.strip())
         if line.startswith("{"):
             cells = [*re.findall(r'"Status": ?"([^"]*+)"', line)[-1:], *re.findall(r'"Names": ?\[?"([^"]*+)"', line)]
@@ -130,7 +130,7 @@ def details_of(tool: str, name: str) -> Reading[Details]:
 def parse_reclaimable(usage: Output) -> dict[str, float]:
     """From `system df`: for each row, the GB that nothing uses. A volume is never waste."""
     spare = {}
-    for line in lines_of(usage.seen):
+    for line in usage.seen_lines():
         if row := _USAGE_ROW.fullmatch(line):
             spare[line] = 0 if row[1] == "Local Volumes" else float(row[2]) * {"G": 1, "T": 1000}.get(row[3], 0)
         elif re.search(r"\d", line):

@@ -60,7 +60,7 @@ class File:
 
 def parse_files(listing: Output) -> dict[str, File]:
     files = {}
-    for line in lines_of(listing.seen):
+    for line in listing.seen_lines():
         if found := _STAT_LINE.fullmatch(line):
             kind, mode, owner, group, *numbers, path = found.groups()
             links, size, blocks, modified = map(int, numbers)

@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from triage.checks.engine import Fact, Output, Reading, lines_of, read
+from triage.checks.engine import Fact, Output, Reading, read
 from triage.checks.facts.mounts import KERNEL_VIEWS, unescaped
 from triage.checks.facts.texts import Text
 from triage.checks.facts.wrapped import is_piece, unquoted
@@ -90,7 +90,7 @@ def fstab() -> Reading[Fact[list[Entry]]]:
 
 
 def parse_fstab(file: Text) -> list[Entry]:
-    lines = (line.strip().lstrip("\ufeff") for line in lines_of(file.output.seen))
+    lines = (line.strip().lstrip("\ufeff") for line in file.output.seen_lines())
     return [
         Entry(file, number, line, _fields_of(line), file.output.quote(line))
         for number, line in enumerate(lines, 1)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from triage.checks.engine import Fact, Output, Reading, command, lines_of, once, read_all
+from triage.checks.engine import Fact, Output, Reading, command, once, read_all
 from triage.checks.facts.processes import Process, Processes, grouped, with_descendants
 from triage.checks.facts.sockets import Listener
 from triage.core.regex import Regex
@@ -57,7 +57,7 @@ def hosted_containers(table: Fact[Processes]) -> Reading[Fact[list[Hosted]]]:
 def parse_rows(listing: Output) -> dict[str, Row]:
     """By the container's id."""
     rows = {}
-    for line in lines_of(listing.seen):
+    for line in listing.seen_lines():
         if row := _ROW.fullmatch(line.rstrip()):
             rows[row[1]] = Row(row[2], list(_published(row[3] or "", listing)))
         elif line.strip():

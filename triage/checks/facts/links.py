@@ -108,7 +108,7 @@ def _from_json(shown: Output) -> list[Link]:
 def parse_counters(table: Output) -> list[Link]:
     """From /proc/net/dev, which has only names and traffic."""
     found = []
-    for line in lines_of(table.seen):
+    for line in table.seen_lines():
         if row := _COUNTERS.match(line):
             counts = list(map(int, row[2].split()))
             traffic = [Traffic(counts[at], counts[at + 1], table.quote(line)) for at in (1, 9)]

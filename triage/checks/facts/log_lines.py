@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from triage.checks.engine import Output, lines_of
+from triage.checks.engine import Output
 from triage.checks.facts.log import Line
 from triage.checks.facts.log_levels import field, fields_in, level_in, level_of, message_in
 from triage.checks.facts.log_stamps import Now, Stamped, time_in, unstamped
@@ -45,7 +45,7 @@ def parse_log(
     lines: list[Line] = []
     entries: dict[str, _Entry] = {}
     age, by = 0.0, ""
-    for printed in lines_of(output.seen) if part is None else part:
+    for printed in output.seen_lines() if part is None else part:
         stamped, level = _understood(_COLOUR.sub("", printed), now or _ANY_TIME, wrapped)
         if not stamped.message.strip():
             continue

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from triage.checks.engine import Output, lines_of
+from triage.checks.engine import Output
 from triage.checks.facts.json_text import rows_in
 from triage.core.regex import Regex
 from triage.core.values import value_class
@@ -93,7 +93,7 @@ def _from_json(output: Output) -> Iterator[Volume]:
 
 
 def _from_table(output: Output) -> Iterator[Volume]:
-    for line in lines_of(output.seen):
+    for line in output.seen_lines():
         attributes = _ATTRIBUTES.search(line)
         names = line[: attributes.start()].split() if attributes else []
         if attributes and len(names) > 1:

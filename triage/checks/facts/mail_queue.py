@@ -99,7 +99,7 @@ def _postfix_queue() -> Reading[Fact[list[Message]]]:
 
 def parse_postfix_queue(listing: Output) -> list[Message]:
     messages = []
-    for line in lines_of(listing.seen):
+    for line in listing.seen_lines():
         if row := _POSTFIX_ROW.match(line):
             delayed = _DELAY_REASON.search(line)
             reason = _RESTATED.sub("", delayed[1]) if delayed else ""
@@ -142,7 +142,7 @@ def _exim_queue(program: str, now: float) -> Reading[Fact[list[Message]]]:
 
 def parse_exim_queue(listing: Output, now: float) -> list[Message]:
     messages = []
-    for line in lines_of(listing.seen):
+    for line in listing.seen_lines():
         if row := _EXIM_ROW.match(line):
             queue = "hold" if "*** frozen ***" in line else "deferred"
             arrived = int(now) - int(row["age"]) * _SECONDS_IN[row["unit"]]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from triage.checks.engine import Output, lines_of
+from triage.checks.engine import Output
 from triage.core.regex import Regex
 
 _HEAD = Regex(r"(\S++) (?:\(\S+\) ++)?dm-\d++ ")
@@ -23,7 +23,7 @@ class Map:
 def parse_maps(output: Output) -> list[Map]:
     maps: list[Map] = []
     after_head = False
-    for line in filter(None, (line.strip()[:300] for line in lines_of(output.seen))):
+    for line in filter(None, (line.strip()[:300] for line in output.seen_lines())):
         head, path = _HEAD.match(line), _PATH.search(line)
         if head:
             maps.append(Map(head[1], line))

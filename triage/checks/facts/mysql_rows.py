@@ -182,7 +182,7 @@ def parse_channels(output: Output) -> Fact[list[Channel]]:
 def parse_tables_in_use(output: Output) -> dict[str, tuple[Evidence, ...]]:
     """Those that were in use at every look."""
     tables: dict[str, list[str]] = {}
-    for line in lines_of(output.seen):
+    for line in output.seen_lines():
         if len(cells := line.split("\t")) == 4:
             tables.setdefault(f"{cells[0]}.{cells[1]}", []).append(line)
         else:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from triage.checks.engine import Output, Reading, command, lines_of, read
+from triage.checks.engine import Output, Reading, command, read
 from triage.checks.facts.addresses import address_of
 from triage.checks.facts.texts import Text, text_of
 from triage.core.values import value_class
@@ -88,5 +88,5 @@ def looked_up(name: str) -> Reading[Lookup]:
     """As any program would, which may ask a name server."""
     output = yield from read(command("getent", "ahosts", name), timeout=5)
     output.accounted_for = True
-    firsts = (line.partition(" ")[0] for line in lines_of(output.seen))
+    firsts = (line.partition(" ")[0] for line in output.seen_lines())
     return Lookup(list(dict.fromkeys(filter(address_of, firsts))), output)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from triage.checks.engine import Fact, Output, Reading, command, lines_of, read
+from triage.checks.engine import Fact, Output, Reading, command, read
 from triage.core.models import Evidence
 from triage.core.regex import Regex
 from triage.core.values import value_class
@@ -43,7 +43,7 @@ def open_files(texts: Iterable[str]) -> Reading[Fact[list[OpenFile]]]:
 
 def parse_open_files(listing: Output) -> list[OpenFile]:
     pid, files = 0, []
-    for line in lines_of(listing.seen):
+    for line in listing.seen_lines():
         if folder := re.fullmatch(r"/proc/(\d{1,9})/fd/?:", line):
             pid = int(folder[1])
         elif pid and (row := _LINK.fullmatch(line)) and not row["path"].startswith(_IN_MEMORY):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from triage.checks.engine import Fact, Output, Reading, lines_of, read
+from triage.checks.engine import Fact, Output, Reading, read
 from triage.checks.facts.files import File
 from triage.checks.facts.processes import Process, Processes
 from triage.core.models import Evidence
@@ -48,7 +48,7 @@ def unfinished_packages() -> Reading[Fact[list[Package]]]:
 def parse_packages(listing: Output) -> Fact[list[Package]]:
     """From `dpkg -l`, or from dpkg-query with the same first two columns."""
     packages = []
-    for line in lines_of(listing.seen):
+    for line in listing.seen_lines():
         if row := _ROW.fullmatch(line):
             packages.append(Package(row["name"], row["state"].strip(), listing.quote(line)))
         elif _LIKE_A_ROW.match(line):

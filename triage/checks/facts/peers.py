@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from triage.checks.engine import Output, Reading, gather, lines_of, read
+from triage.checks.engine import Output, Reading, gather, read
 from triage.checks.facts.processes import Process, processes
 from triage.core.regex import Regex
 from triage.core.text import some
@@ -30,7 +30,7 @@ def parse_peers(listing: Output, pids: set[int]) -> list[int]:
     """A PID for each connection. Over a Unix socket, only those that come in by a path count."""
     holders: dict[str, int] = {}
     others = []
-    for line in lines_of(listing.seen):
+    for line in listing.seen_lines():
         if (row := _TCP.match(line) or _UNIX.match(line)) and (holder := re.search(r",pid=(\d{1,9})", line)):
             holders[row["own"]] = int(holder[1])
             if int(holder[1]) in pids and (row.re is _TCP.compiled or line.split()[4].startswith("/")):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from triage.checks.engine import Fact, Output, Reading, lines_of, once, read
+from triage.checks.engine import Fact, Output, Reading, once, read
 from triage.checks.facts.amounts import amount_in
 from triage.core.models import Evidence
 from triage.core.regex import Regex
@@ -104,7 +104,7 @@ def parse_processes(listing: Output) -> Fact[Processes]:
     """From ps or top, with any of their usual columns."""
     columns: list[str] = []
     table = {}
-    for line in lines_of(listing.seen):
+    for line in listing.seen_lines():
         if re.match(HEADER, line):
             columns = line.split()
         elif columns and re.search(r"\d|<defunct>", line) and not re.match(TOP_SUMMARY, line):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from triage.checks.engine import Output, Reading, lines_of, read_all
+from triage.checks.engine import Output, Reading, read_all
 from triage.checks.facts import raid_tools
 from triage.checks.facts.json_text import rows_in
 from triage.checks.facts.raid_tools import Row, Tool
@@ -122,7 +122,7 @@ def _from_text(output: Output, tool: Tool) -> list[Part]:
     """Most tools name a part some lines before its state."""
     parts: list[Part] = []
     headings, above = [_Heading("", "", "", answered=True)], ""
-    for line in (line.strip()[:300] for line in lines_of(output.seen)):
+    for line in (line.strip()[:300] for line in output.seen_lines()):
         for kind, pattern in tool.headings.items():
             if named := re.match(pattern, line):
                 headings.append(_Heading(kind, _name_in(named), line))

@@ -149,7 +149,7 @@ def greetings(case: Case, subject: str = "") -> Reading[list[Greeting]]:
 
 def parse_info(output: Output) -> Fields:
     values = {}
-    for line in lines_of(output.seen):
+    for line in output.seen_lines():
         name, colon, value = line.strip().partition(":")
         if colon:
             values[name] = value

@@ -68,7 +68,7 @@ def parse_sensors(output: Output) -> list[Sensor]:
         return _parse_json(output)
     sensors: list[Sensor] = []
     chip, current = "", None
-    for line in (line.strip()[:300] for line in lines_of(output.seen)):
+    for line in (line.strip()[:300] for line in output.seen_lines()):
         if reading := _READING.match(line):
             current = Sensor(chip, reading["label"], reading["unit"] == "RPM")
             current.note("input", float(reading["value"]), output.quote(line))

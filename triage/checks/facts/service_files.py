@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from triage.checks.engine import Reading, command, gather, lines_of, read_batched, unless_incomplete
+from triage.checks.engine import Reading, command, gather, read_batched, unless_incomplete
 from triage.checks.facts.files import stat_globs
 from triage.checks.facts.paths import paths_in
 from triage.checks.facts.services import Service
@@ -69,6 +69,6 @@ def _mounted(services: Sequence[Service]) -> Reading[dict[str, list[str]]]:
         names = (service.container for service in services if service.engine == engine)
         start = command(engine, "inspect", "--type", "container", "-f", _MOUNTS)
         for output in (yield from read_batched(start, names, timeout=10)):
-            rows = (line.split("\t") for line in lines_of(output.seen))
+            rows = (line.split("\t") for line in output.seen_lines())
             found |= {f"{engine}:{name.lstrip('/')}": mounts for name, *mounts in rows}
     return found

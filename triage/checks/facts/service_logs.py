@@ -134,7 +134,7 @@ def _tails(files: Sequence[File], now: Now) -> Reading[list[Log]]:
     awaited = {f"==> {file.path} <==": file for file in files}
     parts: dict[File, list[str]] = {}
     part: list[str] = []
-    for line in lines_of(output.seen):
+    for line in output.seen_lines():
         if line in awaited:
             part = parts[awaited.pop(line)] = []
         else:

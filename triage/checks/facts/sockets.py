@@ -2,7 +2,7 @@
 
 import re
 
-from triage.checks.engine import Fact, Output, Reading, lines_of, once, read
+from triage.checks.engine import Fact, Output, Reading, once, read
 from triage.checks.facts.addresses import ANY, address_of, dialled
 from triage.core.models import Evidence
 from triage.core.regex import Regex
@@ -60,7 +60,7 @@ def _listeners_in(output: Output) -> list[Listener]:
 def parse_listeners(output: Output) -> Fact[list[Listener]]:
     """From ss or netstat."""
     found = []
-    for line in lines_of(output.seen):
+    for line in output.seen_lines():
         if listener := _listener_in(line, output):
             found.append(listener)
         elif line.startswith(("tcp", "udp")):

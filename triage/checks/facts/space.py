@@ -90,7 +90,7 @@ def parse_df(output: Output) -> list[Usage]:
 def _sections(output: Output) -> list[_Section]:
     sections = [_Section()]
     text = ""
-    for line in lines_of(output.seen):
+    for line in output.seen_lines():
         above, text = text, unquoted(line)
         if text.startswith(" ") and _LONE_DEVICE.fullmatch(above) and sections[-1].lines:
             sections[-1].lines[-1] += f"\n{line}"

@@ -105,7 +105,7 @@ def password_lines(paths: Sequence[str]) -> Reading[list[Written]]:
 
 def _matches(output: Output) -> Iterator[Written]:
     """Each with its whole text as its value."""
-    for line in lines_of(output.seen):
+    for line in output.seen_lines():
         if found := _MATCH.fullmatch(line):
             yield Written("", found[3].strip(" \t\r\ufeff"), found[1], int(found[2]), output.quote(line))
         else:

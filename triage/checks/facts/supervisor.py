@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 
-from triage.checks.engine import Fact, Output, Reading, command, lines_of, once, read
+from triage.checks.engine import Fact, Output, Reading, command, once, read
 from triage.checks.facts.hosted import is_monitor
 from triage.checks.facts.log import Line
 from triage.checks.facts.log_lines import parse_log
@@ -77,7 +77,7 @@ def programs(table: Fact[Processes]) -> Reading[Fact[list[Program]]]:
 
 def parse_programs(status: Output) -> list[Program]:
     found = []
-    for line in lines_of(status.seen):
+    for line in status.seen_lines():
         if row := _ROW.fullmatch(line.rstrip()):
             remark = row[3] or ""
             runs = _RUNS.match(remark)

@@ -3,7 +3,7 @@
 import json
 import re
 
-from triage.checks.engine import Fact, Output, Reading, lines_of, read
+from triage.checks.engine import Fact, Output, Reading, read
 from triage.checks.facts.processes import HEALTH_CHECK
 from triage.checks.facts.units import NAME, Unit
 from triage.core.models import Evidence
@@ -69,7 +69,7 @@ def parse_listing(listing: Output) -> Fact[dict[str, State]]:
             evidence = listing.quote(json.dumps(row["unit"]))
             states[row["unit"]] = State(row["unit"], evidence, row["active"], row["sub"], row.get("load", ""))
         return Fact(states, [listing])
-    for line in lines_of(listing.seen):
+    for line in listing.seen_lines():
         row, count = re.match(ROW, line), re.match(COUNT, line)
         is_cut_short = row and row[3] == "activating" and row.end() == len(line.rstrip()) and row[4] != "auto-restart"
         if row and re.fullmatch(_ACTIVE, row[3]) and not is_cut_short:
@@ -106,7 +106,7 @@ def parse_status(status: Output) -> list[tuple[State, str]]:
 def parse_other_managers(listing: Output) -> list[State]:
     """From `rc-status` or `supervisorctl status`."""
     states = []
-    for line in lines_of(listing.seen):
+    for line in listing.seen_lines():
         if row := re.match(OPENRC, line) or re.match(SUPERVISOR, line):
             active = "failed" if row[2] in ("crashed", "failed", "FATAL") else ""
             states.append(State(row[1], listing.quote(line), active, "auto-restart" if row[2] == "BACKOFF" else ""))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from triage.checks.engine import Output, lines_of
+from triage.checks.engine import Output
 from triage.checks.facts.amounts import amount_in
 from triage.checks.facts.json_text import Document, documents_in
 from triage.core.regex import Regex
@@ -66,7 +66,7 @@ def parse_pools(output: Output) -> list[Pool]:
 def _status_entries(output: Output) -> list[list[str]]:
     """The lines about each pool. The paste may begin anywhere in the first."""
     entries: list[list[str]] = []
-    for line in (line.strip()[:500] for line in lines_of(output.seen)):
+    for line in (line.strip()[:500] for line in output.seen_lines()):
         begins_late = not entries and re.match(rf"state:|NAME\s++STATE|\S++\s++(?:{STATES})\s++\d", line)
         if line.startswith("pool:") or begins_late:
             entries.append([])
@@ -135,7 +135,7 @@ def _devices_in(table: Iterator[str], output: Output) -> Iterator[Device]:
 
 
 def _listed_pools(output: Output) -> Iterator[Pool]:
-    for line in lines_of(output.seen):
+    for line in output.seen_lines():
         if (row := _LISTED.match(line)) and row["name"] not in _SECTIONS:
             yield Pool(row["name"], row["state"], stated=line)
         elif re.search(rf"^[^\W\d].*\s(?:{STATES})\s++[/-]|^(?:{STATES})\b", line):

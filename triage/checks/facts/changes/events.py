@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine import Output, Reading, gather, lines_of, read
+from triage.checks.engine import Output, Reading, gather, read
 from triage.checks.facts.changes.change import Change, Period
 from triage.checks.facts.journal import Entry, parse_journal
 from triage.checks.facts.log import Line
@@ -119,7 +119,7 @@ def logins(period: Period) -> Reading[list[Change]]:
 
 def parse_last(listing: Output, period: Period) -> list[Change]:
     changes = []
-    for line in lines_of(listing.seen):
+    for line in listing.seen_lines():
         if not line.strip() or re.search(r"^\S++ (?:begins|has no entries)", line):
             continue
         try:
@@ -160,7 +160,7 @@ def sudo_commands(period: Period) -> Reading[list[Change]]:
 
 def _parse_auth_log(log: Output, period: Period) -> list[Entry]:
     entries = []
-    for line in lines_of(log.seen):
+    for line in log.seen_lines():
         try:
             if row := _SUDO_IN_A_FILE.fullmatch(line):
                 entries.append(Entry(int(period.moment(row[1])), "sudo", Line(row[2], line, log)))

@@ -63,7 +63,7 @@ def latest_packages(period: Period) -> Reading[list[Change]]:
 
 def parse_package_log(log: Output, period: Period) -> list[Change]:
     changes: list[Change] = []
-    for line in lines_of(log.seen):
+    for line in log.seen_lines():
         try:
             if row := _DPKG_LINE.fullmatch(line):
                 stamp, action, name, old, new = (word.replace("<none>", "") for word in row.groups())
@@ -93,7 +93,7 @@ def _add_dnf_line(changes: list[Change], at: float, row: re.Match[str], log: Out
 
 def parse_apk_log(log: Output, period: Period) -> list[Change]:
     changes, at = [], 0.0
-    for line in lines_of(log.seen):
+    for line in log.seen_lines():
         if run := _APK_RUN.fullmatch(line):
             try:
                 at = period.moment(f"{run[1]}Z")
@@ -106,7 +106,7 @@ def parse_apk_log(log: Output, period: Period) -> list[Change]:
 
 def _parse_rpm(listing: Output) -> list[Change]:
     changes = []
-    for line in lines_of(listing.seen):
+    for line in listing.seen_lines():
         if row := re.fullmatch(r"(\d{1,11}) (\S++) (\S++)", line):
             what, crowd = f"{row[2]} {row[3]} was installed or upgraded", "packages were installed or upgraded"
             changes.append(Change(int(row[1]), "package", what, row[2], crowd, listing.quote(line)))

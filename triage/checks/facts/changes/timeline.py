@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine import Question, Reading, gather, lines_of, read, read_batched, together, unless_incomplete
+from triage.checks.engine import Question, Reading, gather, read, read_batched, together, unless_incomplete
 from triage.checks.facts.changes import earlier, events
 from triage.checks.facts.changes.change import DAY, Change, Period, all_time
 from triage.checks.facts.changes.files import changed_files
@@ -57,7 +57,7 @@ def _files(period: Period) -> Reading[list[Change]]:
     firsts = [service.processes[0] for service in running.seen if service.processes and not service.container]
     links = yield from read_batched("readlink", (f"/proc/{process.pid}/cwd" for process in firsts), timeout=5)
     folders = [
-        *(line for output in links for line in lines_of(output.seen)),
+        *(line for output in links for line in output.seen_lines()),
         *(posixpath.dirname(process.script) for process in firsts),
         *re.findall(r"^\s*+\w++[\s=\"'-]++(/[^\s;\"']*)", configured.seen, re.MULTILINE),
     ]
