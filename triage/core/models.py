@@ -22,6 +22,7 @@ _BMC = re.compile(
     r"(?:(?P<scheme>https?)://)?(?P<host>[\w.-]{1,253}|\[[0-9a-f:.]+\])(?::(?P<port>[0-9]{1,5}))?(?:/redfish(?:/v1)?)?/?",
     re.IGNORECASE | re.ASCII,
 )
+KEYLESS = "connection:"  # begins what stands for a host key, where only the connection itself is known
 SITE_CHECK = "site.check"  # the rule of the [[checks]] in config.toml
 
 

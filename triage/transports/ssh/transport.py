@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from triage.core.errors import TargetError, UsageError
-from triage.core.models import Identity, SshTarget
+from triage.core.models import KEYLESS, Identity, SshTarget
 from triage.core.transport import Prompts
 from triage.transports.base import Link, ShellTransport
 from triage.transports.ssh.dialer import Client, Connection, Dialer, JumpHost
@@ -53,17 +53,17 @@ class SshTransport(ShellTransport):
 
     def try_fresh_login(self) -> bool:
         assert self._connection
-        fresh = None
+        fresh, is_keyless = None, self._connection.host_key.startswith(KEYLESS)
         try:
             fresh = self.dialer.dial(self._target, anew=self._connection.host_key)
-            if fresh.host_key != self._connection.host_key and self._has_a_key(self._connection):
+            if fresh.host_key != self._connection.host_key and not is_keyless:
                 raise TargetError("another machine answered")
             self._starter.start(fresh).close()
         except TargetError:
             if fresh:
                 fresh.close()
             return False
-        if not self._has_a_key(self._connection):  # the approval holds for that connection alone
+        if is_keyless:  # the approval holds for that connection alone
             fresh.close()
             return True
         self.close()
@@ -74,10 +74,6 @@ class SshTransport(ShellTransport):
         self._reading = None  # its channel goes with the connection, and the target ends what it was running
         if self._connection:
             self._connection.close()
-
-    @staticmethod
-    def _has_a_key(connection: Connection) -> bool:
-        return connection.host_key.startswith("SHA256:")
 
     def _identity_of(self, connection: Connection) -> Identity:
         how = {"key_unchecked_by": connection.unchecked_by, "shared_login": connection.is_shared}

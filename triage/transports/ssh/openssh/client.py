@@ -1,6 +1,5 @@
 """Logs in with the user's own `ssh`, or joins a connection that it already has open."""
 
-import hashlib
 import re
 import subprocess
 import time
@@ -8,7 +7,6 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from triage.core.errors import TargetError
 from triage.core.models import SshTarget
 from triage.core.transport import Prompts
 from triage.transports.ssh.dialer import Connection
@@ -44,9 +42,8 @@ class OpenSsh:
         master = Master(route, Path(route.option("controlpath")))
         if not master.is_open or (arrived := _where_it_arrived(master)) is None:
             return None
-        # Failing a key, an approval is bound to this one connection, and expires with it.
-        itself = "connection:" + hashlib.sha256(f"{master.path} {master.mark}".encode()).hexdigest()[:24]
-        master.host_key = (arrived and self._key_at_the_far_end(master, *arrived)) or itself
+        if arrived and (key := self._key_at_the_far_end(master, *arrived)):
+            master.host_key = key
         master.unchecked_by = command.skips_key_check(route)
         return master if master.is_open else None
 
@@ -68,13 +65,12 @@ class OpenSsh:
             if not master.is_open:
                 questions.forget()
                 raise log.failure(route, via.route if via else None, process.errors, questions.problems)
-            if not log.host_key:
-                raise TargetError(f"ssh logged in to {route.alias}, but named no single host key. Try `ssh -v`.")
         except BaseException:
             process.close()
             raise
         taken_unseen = "StrictHostKeyChecking accept-new" if log.key_is_new and not questions.confirmed_key else ""
-        master.host_key, master.server, master.via = log.host_key, log.server, via
+        master.host_key = log.host_key or master.host_key  # a key exchange by GSSAPI has none
+        master.server, master.via = log.server, via
         master.unchecked_by = command.skips_key_check(route) or taken_unseen
         return master
 

@@ -1,11 +1,13 @@
 """A connection that an `ssh` process holds open: Triage's own, or the user's ControlMaster."""
 
+import hashlib
 import os
 import socket
 import weakref
 from collections.abc import Callable
 from pathlib import Path
 
+from triage.core.models import KEYLESS
 from triage.transports.base import LinkClosed
 from triage.transports.base.process import ProcessLink
 from triage.transports.ssh import failures
@@ -17,9 +19,11 @@ class Master:
     def __init__(self, route: Route, path: Path, log_out: Callable[[], object] | None = None) -> None:
         self.route = route
         self.path = path
-        self.host_key = self.server = self.unchecked_by = ""
+        self.server = self.unchecked_by = ""
         self.is_shared = log_out is None
         self.mark = _mark_of(path)
+        # Until a key is known, an approval is bound to this one connection, and expires with it.
+        self.host_key = KEYLESS + hashlib.sha256(f"{path} {self.mark}".encode(errors="replace")).hexdigest()[:24]
         self.via: object = None  # a jump host's connection lasts as long as those that go through it
         self._log_out = log_out
         self._links: weakref.WeakSet[ProcessLink] = weakref.WeakSet()

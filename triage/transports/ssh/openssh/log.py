@@ -70,8 +70,8 @@ class Log:
         return TargetError(f"ssh cannot log in as {route}: {self.complaint}. Try `ssh -v {route.alias}`.")
 
     def _before_the_greeting(self, route: Route, jump: Route | None, errors: str) -> TargetError:
-        if jump and "forwarding" in errors:
-            return failures.unreachable_from(jump, route, "it refused to open the way")
+        if jump and (errors or "exchange_identification" not in self.text):
+            return failures.unreachable_from(jump, route, "refused" if errors else "no greeting in time")
         if route.option("proxycommand") and errors:
             return failures.proxy_failed(route, errors)
         if why := self._last(r"ssh: (?:connect to host \S+ port \d+|Could not resolve hostname \S+): (.*)"):
