@@ -29,11 +29,10 @@ ip -o addr; mark end
 """
 
 # The job gets a session of its own, so that all of it can be killed. The watcher kills it when a line or the end of
-# input arrives, and ends the wait for it, since a job that hangs on a dead mount may outlive any signal.
-# What escaped into another process group, as `timeout` does, is found after.
+# input arrives, and the backstop if neither does. What escaped into another process group, as `timeout` does, is
+# found after.
 _SUPERVISE = """\
 exec 3<&0
-trap : URG
 supervise() {
   printf '%%s\\n' "$prelude" %(backstop)s "$2" | %(detached)s %(gently)s sh -s 3<&- &
   job=$!
@@ -47,7 +46,7 @@ supervise() {
 }
 """
 _BACKSTOP = '"(sleep $1; kill -KILL 0) >/dev/null 2>&1 &"'
-_KILL = "kill -KILL $job; kill -KILL -$job; kill -URG $$"
+_KILL = "kill -KILL $job; kill -KILL -$job"
 _KILL_WITHOUT_SETSID = "kill -KILL 0"
 
 # A known secret goes in last. Unless exactly that comes out first, either a secret is there or the check is broken.
@@ -73,7 +72,7 @@ plainly_public() {
 check_files() { plainly_public "$@" 2>/dev/null || files "$@" 2>/dev/null | withhold; }
 check_trees() { trees "$@" 2>/dev/null | withhold; }
 """
-# These could end the job's shell, or change it for the reads that follow.
+# These could end the batch's shell, or change it for the reads that follow.
 _ACTS_ON_THE_SHELL = """
     . : alias break cd command continue declare eval exec exit export getopts hash read readonly return set shift
     shopt source times trap ulimit umask unset wait
@@ -101,12 +100,13 @@ def setup(mark_function: str, tools: Collection[str]) -> str:
 
 
 def supervised(scripts: Sequence[str], backstop: float) -> str:
-    job = "mark begin\n" + "".join(f'{{ {script}\n}} </dev/null; mark end "$?"\n' for script in scripts)
+    # They share one subshell: if it hangs unkillably on a dead mount, that must not hold the job's own shell.
+    job = "( mark begin\n" + "".join(f'{script}\nmark end "$?"\n' for script in scripts) + ") </dev/null"
     return f"supervise {int(backstop)} {quote(job)}\n"
 
 
 def guarded(request: ReadRequest) -> str:
-    """The read, after the checks of its paths. It runs in the job's own shell: a subshell would cost a third more."""
+    """The read, after the checks of its paths. A subshell of its own would cost a third more, so few get one."""
     files = [opened.word for opened in request.opened if not opened.recursive and not opened.entrance]
     trees = [opened.word for opened in request.opened if opened.recursive and not opened.entrance]
     checks = [*container_scripts.checks(request), *git_scripts.checks(request)]

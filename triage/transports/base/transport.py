@@ -23,6 +23,7 @@ from triage.transports.base.shell import Link, LinkClosed, Mark, Output, Shell
 from triage.transports.capture import Capture
 
 PATIENCE = 15.0  # seconds for an answer that needs no work, from a machine that may be badly loaded
+_MOST_IN_A_JOB = 1000  # reads; a shell needs stack for each command of a subshell
 _LONGEST_TRANSFER = 3600
 _LONGEST_LISTING = 64 * 2**20  # about a million paths
 _KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link", stat.S_IFSOCK: "socket"}
@@ -83,7 +84,7 @@ class ShellTransport(ABC):
     def run_reads(self, requests: Sequence[ReadRequest]) -> list[Result]:
         results: list[Result] = []
         while len(results) < len(requests):
-            results += self._run_until_one_is_killed(requests[len(results) :])
+            results += self._run_until_one_is_killed(requests[len(results) : len(results) + _MOST_IN_A_JOB])
         return results
 
     def _run_until_one_is_killed(self, requests: Sequence[ReadRequest]) -> list[Result]:
