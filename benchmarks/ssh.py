@@ -1,4 +1,4 @@
-"""Triage against Ansible and OpenSSH, side by side on one lab machine."""
+"""Triage against Ansible and OpenSSH, side by side on a plain lab machine and on one that runs servers."""
 
 import subprocess
 import sys
@@ -8,11 +8,13 @@ from pathlib import Path
 from benchmarks.figures import Figure, peak_memory, ratio, run
 from tests.support.lab import PACKAGES, Lab
 from tests.support.relay import Relay
+from tests.support.servers import ServerLab
 from tests.support.sessions import driven
 from triage.core.models import SshTarget
 
 BIN = Path(sys.executable).parent
 ROUND_TRIP = 0.05
+SERVERS = ["resolver", "postgres", "redis", "portal postgres", "nginx portal"]
 FLOOD = "printf '#!/bin/sh\\nyes a line of output | head -c 1G\\n' > /usr/local/bin/ps; chmod +x /usr/local/bin/ps"
 
 
@@ -20,13 +22,20 @@ def measure(folder):
     bare_import = partial(run, sys.executable, "-c", "import typer")
     yield ratio("triage --help / import typer", partial(run, BIN / "triage", "--help"), bare_import, 3, rounds=15)
     with Lab(packages=[*PACKAGES, "python3"]) as lab, lab.network():
-        options = ["--host", "lab", "--ssh-config", lab.ssh_config, "--authorization", "lab", "--brain", "rules"]
-        whole_run = partial(run, BIN / "triage", "run", *options)
-        yield ratio("a whole run / ansible -m setup", whole_run, _ansible(lab), 0.75)
+        whole_run = _whole_run(lab)
+        yield ratio("a whole run / ansible -m setup", whole_run, _ansible(lab), 0.5)
         yield from _at_a_distance(lab, folder)
         yield Figure("peak memory, MB", peak_memory(*whole_run.args), 150)
         lab.sh(FLOOD)
         yield Figure("peak memory with 1 GB of output, MB", peak_memory(*whole_run.args), 150)
+    with ServerLab() as lab, lab.network():
+        lab.start(SERVERS)
+        yield ratio("a run on nginx, PHP, PostgreSQL and Redis / ansible", _whole_run(lab), _ansible(lab), 1)
+
+
+def _whole_run(lab):
+    options = ["--host", "lab", "--ssh-config", lab.ssh_config, "--authorization", "lab", "--brain", "rules"]
+    return partial(run, BIN / "triage", "run", *options)
 
 
 def _ansible(lab):

@@ -1,8 +1,10 @@
 """What the engine does for every rule."""
 
+import random
+
 import pytest
 
-from tests.support.cases import identity_of, swept
+from tests.support.cases import identity_of, output, swept
 from triage import Cause, Check, Impact, Rule, Verification, read, replay
 from triage.app.replay import gate_for, recorded_session
 from triage.checks.engine import Fact, first_of, lines_of, read_batched, separately
@@ -143,3 +145,12 @@ def test_a_finding_is_cleared_only_by_a_check_that_sees_as_much_as_it_did(before
         reader = Reader(session, RecordedMachine({"cat /table": answer}), gate_for(identity), Redactor(), 30)
         assessed = sweep(reader, [Check("the table", look)], Thresholds())
     assert bool(assessed.cleared) is cleared
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_lines_that_are_taken_a_few_at_a_time_are_the_same_lines(seed, monkeypatch):
+    monkeypatch.setattr("triage.checks.engine.output._SPLIT_AT_ONCE", seed)
+    chance = random.Random(seed)
+    for length in range(40):
+        text = "".join(chance.choices("a\n\r\f", k=length))
+        assert list(output(text).seen_lines()) == lines_of(text)

@@ -7,7 +7,7 @@ import subprocess
 import psycopg
 import pytest
 
-from tests.support.cases import CASES, identity_of, output, viewed
+from tests.support.cases import CASES, identity_of, output, swept, viewed
 from tests.support.postgres import Postgres
 from triage.app.replay import gate_for
 from triage.checks.engine import command
@@ -16,6 +16,7 @@ from triage.checks.facts.peers import parse_peers
 from triage.checks.facts.postgres_log import parse_entries
 from triage.checks.facts.postgres_rows import Session, Setting, Slot
 from triage.checks.facts.rows import Row, parse_rows
+from triage.checks.registry import checks_for
 from triage.checks.views import VIEWS
 from triage.core.gate.queries import abridged, query
 from triage.core.redaction import Redactor
@@ -126,3 +127,24 @@ def test_a_view_shows_a_healthy_server_with_no_gap(name):
 
 def test_the_server_spends_no_time_on_compiling_a_query(server):
     assert psql(server, f"{query('postgres.server')}; SHOW jit").splitlines()[-1] == "off"
+
+
+@pytest.mark.parametrize(
+    ("program", "allowed"),
+    [
+        ("/usr/lib/postgresql/17/bin/psql", True),
+        ("/usr/lib/postgresql/17/bin/cat", False),
+        ("/usr/lib/postgresql/../bin/psql", False),
+        ("/usr/lib/postgresql/*/bin/psql", False),
+        ("/tmp/usr/lib/postgresql/17/bin/psql", False),
+    ],
+)
+def test_of_the_server_s_own_programs_only_psql_passes_the_gate(program, allowed):
+    assert gate_for(identity_of({})).judge(f"{program} --version").allowed == allowed
+
+
+def test_if_an_upgrade_has_removed_the_server_s_own_psql_the_plain_one_is_asked():
+    case = CASES["postgres: an expired role, a short timeout and an invalid index"]
+    outputs = {asked.replace("/usr/lib/postgresql/17/bin/", ""): said for asked, said in case["outputs"].items()}
+    state = swept([check for check in checks_for("shell") if check.name == "postgres"], outputs)
+    assert ({finding.key for finding in state.open_findings}, state.gaps) == ({*case["findings"]}, [])
