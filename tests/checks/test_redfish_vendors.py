@@ -134,7 +134,7 @@ FAN = "Fan 3 has failed."
         logs(Sel=[entry(FAN, SensorNumber=3), entry("Fan 3 runs.", "OK", 0, SensorNumber=3)], LC=[entry(FAN)]),
         logs(LC=[entry("The port 1 network link is down."), entry("The port 1 network link is started.", "OK", 0)]),
         logs(SEL=[entry("[X-01] Drive 3 is removed"), entry("[X-02] Drive 3 is installed", "OK", 0)]),
-        logs(SEL=[entry("Module 1 was added", None)]),
+        logs(SEL=[entry("Module 1 was set to its defaults", None)]),
         logs(SEL=[entry(FAN, Created="2005-01-01T00:00:00Z")]) | {"/Managers/BMC DateTime": "2001-01-01T00:00:00Z"},
         logs(SEL=[], Log1=[entry(FAN)]) | {f"{LOGS}/Log1 Name": "Maintenance Event Log"},
         logs(SEL=[]) | {f"{LOGS}/SEL/Entries": {"Members@odata.count": 0}},
@@ -253,6 +253,14 @@ def bad(*paths, health="Critical"):
         (bad(LOGICAL), {"raid.failed:1/SmartStorage/0/1": "emergency"}),
         (bad(CARD), {"raid.controller_fault:1/SmartStorage/0": "urgent"}),
         ({f"{CARD} CacheModuleStatus": {"Health": "Warning"}}, {"raid.controller_fault:1/SmartStorage/0": "routine"}),
+        (
+            bad(CARD, f"{RAID}/Drives/0"),
+            {"raid.controller_fault:1/SmartStorage/0": "urgent", "disk.failed:1/RAID.1/0": "urgent"},
+        ),
+        (
+            bad(f"{RAID}/Volumes/V") | {f"{SYSTEM} Storage": None, "/ Storage": link(f"{SYSTEM}/Storage")},
+            {"raid.failed:1/RAID.1/V": "emergency"},
+        ),
         (bad(SMART), {"bmc.health:1/SmartStorage/storage": "urgent"}),
         ({f"{BAY_1} SSDEnduranceUtilizationPercentage": 95}, {"disk.worn:1/SmartStorage/0/1": "routine"}),
         ({f"{BAY_1} DiskDriveStatusReasons": ["PredictiveFailure"]}, {"disk.failing:1/SmartStorage/0/1": "urgent"}),

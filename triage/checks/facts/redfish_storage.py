@@ -23,8 +23,11 @@ class Storage:
     members: dict[str, list[str]] = field(default_factory=dict)  # the links to a volume's drives, by its path
 
 
-def standard_storage(walk: Walk, systems: list[Resource], enclosures: list[Resource]) -> Reading[Storage]:
-    stores = yield from walk.members(systems, "Storage")
+def standard_storage(
+    walk: Walk, root: list[Resource], systems: list[Resource], enclosures: list[Resource]
+) -> Reading[Storage]:
+    # An enclosure of drives has its storage in no system.
+    stores = yield from walk.members([system for system in systems if system.links("Storage")] or root, "Storage")
     drives, volumes, controllers = yield from gather(
         walk.linked(stores, "Drives"),
         walk.members(stores, "Volumes"),

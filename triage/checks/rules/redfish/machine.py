@@ -24,7 +24,7 @@ def examine(case: Case) -> Reading[None]:
     running = all(system.text("PowerState") in ("On", "") for system in systems)
     (supplies, plant), stores, _, complaints = yield from gather(
         chassis.examine(bmc, enclosures, running),
-        storage.examine(bmc, systems, enclosures),
+        storage.examine(bmc, root, systems, enclosures),
         memory.examine(bmc, systems),
         events.complaints(bmc, [*systems, *enclosures, *managers], managers),
     )

@@ -33,21 +33,23 @@ _INSIDE_A_CONTROLLER = ("ControllerBoard/Status/Health", "CacheSummary/Status/He
 _ASK_THE_DRIVES = "Run Triage on the host, which can ask the drives themselves."
 
 
-def examine(bmc: Bmc, systems: list[Resource], enclosures: list[Resource]) -> Reading[list[Resource]]:
+def examine(
+    bmc: Bmc, root: list[Resource], systems: list[Resource], enclosures: list[Resource]
+) -> Reading[list[Resource]]:
     """Returns the storage subsystems, whose roll-ups may tell of more."""
     case, walk = bmc.case, Walk(bmc, "drives", emergency=True)
     standard, smart, simple = yield from gather(
-        standard_storage(walk, systems, enclosures), smart_storage(walk, systems), simple_storage(walk, systems)
+        standard_storage(walk, root, systems, enclosures), smart_storage(walk, systems), simple_storage(walk, systems)
     )
     in_chassis = Storage(drives=(yield from other_drives(walk, enclosures, standard.drives)))
     drives = _merged(standard.drives, in_chassis.drives, identity_of, _gravity)
     drives = _merged(drives, smart.drives, identity_of, _gravity)
     drives = _merged(drives, simple.drives, lambda drive: drive.name, _gravity)
     volumes = _merged(standard.volumes, smart.volumes, identity_of, lambda volume: volume.health)
-    faults = list(_faults_in(drives, volumes, _volumes_by_drive((standard, in_chassis, smart), volumes, bmc)))
-    case.report(*faults, *map(_spent_battery, standard.batteries))
+    above = _volumes_by_drive((standard, in_chassis, smart), volumes, bmc)
+    case.report(*_faults_in(drives, volumes, above), *map(_spent_battery, standard.batteries))
     for card in _merged(standard.controllers, smart.controllers, identity_of, lambda card: card.rating(_worst(card))):
-        case.report(_faulty_controller(card, faults if card in smart.controllers else []))
+        case.report(_faulty_controller(card, smart.drives + smart.volumes))
     if not drives:
         walk.miss("The BMC shows no drive.", _ASK_THE_DRIVES)
     else:
@@ -142,16 +144,16 @@ def _can_be_spared(drive: Resource, volumes: list[Resource]) -> bool:
     return all(_is_redundant(volume) and volume.health in (Health.OK, Health.WARNING) for volume in volumes)
 
 
-def _faulty_controller(card: Resource, faults: list[Finding]) -> Finding | None:
-    """HPE rates a controller by the worst of what is behind it, so one of `faults` may account for its health."""
+def _faulty_controller(card: Resource, smart_parts: list[Resource]) -> Finding | None:
+    """A Smart Array is rated by the worst of what is behind it, which is then no fault of its own."""
     worst = _worst(card)
     health = card.rating(worst)
     if not card.present or health < Health.WARNING:
         return None
-    impact = impact_of(health)
-    if worst == HEALTH and any(fault.level.rank >= impact.level.rank for fault in faults):
+    behind = (part for part in smart_parts if part.subject.startswith(f"{card.subject}/"))
+    if worst == HEALTH and any(part.health >= health for part in behind):
         return None
-    return RAID_CONTROLLER_FAULT.finding(card.subject, reported(card, worst), impact=impact, name=card.label)
+    return RAID_CONTROLLER_FAULT.finding(card.subject, reported(card, worst), impact=impact_of(health), name=card.label)
 
 
 def _worst(card: Resource) -> str:
