@@ -10,7 +10,7 @@ from triage.checks.facts.journal import parse_journal
 from triage.checks.facts.texts import Text
 from triage.checks.facts.unit_files import ports_in
 from triage.checks.facts.unit_states import parse_listing, parse_other_managers, parse_status
-from triage.checks.facts.units import parse_units
+from triage.checks.facts.units import GLANCE, parse_units
 from triage.checks.repairs.copies import _changes_back
 from triage.checks.repairs.restarts import listens, override
 from triage.checks.rules.services.attempt import last_run
@@ -83,6 +83,28 @@ def test_of_2000_units_only_the_failed_one_is_asked_about_in_full():
     assert [read.command.split()[4:] for read in state.reads.values() if "ExecStart" in read.command] == [
         ["app.service"]
     ]
+
+
+def test_no_unit_is_glanced_at_twice_and_only_what_a_boot_wants_is_followed():
+    def block(name, wants="", state="active"):
+        return f"Id={name}.service\nLoadState=loaded\nActiveState={state}\nSubState=running\nWants={wants}\n"
+
+    glance = f"systemctl show -p Wants,{GLANCE}"
+    first = [block("app", "db.service queue.service"), block("by-hand", "extra.service"), block("db", "disk.service")]
+    state = swept(
+        [CHECK],
+        {
+            "systemctl list-units...": "".join(
+                f"{name}.service loaded active running\n" for name in ("app", "by-hand", "db")
+            ),
+            "systemctl show -p Wants multi-user...": "Wants=app.service\n",
+            f"{glance} app.service by-hand.service db.service": "\n".join(first),
+            f"{glance} queue.service": block("queue"),
+            f"{glance} disk.service": block("disk"),
+        },
+    )
+    asked = [word for read in state.reads.values() for word in read.command.split() if word.endswith(".service")]
+    assert asked == [f"{name}.service" for name in ("app", "by-hand", "db", "queue", "disk")]
 
 
 def test_past_200_failed_units_all_are_reported_and_the_limit_is_a_gap():

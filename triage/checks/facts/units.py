@@ -16,10 +16,7 @@ _SHOW = (
     "FragmentPath,DropInPaths,Requires,BindsTo,Requisite,TriggeredBy,ConditionResult,ConditionTimestampMonotonic,"
     "RemainAfterExit,PIDFile,ProtectSystem,TasksCurrent,TasksMax,LimitNOFILESoft"
 )
-_GLANCE = (
-    "systemctl show -p "
-    "Id,LoadState,ActiveState,SubState,Result,Type,NeedDaemonReload,NRestarts,Job,TriggeredBy,RemainAfterExit,FragmentPath"
-)
+GLANCE = "Id,LoadState,ActiveState,SubState,Result,Type,NeedDaemonReload,NRestarts,Job,TriggeredBy,RemainAfterExit,FragmentPath"
 
 
 @value_class
@@ -100,7 +97,7 @@ def show(*names: str) -> Reading[list[Unit]]:
 
 def survey(names: Iterable[str], *, briefly: bool = False) -> Reading[Fact[list[Unit]]]:
     """`show` for any number of units, of which some may go unread. `briefly` asks only for their state and kind."""
-    outputs = yield from _asked(_GLANCE if briefly else _SHOW, names)
+    outputs = yield from _asked(f"systemctl show -p {GLANCE}" if briefly else _SHOW, names)
     for shown in outputs:
         if "Id=" not in shown.seen:
             shown.mark_unanswered("systemd")

@@ -4,8 +4,8 @@ import re
 
 from triage.checks.engine import Case, Check, Reading, gather, read, separately
 from triage.checks.facts.unit_states import State, listed_units, parse_other_managers
-from triage.checks.facts.units import Unit, survey
-from triage.checks.facts.wanted_units import wanted_units
+from triage.checks.facts.units import NAME, Unit, survey
+from triage.checks.facts.wanted_units import enabled_units, wanted_units
 from triage.checks.rules.services import running
 from triage.checks.rules.services.outages import Expectations, judge, outages_in, suspicion
 from triage.checks.rules.services.states import untraced
@@ -14,7 +14,7 @@ _MOST_TRACED = 200
 
 
 def examine(case: Case) -> Reading[None]:
-    listing, wanted, named = yield from gather(listed_units(), wanted_units(), _named_in(case.symptom))
+    listing, enabled, named = yield from gather(listed_units(), enabled_units(), _named_in(case.symptom))
     (source,) = listing.sources
     if source.missing and (openrc := (yield from read("rc-status -a"))).ok:
         case.report(*(untraced(state, case) for state in parse_other_managers(openrc)))
@@ -24,8 +24,10 @@ def examine(case: Case) -> Reading[None]:
         return
     if listing.is_whole:
         case.describe("Services", _census(list(listing.seen.values())))
-    expected = Expectations(wanted, named, outages_in(case.earlier))
-    suspects = yield from _suspects(case, listing.seen, expected)
+    at_work = [name for name, state in listing.seen.items() if _is_running(state) and re.fullmatch(NAME, name)]
+    wanted = yield from wanted_units(enabled, at_work)
+    expected = Expectations(wanted.services, named, outages_in(case.earlier))
+    suspects = yield from _suspects(case, listing.seen, expected, wanted.glanced_at)
     units = (yield from survey(suspects)).seen
     yield from _judge_outages(case, units, listing.seen, expected)
     down = outages_in(case.findings)
@@ -53,12 +55,16 @@ def _is_running(state: State) -> bool:
     return state.sub == "running" and state.name.endswith(".service")
 
 
-def _suspects(case: Case, listed: dict[str, State], expected: Expectations) -> Reading[list[str]]:
+def _suspects(
+    case: Case, listed: dict[str, State], expected: Expectations, glanced_at: dict[str, Unit]
+) -> Reading[list[str]]:
     """The units whose every property is worth reading."""
     suspects = {name for name, state in listed.items() if state.active != "active"}
     unsure = {name for name, state in listed.items() if _is_running(state)} | (expected.wanted.keys() - listed.keys())
     suspects |= {*expected.named, *expected.earlier}
-    for unit in (yield from survey(sorted(unsure - suspects), briefly=True)).seen:
+    unsure -= suspects
+    others = yield from survey(sorted(unsure - glanced_at.keys()), briefly=True)
+    for unit in (*(glanced_at[name] for name in unsure & glanced_at.keys()), *others.seen):
         if suspicion(case, unit, expected) or running.is_suspect(case, unit):
             suspects.add(unit.name)
     return sorted(suspects)
