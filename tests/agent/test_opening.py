@@ -5,12 +5,12 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-import sqlalchemy as sa
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.cases import CASES, replayed
 from tests.support.faults import broken, faults_in
+from tests.support.journal import count_steps
 from tests.support.model import call, calls
 from tests.support.sessions import RESTART, driven, mend_nginx
 from triage.agent import excerpts
@@ -298,8 +298,7 @@ def test_the_work_does_not_grow_with_the_journal(monkeypatch):
 def sqlite_steps(session):
     """How many instructions the database runs to find the past, the leads and the last sweeps."""
     counted = []
-    engine = session.journal._engine
-    sa.event.listen(engine, "checkout", lambda raw, *_: raw.set_progress_handler(lambda: counted.append(1), 10))
+    count_steps(session.journal, counted, every=10)
     known = history.History(session)
     assert len(known.past().sessions) == len(list(known.sweeps())) == 1
     assert list(known.cures_elsewhere(NGINX)) == []

@@ -6,10 +6,10 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
-import sqlalchemy as sa
 from rich.cells import cell_len
 
 from tests.support.cli import triage_cli
+from tests.support.journal import count_steps
 from tests.support.many_sessions import fill, originals
 from triage.app.operations import App
 from triage.app.records import OPEN, Records
@@ -34,7 +34,7 @@ def test_only_a_terminal_has_a_limit_and_it_says_so(home):
     app = App(load_settings())
     with closing(app.journal):
         with app.journal.transaction() as connection:  # they were taken in as they ended
-            assert list(connection.scalars(sa.select(tables.sessions.c.status))) == ["completed"] * 2
+            assert connection.column(f"SELECT status FROM {tables.SESSIONS}") == ["completed"] * 2
         fill(app.journal, 21, *copied)
         app.start(MockTarget(label="long-" * 20), symptom="商店\x1b[2J gives\n502 " * 40, dry_run=True)
         app.start(MockTarget(), own_change="Edit /etc/motd")
@@ -64,12 +64,7 @@ def test_no_listing_or_look_up_does_more_work_in_a_larger_journal(tmp_path):
             fill(journal, count, *copied)
             records, steps = Records(journal), []
             change = records.backups_as_json(limit=1)[0].split('"')[3]
-            with journal.transaction() as connection:
-                sa.event.listen(
-                    connection.engine,
-                    "checkout",
-                    lambda driver, *_: driver.set_progress_handler(lambda: steps.append(1), 1),
-                )
+            count_steps(journal, steps, every=1)
             for wanted in (
                 {},
                 {"host": "web1"},

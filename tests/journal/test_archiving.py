@@ -5,10 +5,10 @@ import itertools
 import os
 import shutil
 import signal
+from contextlib import contextmanager
 from datetime import date, timedelta
 
 import pytest
-import sqlalchemy as sa
 
 from tests.support.cli import triage_cli
 from tests.support.journal import Database, archive, finished, opened_app
@@ -19,6 +19,8 @@ from triage.core import events as ev
 from triage.core.errors import Archived, JournalError, UsageError
 from triage.core.journal import archive as archive_files
 from triage.core.journal import space
+from triage.core.journal.postgres import Postgres, PostgresConnection
+from triage.core.journal.sqlite import Sqlite, SqliteConnection
 from triage.core.models import Acceptance, Level, MockTarget
 from triage.core.when import seconds_of
 
@@ -239,17 +241,28 @@ def die_at(number):
     def after_a_step(real):
         return lambda *given: step() or real(*given)
 
-    def before_statement(connection, cursor, statement, *_):
-        if statement.startswith(("INSERT", "DELETE", "VACUUM")):
-            connection.info["has_written"] = True
-            step()
+    def noting_writes(real):
+        def run(connection, statement, values):
+            if statement.lstrip().startswith(("INSERT", "DELETE", "VACUUM")):
+                connection.has_written = True
+                step()
+            return real(connection, statement, values)
 
-    def before_commit(connection):
-        if connection.info.pop("has_written", False):
-            step()
+        return run
 
-    sa.event.listen(sa.Engine, "before_cursor_execute", before_statement)
-    sa.event.listen(sa.Engine, "commit", before_commit)
+    def pausing_to_commit(real):
+        @contextmanager
+        def transaction(database):
+            with real(database) as connection:
+                yield connection
+                if hasattr(connection, "has_written"):
+                    step()
+
+        return transaction
+
+    for database, connection in ((Sqlite, SqliteConnection), (Postgres, PostgresConnection)):
+        database.transaction = pausing_to_commit(database.transaction)
+        connection._run, connection.run_for_each = map(noting_writes, (connection._run, connection.run_for_each))
     for owner, name in ((os, "fsync"), (os, "replace"), (archive_files, "export"), (space, "give_back")):
         setattr(owner, name, after_a_step(getattr(owner, name)))
 

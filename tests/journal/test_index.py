@@ -7,7 +7,6 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
-import sqlalchemy as sa
 
 from triage.app.operations import App
 from triage.app.records import Records
@@ -19,7 +18,7 @@ from triage.core.index.entries import summary_of
 from triage.core.models import MockTarget
 from triage.core.session import Session
 
-SESSIONS = tables.sessions.name
+SESSIONS = tables.SESSIONS
 ENDED = ev.SessionEnded(ending=ev.Ending.FINISHED, summary="")
 
 
@@ -48,8 +47,7 @@ class Home:
 
     def execute(self, *statements):
         with self.journal.transaction() as connection:
-            results = [connection.execute(sa.text(statement)) for statement in statements]
-            return results[-1].all() if results[-1].returns_rows else None
+            return [connection.run(statement) for statement in statements][-1]
 
     def allow_tampering(self):
         triggers = ["no_update", "no_delete"] if self.is_sqlite else ["append_only ON events"]
@@ -96,7 +94,7 @@ def test_it_mends_itself(here):
         f"DELETE FROM {SESSIONS} WHERE host = 'web0'",
         f"UPDATE {SESSIONS} SET summary = 'oops', last_id = 9999 WHERE host = 'web1'",
         f"DROP TABLE {SESSIONS}",
-        f"DROP TABLE {tables.stale.name}",
+        f"DROP TABLE {tables.STALE}",
         f"ALTER TABLE {SESSIONS} RENAME COLUMN summary TO other",
         f"DROP TRIGGER {on_events}",
     ):
@@ -139,7 +137,7 @@ def test_other_events_under_the_same_ids_are_noticed(here):
     here.allow_tampering()
     here.start("before")
     here.assert_level()
-    here.execute("DELETE FROM events", f"DELETE FROM {tables.stale.name}")  # as putting back that table alone would
+    here.execute("DELETE FROM events", f"DELETE FROM {tables.STALE}")  # as putting back that table alone would
     here.start("after")
     here.assert_level()
 
@@ -150,7 +148,7 @@ def test_a_later_version_builds_its_own_and_leaves_a_newer_alone(here):
     here.execute(f"CREATE TABLE {older} (x TEXT)", f"CREATE TABLE {newer} (x TEXT)")
     assert here.records.index.rebuild() == 1
     with here.journal.transaction() as connection:
-        assert [sa.inspect(connection).has_table(name) for name in (older, newer)] == [False, True]
+        assert [name in tables._objects(connection) for name in (older, newer)] == [False, True]
 
 
 def test_a_catching_up_that_was_cut_short_goes_on(here, monkeypatch):

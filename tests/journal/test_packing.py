@@ -3,7 +3,6 @@
 import string
 
 import pytest
-import sqlalchemy as sa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -12,7 +11,7 @@ from tests.support.postgres import SQLITE_FIRST
 from triage.app import audit
 from triage.core import events as ev
 from triage.core.journal import chain
-from triage.core.journal.packing import Body
+from triage.core.journal.packing import as_stored, as_text
 
 
 @SQLITE_FIRST
@@ -38,17 +37,13 @@ def test_any_text_comes_back_and_any_changed_byte_is_noticed():
     @given(st.text(string.printable + "\0\u202eé😀"), st.integers(0), st.integers(1, 255))
     def check(text, place, bits):
         (link,) = chain.extend("a", chain.EMPTY, [ev.Read(command="x" * 100, source="sweep:1", stdout=text)])
-        for dialect in dialects:
-            stored = Body().process_bind_param(link.body, dialect)
-            assert (len(stored) < len(link.body.encode()), Body().process_result_value(stored, dialect)) == (
-                True,
-                link.body,
-            )
-        changed = bytearray(Body().process_bind_param(link.body, dialects[0]))
+        for is_sqlite in (True, False):
+            stored = as_stored(link.body, is_sqlite)
+            assert (len(stored) < len(link.body.encode()), as_text(stored, is_sqlite)) == (True, link.body)
+        changed = bytearray(as_stored(link.body, is_sqlite=True))
         changed[place % len(changed)] ^= bits
-        assert Body().process_result_value(bytes(changed), dialects[0]) == ""
+        assert as_text(bytes(changed), is_sqlite=True) == ""
 
-    dialects = [sa.dialects.registry.load(name)() for name in ("sqlite", "postgresql")]
     check()
 
 

@@ -4,8 +4,6 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from unittest.mock import patch
 
-import sqlalchemy as sa
-
 from triage.app.archiving import Archiver
 from triage.app.operations import App
 from triage.app.settings import load_settings
@@ -37,6 +35,20 @@ def archive(app, older_than=0, dry_run=False):
     return archiver.tally
 
 
+def count_steps(journal, steps, every):
+    """From here on, `steps` grows with the instructions that SQLite runs for this journal."""
+    database = journal._database
+    connect = database.connect
+
+    def counting():
+        driver = connect()
+        driver.set_progress_handler(lambda: steps.append(1), every)
+        return driver
+
+    database.close()
+    database.connect = counting
+
+
 class Database:
     def __init__(self, app):
         self.journal = app.journal
@@ -45,8 +57,7 @@ class Database:
     def execute(self, statements, **values):
         try:
             with self.journal.transaction() as connection:
-                results = [connection.execute(sa.text(it), values) for it in statements.split(";")]
-                return results[-1].all() if results[-1].returns_rows else None
+                return [connection.run(statement, **values) for statement in statements.split(";")][-1]
         finally:
             self.journal.close()  # no connection may be carried into a forked command
 

@@ -5,7 +5,6 @@ from itertools import islice
 from tests.support.sessions import driven
 from triage.core import events as ev
 from triage.core.journal import chain
-from triage.core.journal.schema import events
 from triage.core.models import MockTarget
 from triage.core.session import new_id
 
@@ -28,7 +27,7 @@ def fill(journal, count, quiet, changing):
     rows = (row for number in range(count) for row in _copy(quiet if number % 3 else changing, f"web{number % HOSTS}"))
     with journal.transaction() as connection:
         while some := list(islice(rows, 10_000)):
-            connection.execute(events.insert(), some)
+            connection.insert("events", some)
 
 
 def _copy(original, host):

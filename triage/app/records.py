@@ -41,10 +41,9 @@ class Records:
         if prefix == "last":
             for link in self.journal.unverified([ev.SessionCreated.kind], newest_first=True):
                 return link.session_id
-        with self.journal.transaction() as connection:
-            if prefix == "last" and (archived := connection.scalar(search.last_archived())):
+            for (archived,) in self.journal.rows(search.last_archived()):
                 return str(archived)
-            ids = list(connection.scalars(search.session_ids_from(prefix))) if prefix else []
+        ids = [session_id for (session_id,) in self.journal.rows(search.session_ids_from(prefix))] if prefix else []
         return _unique(name, ids or self.journal.heads.session_ids(), "session", "`triage sessions` lists them")
 
     def session(self, name: str) -> Session:
@@ -68,9 +67,8 @@ class Records:
             return dict(map(str.split, indexed))
         proposals = self._all(ev.RemediationProposed, mentioning=f'"id":"{prefix}')
         homes = {event.remediation.id: session_id for session_id, event in proposals}
-        with self.journal.transaction() as connection:
-            for session_id, remediation_ids in connection.execute(search.archived_with(prefix)):
-                homes |= dict.fromkeys(remediation_ids.split(), session_id)
+        for session_id, remediation_ids in self.journal.rows(search.archived_with(prefix)):
+            homes |= dict.fromkeys(remediation_ids.split(), session_id)
         return {remediation_id: home for remediation_id, home in homes.items() if remediation_id.startswith(prefix)}
 
     def takers_of(self, advice_id: str) -> list[str]:

@@ -6,12 +6,12 @@ import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
-
 from triage.core.errors import UsageError
-from triage.core.journal.schema import tokens
+from triage.core.journal.database import Query
 from triage.core.journal.store import Journal
 from triage.core.models import Ranked
+
+_NAMED = "FROM tokens WHERE lower(name) = lower(:name)"
 
 
 class Role(Ranked):
@@ -37,27 +37,26 @@ class Tokens:
         token = f"triage_{secrets.token_urlsafe(32)}"
         row = {"name": name, "role": role, "hash": _hash(token), "created_at": f"{datetime.now(UTC):%FT%TZ}"}
         with self.journal.transaction() as connection:
-            if connection.scalar(sa.select(tokens.c.name).where(_named(name))):
+            if connection.run(f"SELECT name {_NAMED}", name=name):
                 raise UsageError(f"There is a token named {name}. Choose another name, or run `triage token revoke`.")
-            connection.execute(tokens.insert(), row)
+            connection.insert("tokens", [row])
         return token
 
     def revoke(self, name: str) -> None:
         with self.journal.transaction() as connection:
-            if not connection.execute(tokens.delete().where(_named(name))).rowcount:
+            if not connection.run(f"SELECT name {_NAMED}", name=name):
                 raise UsageError(f"There is no token named {name}. `triage token list` shows them.")
+            connection.run(f"DELETE {_NAMED}", name=name)
 
     def holder_of(self, token: str) -> Caller | None:
-        return next(iter(self.holders(tokens.c.hash == _hash(token))), None)
+        return next(iter(self._holders("hash = :hash", hash=_hash(token))), None)
 
-    def holders(self, *conditions: sa.ColumnElement[bool]) -> list[Caller]:
-        query = sa.select(tokens.c.name, tokens.c.role, tokens.c.created_at).where(*conditions).order_by(tokens.c.name)
-        with self.journal.transaction() as connection:
-            return [Caller(name, Role(role), created_at) for name, role, created_at in connection.execute(query)]
+    def holders(self) -> list[Caller]:
+        return self._holders("TRUE")
 
-
-def _named(name: str) -> sa.ColumnElement[bool]:
-    return sa.func.lower(tokens.c.name) == sa.func.lower(name)
+    def _holders(self, condition: str, **values: str) -> list[Caller]:
+        query = Query(f"SELECT name, role, created_at FROM tokens WHERE {condition} ORDER BY name", values)
+        return [Caller(name, Role(role), created_at) for name, role, created_at in self.journal.rows(query)]
 
 
 def _hash(token: str) -> str:

@@ -5,15 +5,14 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, TypedDict
 
-import sqlalchemy as sa
-
 from triage.core.errors import UsageError
 from triage.core.index.entries import searchable
-from triage.core.index.tables import backups, remediations, sessions
-from triage.core.journal.schema import archived, events
+from triage.core.index.tables import BACKUPS, REMEDIATIONS, SESSIONS
+from triage.core.journal.database import Query, like_literal
 from triage.core.models import SshTarget
 
 _LARGEST_LIMIT = 2**62
+_BEGINS_SO = "BETWEEN :first AND :last"  # a range, since neither database would use an index for LIKE
 
 
 class Filter(TypedDict, total=False):
@@ -27,91 +26,90 @@ class Filter(TypedDict, total=False):
     limit: int | None
 
 
-def summaries(wanted: Filter) -> sa.Select[Any]:
+def summaries(wanted: Filter) -> Query:
     """Newest first."""
-    query = sa.select(sessions.c.summary).where(_is_on(sessions.c.host, wanted.get("host")))
+    conditions, values = _is_on(wanted.get("host"))
     if since := wanted.get("since"):
-        query = query.where(sessions.c.started >= since.timestamp())
+        conditions, values["since"] = f"{conditions} AND started >= :since", since.timestamp()
     if until := wanted.get("until"):
-        query = query.where(sessions.c.started <= until.timestamp())
+        conditions, values["until"] = f"{conditions} AND started <= :until", until.timestamp()
     if outcome := wanted.get("outcome"):
-        query = query.where(sessions.c.outcome == outcome)
+        conditions, values["outcome"] = f"{conditions} AND outcome = :outcome", outcome
     if statuses := wanted.get("statuses"):
-        query = query.where(sessions.c.status.in_(statuses))
+        conditions, values["statuses"] = f"{conditions} AND status IN (:statuses)", statuses
     if advice_id := wanted.get("advice_id"):
-        query = query.where(sessions.c.advice_id == advice_id)
+        conditions, values["advice_id"] = f"{conditions} AND advice_id = :advice_id", advice_id
     if wanted.get("waiting_first"):
-        query = query.order_by(sessions.c.attention.desc())
+        order = "attention DESC"
     elif since or until:  # by number alone, a search that finds few would read every row
-        query = query.order_by(sessions.c.started.desc(), sessions.c.number.desc())
+        order = "started DESC, number DESC"
     else:
-        query = query.order_by(sessions.c.number.desc())
-    return _limited(query, wanted.get("limit"))
+        order = "number DESC"
+    return _limited(f"SELECT summary FROM {SESSIONS} WHERE {conditions} ORDER BY {order}", values, wanted.get("limit"))
 
 
-def kept_backups(host: str | None, limit: int | None) -> sa.Select[Any]:
+def kept_backups(host: str | None, limit: int | None) -> Query:
     """Those of the newest session first."""
-    query = sa.select(backups.c.backup).where(_is_on(backups.c.host, host))
-    return _limited(query.order_by(backups.c.number.desc(), backups.c.place), limit)
+    condition, values = _is_on(host)
+    return _limited(f"SELECT backup FROM {BACKUPS} WHERE {condition} ORDER BY number DESC, place", values, limit)
 
 
-def last_sweep_of(host: str) -> sa.Select[Any]:
-    return _sessions_on(host).where(sessions.c.swept).limit(1)
+def last_sweep_of(host: str) -> Query:
+    return _last_session_on(host, "swept = TRUE")
 
 
-def last_to_find(key: str, host: str) -> sa.Select[Any]:
-    holds_it = sessions.c.finding_keys.contains(f"\n{searchable(key)}\n", autoescape=True)
-    return _sessions_on(host).where(holds_it).limit(1)
+def last_to_find(key: str, host: str) -> Query:
+    return _last_session_on(host, "finding_keys LIKE :key ESCAPE '/'", key=f"%\n{like_literal(searchable(key))}\n%")
 
 
-def remediations_from(prefix: str) -> sa.Select[Any]:
+def remediations_from(prefix: str) -> Query:
     """Each as `REMEDIATION SESSION`."""
-    both = remediations.c.remediation_id + " " + remediations.c.session_id
-    return sa.select(both).where(_begins_with(remediations.c.remediation_id, prefix))
+    sql = f"SELECT remediation_id || ' ' || session_id FROM {REMEDIATIONS} WHERE remediation_id {_BEGINS_SO}"
+    return Query(sql, _ids_from(prefix))
 
 
-def advice_ids_from(prefix: str) -> sa.Select[Any]:
-    return sa.select(sessions.c.advice_id).where(_begins_with(sessions.c.advice_id, prefix)).distinct()
+def advice_ids_from(prefix: str) -> Query:
+    return Query(f"SELECT DISTINCT advice_id FROM {SESSIONS} WHERE advice_id {_BEGINS_SO}", _ids_from(prefix))
 
 
-def session_ids_from(prefix: str) -> sa.CompoundSelect[Any]:
+def session_ids_from(prefix: str) -> Query:
     """This one and the next two are for the journal itself."""
-    columns = events.c.session_id, archived.c.session_id
-    return sa.union(*(sa.select(column).where(_begins_with(column, prefix)) for column in columns))
+    each = (f"SELECT session_id FROM {table} WHERE session_id {_BEGINS_SO}" for table in ("events", "archived"))
+    return Query(" UNION ".join(each), _ids_from(prefix))
 
 
-def last_archived() -> sa.Select[Any]:
-    return sa.select(archived.c.session_id).order_by(archived.c.last_id.desc()).limit(1)
+def last_archived() -> Query:
+    return Query("SELECT session_id FROM archived ORDER BY last_id DESC LIMIT 1", {})
 
 
-def archived_with(remediation_prefix: str) -> sa.Select[Any, Any]:
+def archived_with(remediation_prefix: str) -> Query:
     """It reads every record, so it is for an id that is nowhere else."""
-    holds_it = (" " + archived.c.remediations).contains(f" {searchable(remediation_prefix)}", autoescape=True)
-    return sa.select(archived.c.session_id, archived.c.remediations).where(holds_it)
+    sql = "SELECT session_id, remediations FROM archived WHERE ' ' || remediations LIKE :id ESCAPE '/'"
+    return Query(sql, {"id": f"% {like_literal(searchable(remediation_prefix))}%"})
 
 
-def _sessions_on(host: str) -> sa.Select[Any]:
-    return (
-        sa.select(sessions.c.session_id).where(sessions.c.host == searchable(host)).order_by(sessions.c.number.desc())
-    )
+def _last_session_on(host: str, condition: str, **values: str) -> Query:
+    sql = f"SELECT session_id FROM {SESSIONS} WHERE host = :host AND {condition} ORDER BY number DESC LIMIT 1"
+    return Query(sql, {"host": searchable(host), **values})
 
 
-def _begins_with(hexadecimal: sa.Column[str], prefix: str) -> sa.ColumnElement[bool]:
-    """A range, since neither database would use an index for LIKE."""
-    return hexadecimal.between(searchable(prefix), searchable(prefix) + "g")
+def _ids_from(prefix: str) -> dict[str, str]:
+    """Ids are hexadecimal."""
+    return {"first": searchable(prefix), "last": searchable(prefix) + "g"}
 
 
-def _is_on(column: sa.Column[str], host: str | None) -> sa.ColumnElement[bool]:
+def _is_on(host: str | None) -> tuple[str, dict[str, Any]]:
     if not (name := searchable(host or "").strip()):
-        return sa.true()
-    if "*" not in name and "?" not in name:
-        with suppress(UsageError):  # as it was given to `run`, perhaps with a user and a port
-            if (bare := SshTarget.at(name).name) != name:
-                return column.in_([name, bare])
-        return column == name
-    pattern = name.translate(str.maketrans({"*": "%", "?": "_", "%": "/%", "_": "/_", "/": "//"}))
-    return column.like(pattern, escape="/")
+        return "TRUE", {}
+    if "*" in name or "?" in name:
+        return "host LIKE :host ESCAPE '/'", {"host": like_literal(name).replace("*", "%").replace("?", "_")}
+    with suppress(UsageError):  # as it was given to `run`, perhaps with a user and a port
+        if (bare := SshTarget.at(name).name) != name:
+            return "host IN (:hosts)", {"hosts": [name, bare]}
+    return "host = :host", {"host": name}
 
 
-def _limited(query: sa.Select[Any], limit: int | None) -> sa.Select[Any]:
-    return query if limit is None else query.limit(sa.literal(min(limit, _LARGEST_LIMIT), sa.BigInteger))
+def _limited(sql: str, values: dict[str, Any], limit: int | None) -> Query:
+    if limit is None:
+        return Query(sql, values)
+    return Query(f"{sql} LIMIT :limit", values | {"limit": min(limit, _LARGEST_LIMIT)})

@@ -2,65 +2,56 @@
 
 import re
 
-import sqlalchemy as sa
+from triage.core.journal.database import Connection
 
 # Raise it when the tables, or what a row says of a session, change. It is part of every name, so releases that share
 # a database each have an index of their own.
 VERSION = 1
 _PREFIX = f"index_v{VERSION}"
 
-_metadata = sa.MetaData()
-_ORDERS = (
-    *(("number",), ("host", "number"), ("status", "number"), ("advice_id", "number")),
-    *(("started", "number"), ("host", "started", "number")),
-    *(("attention",), ("host", "attention"), ("status", "attention"), ("outcome", "attention")),
-)
-sessions = sa.Table(
-    f"{_PREFIX}_sessions",
-    _metadata,
-    sa.Column("session_id", sa.Text, primary_key=True),
-    sa.Column("number", sa.BigInteger),  # the id of its first event
-    sa.Column("attention", sa.BigInteger),  # the same, but higher than any other while it waits for a person
-    sa.Column("last_id", sa.BigInteger, index=True),  # of the last event that the index has taken in
-    sa.Column("last_hash", sa.Text),
-    sa.Column("host", sa.Text),  # in lower case
-    sa.Column("started", sa.Double),
-    sa.Column("status", sa.Text),
-    sa.Column("outcome", sa.Text),
-    sa.Column("advice_id", sa.Text),
-    sa.Column("swept", sa.Boolean),
-    sa.Column("finding_keys", sa.Text),  # each between line breaks
-    sa.Column("summary", sa.Text),  # as JSON
-    *(sa.Index(f"{_PREFIX}_by_{'_'.join(columns)}", *columns) for columns in _ORDERS),
-)
-remediations = sa.Table(
-    f"{_PREFIX}_remediations",
-    _metadata,
-    sa.Column("session_id", sa.Text, index=True),
-    sa.Column("remediation_id", sa.Text, index=True),
-)
-backups = sa.Table(
-    f"{_PREFIX}_backups",
-    _metadata,
-    sa.Column("session_id", sa.Text, index=True),
-    sa.Column("host", sa.Text),
-    sa.Column("number", sa.BigInteger, index=True),  # its session's
-    sa.Column("place", sa.Integer),  # among that session's remediations
-    sa.Column("backup", sa.Text),  # as JSON
-    sa.Index(f"{_PREFIX}_backups_by_host", "host", "number"),
-)
+SESSIONS, REMEDIATIONS, BACKUPS = DERIVED = f"{_PREFIX}_sessions", f"{_PREFIX}_remediations", f"{_PREFIX}_backups"
 # The sessions to read again. Triggers name any whose events or rows are changed or deleted, by whatever program.
-stale = sa.Table(
-    f"{_PREFIX}_stale",
-    _metadata,
-    sa.Column("session_id", sa.Text, index=True),
-    sa.Column("in_events", sa.Boolean),
-)
-DERIVED = (sessions, remediations, backups)
+STALE = f"{_PREFIX}_stale"
 
+_COLUMNS = {
+    SESSIONS: (
+        "session_id TEXT NOT NULL PRIMARY KEY",
+        "number BIGINT",  # the id of its first event
+        "attention BIGINT",  # the same, but higher than any other while it waits for a person
+        "last_id BIGINT",  # of the last event that the index has taken in
+        "last_hash TEXT",
+        "host TEXT",  # in lower case
+        "started DOUBLE PRECISION",
+        "status TEXT",
+        "outcome TEXT",
+        "advice_id TEXT",
+        "swept BOOLEAN",
+        "finding_keys TEXT",  # each between line breaks
+        "summary TEXT",  # as JSON
+    ),
+    REMEDIATIONS: ("session_id TEXT", "remediation_id TEXT"),
+    BACKUPS: (
+        "session_id TEXT",
+        "host TEXT",
+        "number BIGINT",  # its session's
+        "place INTEGER",  # among that session's remediations
+        "backup TEXT",  # as JSON
+    ),
+    STALE: ("session_id TEXT", "in_events BOOLEAN"),
+}
+_ORDERS = {
+    SESSIONS: (
+        *("last_id", "number", "host, number", "status, number", "advice_id, number"),
+        *("started, number", "host, started, number"),
+        *("attention", "host, attention", "status, attention", "outcome, attention"),
+    ),
+    REMEDIATIONS: ("session_id", "remediation_id"),
+    BACKUPS: ("session_id", "number", "host, number"),
+    STALE: ("session_id",),
+}
 _TRIGGERS = {
     f"{_PREFIX}_after_{verb}_{table.removeprefix(f'{_PREFIX}_')}": (verb, table)
-    for table in ("events", *(table.name for table in DERIVED))
+    for table in ("events", *DERIVED)
     for verb in ("update", "delete")
 }
 _SQLITE_OBJECTS = "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'trigger')"
@@ -71,43 +62,46 @@ _POSTGRES_OBJECTS = (
 )
 
 
-def exist(connection: sa.Connection) -> bool:
+def exist(connection: Connection) -> bool:
     """Without a trigger, a change to the events may have gone unnoticed."""
-    return _objects(connection).keys() >= {*_metadata.tables, *_TRIGGERS}
+    return _objects(connection).keys() >= {*_COLUMNS, *_TRIGGERS}
 
 
-def create_afresh(connection: sa.Connection) -> None:
+def create_afresh(connection: Connection) -> None:
     """Also drops what earlier versions have left."""
-    is_sqlite = connection.dialect.name == "sqlite"
+    is_sqlite = connection.is_sqlite
     if is_sqlite:
-        connection.exec_driver_sql("BEGIN IMMEDIATE")  # the driver opens no transaction for schema changes by itself
+        connection.run("BEGIN IMMEDIATE")  # the driver opens no transaction for schema changes by itself
     else:
-        connection.exec_driver_sql("SET LOCAL lock_timeout = '10s'")  # appends queue up behind it meanwhile
+        connection.run("SET LOCAL lock_timeout = '10s'")  # appends queue up behind it meanwhile
     for name, kind in _objects(connection).items():
         ours = re.fullmatch(r"index_v(\d+)_\w+", name)
         if ours and int(ours[1]) <= VERSION and (is_sqlite or kind != "trigger"):
-            connection.exec_driver_sql(f"DROP {kind} IF EXISTS {name} {'' if is_sqlite else 'CASCADE'}")
-    _metadata.create_all(connection, checkfirst=False)
+            connection.run(f"DROP {kind} IF EXISTS {name} {'' if is_sqlite else 'CASCADE'}")
+    for table, columns in _COLUMNS.items():
+        connection.run(f"CREATE TABLE {table} ({', '.join(columns)})")
+        for order in _ORDERS[table]:
+            connection.run(f"CREATE INDEX {table}_by_{order.replace(', ', '_')} ON {table} ({order})")
     for name, (verb, table) in _TRIGGERS.items():
         _create_trigger(connection, name, verb, table)
 
 
-def _create_trigger(connection: sa.Connection, name: str, verb: str, table: str) -> None:
+def _create_trigger(connection: Connection, name: str, verb: str, table: str) -> None:
     in_events = table == "events"
     action = (
-        f"INSERT INTO {stale.name} SELECT OLD.session_id, {in_events} WHERE NOT EXISTS "
-        f"(SELECT 1 FROM {stale.name} WHERE session_id = OLD.session_id AND in_events = {in_events});"
+        f"INSERT INTO {STALE} SELECT OLD.session_id, {in_events} WHERE NOT EXISTS "
+        f"(SELECT 1 FROM {STALE} WHERE session_id = OLD.session_id AND in_events = {in_events});"
     )
     trigger = f"CREATE TRIGGER {name} AFTER {verb} ON {table} FOR EACH ROW"
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql(f"{trigger} BEGIN {action} END")
+    if connection.is_sqlite:
+        connection.run(f"{trigger} BEGIN {action} END")
         return
-    connection.exec_driver_sql(
+    connection.run(
         f"CREATE FUNCTION {name}_do() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {action} RETURN NULL; END $$"
     )
-    connection.exec_driver_sql(f"{trigger} EXECUTE FUNCTION {name}_do()")
+    connection.run(f"{trigger} EXECUTE FUNCTION {name}_do()")
 
 
-def _objects(connection: sa.Connection) -> dict[str, str]:
-    query = _SQLITE_OBJECTS if connection.dialect.name == "sqlite" else _POSTGRES_OBJECTS
-    return {name: kind for name, kind in connection.exec_driver_sql(query)}  # noqa: C416
+def _objects(connection: Connection) -> dict[str, str]:
+    query = _SQLITE_OBJECTS if connection.is_sqlite else _POSTGRES_OBJECTS
+    return {name: kind for name, kind in connection.run(query)}  # noqa: C416

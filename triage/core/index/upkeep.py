@@ -1,32 +1,29 @@
 """Keeps the index level with the journal. Whoever asks it something first brings it up to date."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from itertools import islice
 from typing import Any
-
-import sqlalchemy as sa
 
 from triage.core.errors import JournalError
 from triage.core.files import locked
 from triage.core.index import tables
 from triage.core.index.entries import Entry, entry_of
-from triage.core.index.tables import backups, remediations, sessions, stale
-from triage.core.journal.schema import events
+from triage.core.index.tables import BACKUPS, REMEDIATIONS, SESSIONS, STALE
+from triage.core.journal.database import Connection, Query
+from triage.core.journal.sqlite import Sqlite
 from triage.core.journal.store import Journal
 
 _BATCH = 2000  # events, or stale sessions, for one transaction
 _LONG_BACKLOG = 100_000  # events
 
-Transaction = Callable[[], AbstractContextManager[sa.Connection]]
+Transaction = Callable[[], AbstractContextManager[Connection]]
 
-_POSITION = (
-    sa.select(sessions.c.last_id, sessions.c.last_hash == events.c.hash)
-    .outerjoin(events, events.c.id == sessions.c.last_id)
-    .where(~sa.exists().where(stale.c.session_id == sessions.c.session_id))
-    .order_by(sessions.c.last_id.desc())
-    .limit(1)
-)
+_POSITION = f"""
+    SELECT last_id, last_hash = events.hash FROM {SESSIONS} AS known LEFT JOIN events ON events.id = last_id
+    WHERE NOT EXISTS (SELECT 1 FROM {STALE} AS stale WHERE stale.session_id = known.session_id)
+    ORDER BY last_id DESC LIMIT 1
+"""
 
 
 class Index:
@@ -35,7 +32,7 @@ class Index:
         self._lock = journal.home / "index.lock"
         self.has_kept_up = False  # if so, a question has no backlog to work off first
 
-    def ask(self, *queries: sa.Select[Any]) -> list[list[Any]]:
+    def ask(self, *queries: Query) -> list[list[Any]]:
         """The first column of each query's rows, as of now."""
         failure: Exception | None = None
         for afresh in (False, True):  # the second time, for tables that are not as they were made
@@ -53,29 +50,26 @@ class Index:
 
     def rebuild(self) -> int:
         """Returns how many sessions there are."""
-        count = sa.select(sa.func.count()).select_from(sessions)
+        count = Query(f"SELECT count(*) FROM {SESSIONS}", {})
         with locked(self._lock):
             return int(self._answers(self._journal.transaction, [count], afresh=True)[0][0])
 
-    def _answers(self, transaction: Transaction, queries: Collection[sa.Select[Any]], afresh: bool) -> list[list[Any]]:
+    def _answers(self, transaction: Transaction, queries: Collection[Query], afresh: bool) -> list[list[Any]]:
         for number, position in enumerate(_Upkeep(self._journal, transaction).batches(afresh=afresh)):
             if number == 1 and self._journal.position() - position > _LONG_BACKLOG:
                 self._warn("The journal is being indexed. That takes a while, and only this once.")
         with transaction() as connection:
-            return [list(connection.scalars(query)) for query in queries]
+            return [connection.column(sql, **values) for sql, values in queries]
 
-    def _answers_from_memory(self, queries: Collection[sa.Select[Any]], failure: Exception | None) -> list[list[Any]]:
+    def _answers_from_memory(self, queries: Collection[Query], failure: Exception | None) -> list[list[Any]]:
         """On a full disk, people must still be able to list the backups that they could discard."""
         self._journal.position()  # raises if the journal itself is out of reach
-        cause = getattr(failure and failure.__cause__, "orig", failure)
+        cause = (failure and failure.__cause__) or failure
         self._warn(f"The index cannot be written ({str(cause).splitlines()[0]}), so the whole journal is read.")
-        engine = sa.create_engine("sqlite://")
-        try:
-            with engine.begin() as connection:
-                events.create(connection)  # it stays empty, and is there for the triggers
-            return self._answers(engine.begin, queries, afresh=True)
-        finally:
-            engine.dispose()
+        with closing(Sqlite(":memory:")) as memory:
+            with memory.transaction() as connection:  # it stays empty, and is there for the triggers
+                connection.run("CREATE TABLE events (session_id TEXT)")
+            return self._answers(memory.transaction, queries, afresh=True)
 
 
 class _Upkeep:
@@ -109,59 +103,54 @@ class _Upkeep:
         with self._transaction() as connection:
             if not tables.exist(connection):
                 return None
-            position, fits = connection.execute(_POSITION).first() or (0, True)
+            position, fits = next(iter(connection.run(_POSITION)), (0, True))
         return position if fits else None
 
     def _take_stale(self) -> list[str]:
         """A change to their events from here on marks them again."""
         with self._transaction() as connection:
-            marks = connection.execute(sa.select(stale.c.session_id, stale.c.in_events)).all()
-            if any(in_events for _, in_events in marks):
-                connection.execute(stale.update().values(in_events=False))
-                marks = connection.execute(sa.select(stale.c.session_id, stale.c.in_events)).all()
-        return list({session_id for session_id, _ in marks})
+            if any(connection.column(f"SELECT in_events FROM {STALE}")):
+                connection.run(f"UPDATE {STALE} SET in_events = FALSE")
+            return connection.column(f"SELECT DISTINCT session_id FROM {STALE}")
 
     def _news(self, position: int) -> dict[str, int]:
         """The sessions of the next events, each with the id of its last among them."""
-        query = sa.select(events.c.session_id, events.c.id).where(events.c.id > position).order_by(events.c.id)
-        return self._pairs(query.limit(_BATCH))
+        return self._pairs(f"SELECT session_id, id FROM events WHERE id > :id ORDER BY id LIMIT {_BATCH}", id=position)
 
     def _last_ids(self, session_ids: list[str], position: int) -> dict[str, int]:
-        query = sa.select(events.c.session_id, events.c.id).where(events.c.session_id.in_(session_ids))
         with self._journal.transaction() as connection:
-            rows = sorted(connection.execute(query))
-        return {session_id: event_id for session_id, event_id in rows if event_id <= position}
+            rows = connection.run("SELECT session_id, id FROM events WHERE session_id IN (:ids)", ids=session_ids)
+        return {session_id: event_id for session_id, event_id in sorted(map(tuple, rows)) if event_id <= position}
 
     def _store(self, session_ids: list[str], last_ids: dict[str, int]) -> None:
         """Those with no last id are dropped."""
         entries = self._entries(last_ids)
         new = {
-            sessions: [entry.session for entry in entries],
-            remediations: [row for entry in entries for row in entry.remediations],
-            backups: [row for entry in entries for row in entry.backups],
+            SESSIONS: [entry.session for entry in entries],
+            REMEDIATIONS: [row for entry in entries for row in entry.remediations],
+            BACKUPS: [row for entry in entries for row in entry.backups],
         }
         # What cannot be read stays stale, since the cause may pass: a database that was away, or a release too old.
         unreadable = [entry.session["session_id"] for entry in entries if entry.damaged]
         with self._transaction() as connection:
             for table, rows in new.items():
-                connection.execute(table.delete().where(table.c.session_id.in_(session_ids)))
-                if rows:
-                    connection.execute(table.insert(), rows)
-            connection.execute(stale.delete().where(stale.c.session_id.in_(session_ids), ~stale.c.in_events))
-            if unreadable:
-                connection.execute(stale.insert(), [{"session_id": name, "in_events": False} for name in unreadable])
+                connection.run(f"DELETE FROM {table} WHERE session_id IN (:ids)", ids=session_ids)
+                connection.insert(table, rows)
+            connection.run(f"DELETE FROM {STALE} WHERE session_id IN (:ids) AND NOT in_events", ids=session_ids)
+            connection.insert(STALE, [{"session_id": name, "in_events": False} for name in unreadable])
 
     def _entries(self, last_ids: dict[str, int]) -> list[Entry]:
-        firsts = sa.select(events.c.session_id, sa.func.min(events.c.id)).group_by(events.c.session_id)
-        numbers = self._pairs(firsts.where(events.c.session_id.in_(last_ids)))
-        hashes = self._pairs(sa.select(events.c.session_id, events.c.hash).where(events.c.id.in_(last_ids.values())))
+        firsts = "SELECT session_id, min(id) FROM events WHERE session_id IN (:ids) GROUP BY session_id"
+        numbers = self._pairs(firsts, ids=last_ids.keys())
+        hashes = self._pairs("SELECT session_id, hash FROM events WHERE id IN (:ids)", ids=last_ids.values())
         entries = []
         for session_id, number in numbers.items():
             entries.append(entry := entry_of(self._journal, session_id, number))
             entry.session |= {"last_id": last_ids[session_id], "last_hash": hashes.get(session_id)}
         return entries
 
-    def _pairs(self, query: sa.Select[Any, Any]) -> dict[str, Any]:
+    def _pairs(self, sql: str, **values: Any) -> dict[str, Any]:
         """A damaged row whose session's id is not text belongs to no session. `verify` names it."""
         with self._journal.transaction() as connection:
-            return {session_id: value for session_id, value in connection.execute(query) if isinstance(session_id, str)}
+            rows = connection.run(sql, **values)
+        return {session_id: value for session_id, value in rows if isinstance(session_id, str)}

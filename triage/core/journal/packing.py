@@ -6,8 +6,6 @@ This is a stored format: the marker and the dictionary never change.
 import base64
 import zlib
 
-import sqlalchemy as sa
-
 from triage.core.journal.lines import LONGEST_LINE
 
 PACKED_KIND = "read"
@@ -20,27 +18,23 @@ _DICTIONARY = (  # what every read repeats
 )
 
 
-class Body(sa.TypeDecorator[str]):
-    """The column `body`. SQLite keeps packed bytes in it as they are, and PostgreSQL as Base64."""
+def as_stored(body: str, is_sqlite: bool) -> str | bytes:
+    """For the column `body`. SQLite keeps packed bytes in it as they are, and PostgreSQL as Base64."""
+    if not _is_worth_packing(body):
+        return body
+    packed = _pack(body)
+    return packed if is_sqlite else base64.b64encode(packed).decode()
 
-    impl = sa.Text
-    cache_ok = True
 
-    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | bytes | None:
-        if value is None or not _is_worth_packing(value):
-            return value
-        packed = _pack(value)
-        return packed if dialect.name == "sqlite" else base64.b64encode(packed).decode()
-
-    def process_result_value(self, value: str | bytes | None, dialect: sa.Dialect) -> str | None:
-        try:
-            if isinstance(value, bytes):
-                return _unpack(value)
-            if value and dialect.name != "sqlite" and not value.startswith("{"):
-                return _unpack(base64.b64decode(value, validate=True))
-        except (ValueError, zlib.error):
-            return ""  # it matches no hash, so the chain names the event
-        return value
+def as_text(stored: str | bytes, is_sqlite: bool) -> str:
+    try:
+        if isinstance(stored, bytes):
+            return _unpack(stored)
+        if stored and not is_sqlite and not stored.startswith("{"):
+            return _unpack(base64.b64decode(stored, validate=True))
+    except (ValueError, zlib.error):
+        return ""  # it matches no hash, so the chain names the event
+    return stored
 
 
 def _is_worth_packing(body: str) -> bool:

@@ -3,33 +3,28 @@
 import json
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-
-import sqlalchemy as sa
 
 from triage.core.errors import Conflict, JournalError
 from triage.core.events import Event, SessionCreated
 from triage.core.files import locked, private_folder
-from triage.core.journal import chain, heads, mirror
+from triage.core.journal import chain, heads, mirror, packing
 from triage.core.journal.archive_record import ArchiveRecord
 from triage.core.journal.chain import Head, Link
-from triage.core.journal.packing import PACKED_KIND
-from triage.core.journal.schema import LINK_COLUMNS, archived, events, open_database
+from triage.core.journal.database import Connection, ConnectionLost, DatabaseError, Query, Row, Violation, like_literal
+from triage.core.journal.schema import open_database
 from triage.core.text import inert_json
 
-_TAIL = (
-    sa.select(events.c.seq, events.c.hash)
-    .where(events.c.session_id == sa.bindparam("session_id"))
-    .order_by(events.c.seq.desc())
-    .limit(1)
-)
-_RECORD = sa.select(archived).where(archived.c.session_id == sa.bindparam("session_id"))
+_LAST_EVENT = "FROM events WHERE session_id = :session_id ORDER BY seq DESC LIMIT 1"
 # Left to itself, SQLite would give out the ids of archived events again, and `news` would miss those that got them.
-_NEXT_SQLITE_ID = sa.text(
-    "max(coalesce((SELECT max(id) FROM events), 0), coalesce((SELECT max(last_id) FROM archived), 0)) + 1"
-)
+_SQLITE_INSERTION = """
+    INSERT INTO events (id, session_id, seq, kind, body, hash, once) VALUES (
+        max(coalesce((SELECT max(id) FROM events), 0), coalesce((SELECT max(last_id) FROM archived), 0)) + 1,
+        :session_id, :seq, :kind, :body, :hash, :once
+    )
+"""
 
 
 class Journal:
@@ -45,9 +40,8 @@ class Journal:
         self._mirror_path = mirror_path
         self._warn = warn
         self._shared = bool(database_url)
-        self._insertion = events.insert() if self._shared else events.insert().values(id=_NEXT_SQLITE_ID)
         with self._explained():
-            self._engine = open_database(private_folder(home), database_url)
+            self._database = open_database(private_folder(home), database_url)
         if self._shared and self.position() and not (home / "keys").exists():
             raise JournalError(f"{home} lacks the keys of this database. Give every process the same TRIAGE_HOME.")
         self._update_mirror()
@@ -56,7 +50,10 @@ class Journal:
         """Returns the new links once they are durable, or none if the session has moved on from `after`."""
         links = list(chain.extend(session_id, after, new))
         head = Head(links[-1].seq, links[-1].hash)
-        rows = [{**link._asdict(), "once": event.once} for link, event in zip(links, new, strict=True)]
+        rows = [
+            link._asdict() | {"body": packing.as_stored(link.body, not self._shared), "once": event.once}
+            for link, event in zip(links, new, strict=True)
+        ]
         with self._explained(), self.heads.hold(session_id) as head_file:
             if (tail := self._tail(session_id)) == chain.EMPTY != after:
                 self.refuse_if_archived(session_id)
@@ -71,15 +68,15 @@ class Journal:
 
     def _insert(self, rows: list[dict[str, Any]], is_there: Callable[[], bool]) -> None:
         try:
-            with self._engine.begin() as connection:
-                if self._shared:  # so that ids become visible in order, as `news` and the mirror rely on
-                    connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('triage events'))")
-                connection.execute(self._insertion, rows)
-        except sa.exc.IntegrityError as error:
+            with self._database.transaction() as connection:
+                if self._shared:  # the lock makes ids visible in order, as `news` and the mirror rely on
+                    connection.run("SELECT pg_advisory_xact_lock(hashtext('triage events'))")
+                    connection.insert("events", rows)
+                else:
+                    connection.run_for_each(_SQLITE_INSERTION, rows)
+        except Violation as error:
             raise Conflict("That has already been done once, and cannot be done again.") from error
-        except sa.exc.DBAPIError as error:
-            if not error.connection_invalidated:
-                raise
+        except ConnectionLost:
             if not is_there():  # the database restarted, before or after the commit
                 self._insert(rows, is_there)
 
@@ -89,8 +86,9 @@ class Journal:
             with self.heads.hold(session_id) as head_file:
                 signed, tail = head_file.read(), self._tail(session_id)
             head = after
-            unseen = [events.c.seq > after.seq] if after.seq else []  # or a row numbered 0 would pass unnoticed
-            for link in self._links(events.c.session_id == session_id, events.c.seq <= tail.seq, *unseen):
+            unseen = "AND seq > :after" if after.seq else ""  # or a row numbered 0 would pass unnoticed
+            wanted = f"session_id = :session_id AND seq <= :tail {unseen} ORDER BY seq"
+            for link in self._links(wanted, session_id=session_id, tail=tail.seq, after=after.seq):
                 head = chain.follow(head, link)
                 yield link
             if tail == chain.EMPTY or head != tail:
@@ -99,9 +97,10 @@ class Journal:
 
     def archive_record(self, session_id: str) -> ArchiveRecord | None:
         """It is not verified."""
+        columns = ", ".join(ArchiveRecord._fields)
         with self.transaction() as connection:
-            row = connection.execute(_RECORD, {"session_id": session_id}).first()
-        return ArchiveRecord(*row) if row else None
+            rows = connection.run(f"SELECT {columns} FROM archived WHERE session_id = :id", id=session_id)
+        return ArchiveRecord(*rows[0]) if rows else None
 
     def refuse_if_archived(self, session_id: str) -> None:
         if record := self.archive_record(session_id):
@@ -110,7 +109,7 @@ class Journal:
 
     def last_id(self, session_id: str) -> int:
         with self.transaction() as connection:
-            return connection.scalar(_TAIL.with_only_columns(events.c.id), {"session_id": session_id}) or 0
+            return connection.scalar(f"SELECT id {_LAST_EVENT}", session_id=session_id) or 0
 
     def swap_for(self, record: ArchiveRecord) -> bool:
         """Deletes a session's events and stores the record, at one stroke. Does nothing if the session has moved on."""
@@ -119,9 +118,9 @@ class Journal:
                 return False
             if problem := self._catch_up_mirror():
                 raise JournalError(f"{problem}, and would lose what is archived. Mend that, and archive again.")
-            with self._engine.begin() as connection:
-                connection.execute(archived.insert(), record._asdict())
-                connection.execute(events.delete().where(events.c.session_id == record.session_id))
+            with self._database.transaction() as connection:
+                connection.insert("archived", [record._asdict()])
+                connection.run("DELETE FROM events WHERE session_id = :id", id=record.session_id)
             (self.home / "leases" / record.session_id).unlink(missing_ok=True)  # nothing can run for it any more
         return True
 
@@ -135,44 +134,45 @@ class Journal:
 
     def every_trace(self) -> list[str]:
         """Every session of which an event, a record of its archiving or a signed head is left."""
-        stored = sa.union(sa.select(events.c.session_id), sa.select(archived.c.session_id))
-        with self._explained(), self._engine.connect() as connection:
-            return sorted({*map(str, connection.scalars(stored)), *self.heads.session_ids()})
+        with self.transaction() as connection:
+            stored = connection.column("SELECT session_id FROM events UNION SELECT session_id FROM archived")
+            return sorted({*map(str, stored), *self.heads.session_ids()})
 
     def unverified(
         self, kinds: Collection[str], session_id: str | None = None, *, newest_first: bool = False
     ) -> Iterator[Link]:
         """Events of some kinds, for listings and look-ups. Nothing may be executed on their word."""
-        of_session = [events.c.session_id == session_id] if session_id else []
-        order = events.c.seq if session_id else events.c.id  # by id, SQLite would read every session's of that kind
+        # Within a session it goes by seq, since by id SQLite would read every session's events of that kind.
+        rest = "AND session_id = :session_id ORDER BY seq" if session_id else "ORDER BY id"
+        wanted = f"kind IN (:kinds) {rest} {'DESC' if newest_first else 'ASC'}"
         with self._explained():
-            yield from self._links(events.c.kind.in_(kinds), *of_session, order=order.desc() if newest_first else order)
+            yield from self._links(wanted, kinds=kinds, session_id=session_id)
 
     def mentioning(self, kind: str, text: str, look_back: int) -> Iterator[Link]:
         """Of the last so many events of a kind, those that may hold the text, newest first. They are not verified."""
-        latest = sa.select(events.c.id).where(events.c.kind == kind).order_by(events.c.id.desc()).limit(look_back)
-        oldest = sa.select(sa.func.min(latest.subquery().c.id)).scalar_subquery()
+        latest = "SELECT id FROM events WHERE kind = :kind ORDER BY id DESC LIMIT :look_back"
         as_stored = inert_json(json.dumps(text[:200], ensure_ascii=False))[1:-1]
-        may_hold_it = sa.true() if kind == PACKED_KIND else events.c.body.contains(as_stored, autoescape=True)
+        may_hold_it = "TRUE" if kind == packing.PACKED_KIND else "body LIKE :text ESCAPE '/'"
+        wanted = f"kind = :kind AND id >= (SELECT min(id) FROM ({latest}) AS latest) AND {may_hold_it} ORDER BY id DESC"
         with self._explained():
-            links = self._links(events.c.kind == kind, events.c.id >= oldest, may_hold_it, order=events.c.id.desc())
+            links = self._links(wanted, kind=kind, look_back=look_back, text=f"%{like_literal(as_stored)}%")
             yield from (link for link in links if as_stored in link.body)
 
     def page(self, session_id: str, after: int, limit: int) -> list[Link]:
         """A session's next events, for showing. They are not verified."""
+        wanted = "session_id = :session_id AND seq BETWEEN :first AND :last ORDER BY seq"
         with self._explained():
-            return list(self._links(events.c.session_id == session_id, events.c.seq.between(after + 1, after + limit)))
+            return list(self._links(wanted, session_id=session_id, first=after + 1, last=after + limit))
 
     def position(self) -> int:
         with self.transaction() as connection:
-            return connection.scalar(sa.select(sa.func.max(events.c.id))) or 0
+            return connection.scalar("SELECT max(id) FROM events") or 0
 
     def news(self, position: int) -> tuple[int, set[tuple[str, str]]]:
         """The new position, and the session and kind of each event since this one."""
-        query = sa.select(events.c.id, events.c.session_id, events.c.kind).where(events.c.id > position)
         with self.transaction() as connection:
-            rows = connection.execute(query).all()
-        return max((row.id for row in rows), default=position), {(row.session_id, row.kind) for row in rows}
+            rows = connection.run("SELECT id, session_id, kind FROM events WHERE id > :id", id=position)
+        return max((row[0] for row in rows), default=position), {(session_id, kind) for _, session_id, kind in rows}
 
     def length(self, session_id: str) -> int:
         with self._explained():
@@ -180,15 +180,18 @@ class Journal:
 
     def lengths(self) -> dict[str, int]:
         """How many events each session has, oldest session first."""
-        own = events.alias()
-        length = sa.select(sa.func.max(own.c.seq)).where(own.c.session_id == events.c.session_id).scalar_subquery()
-        query = sa.select(events.c.session_id, length).where(events.c.kind == SessionCreated.kind).order_by(events.c.id)
+        length = "SELECT max(own.seq) FROM events AS own WHERE own.session_id = events.session_id"
+        query = f"SELECT session_id, ({length}) FROM events WHERE kind = :kind ORDER BY id"
         with self.transaction() as connection:
-            return {session_id: count for session_id, count in connection.execute(query)}  # noqa: C416
+            return {row[0]: row[1] for row in connection.run(query, kind=SessionCreated.kind)}
+
+    def rows(self, query: Query) -> list[Row]:
+        with self.transaction() as connection:
+            return connection.run(query.sql, **query.values)
 
     @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
-        with self._explained(), self._engine.begin() as connection:
+    def transaction(self) -> Iterator[Connection]:
+        with self._explained(), self._database.transaction() as connection:
             yield connection
 
     @contextmanager
@@ -209,24 +212,25 @@ class Journal:
         return False
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._database.close()
 
     def _tail(self, session_id: str) -> Head:
-        with self._engine.connect() as connection:
-            row = connection.execute(_TAIL, {"session_id": session_id}).first()
-        if row and not isinstance(row.seq, int):
+        with self._database.transaction() as connection:
+            rows = connection.run(f"SELECT seq, hash {_LAST_EVENT}", session_id=session_id)
+        tail = Head(*rows[0]) if rows else chain.EMPTY
+        if not isinstance(tail.seq, int):
             raise chain.Broken(session_id, 1, "an event with no proper number was added")
-        return Head(*row) if row else chain.EMPTY
+        return tail
 
-    def _links(
-        self, *conditions: sa.ColumnElement[bool], order: sa.ColumnElement[int] = events.c.seq
-    ) -> Iterator[Link]:
-        with self._engine.connect() as connection:
-            query = sa.select(*LINK_COLUMNS).where(*conditions).order_by(order)
-            yield from map(Link._make, connection.execution_options(yield_per=64).execute(query))
+    def _links(self, wanted: str, **values: Any) -> Iterator[Link]:
+        """`wanted` is the SQL that follows WHERE."""
+        query = f"SELECT session_id, seq, kind, body, hash FROM events WHERE {wanted}"
+        with self._database.transaction() as connection, closing(connection.stream(query, **values)) as rows:
+            for session_id, seq, kind, body, stored_hash in rows:
+                yield Link(session_id, seq, kind, packing.as_text(body, connection.is_sqlite), stored_hash)
 
     def _links_after(self, mirrored: Iterable[Link]) -> Iterator[Link]:
-        return self._links(events.c.id > self._position_of(mirrored), order=events.c.id)
+        return self._links("id > :id ORDER BY id", id=self._position_of(mirrored))
 
     def _position_of(self, mirrored: Iterable[Link]) -> int:
         """The id of the first of these events that has not been archived."""
@@ -234,9 +238,9 @@ class Journal:
         for link in mirrored:
             if link.session_id in gone:
                 continue
-            same = (events.c.session_id == link.session_id, events.c.seq == link.seq, events.c.hash == link.hash)
-            with self._engine.connect() as connection:
-                if position := connection.scalar(sa.select(events.c.id).where(*same)):
+            same = "SELECT id FROM events WHERE session_id = :session_id AND seq = :seq AND hash = :hash"
+            with self._database.transaction() as connection:
+                if position := connection.scalar(same, session_id=link.session_id, seq=link.seq, hash=link.hash):
                     return int(position)
             if not self.archive_record(link.session_id):
                 raise ValueError("its last event is not in this journal")
@@ -260,13 +264,12 @@ class Journal:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sa.exc.DBAPIError) as error:
-            cause = error.orig if isinstance(error, sa.exc.DBAPIError) else error
+        except (OSError, DatabaseError) as error:
             if self._shared and not isinstance(error, OSError):
                 place, remedy = "PostgreSQL", "Check the server and TRIAGE_DATABASE_URL"
             else:
                 place, remedy = str(self.home), "Free some space there or check TRIAGE_HOME"
-            why = str(cause).partition("\n")[0]
+            why = str(error).partition("\n")[0]
             raise JournalError(
                 f"The journal in {place} cannot be used: {why}. Nothing runs without it. {remedy}, then resume."
             ) from error
