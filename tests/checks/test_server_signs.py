@@ -9,6 +9,7 @@ from triage.checks.facts.log import Log
 from triage.checks.facts.log_lines import parse_log
 from triage.checks.signs.matching import fixed_part
 from triage.checks.signs.server_logs import server_signs, sightings_in, signs_for
+from triage.checks.signs.sign import signs_in, software_by_file
 from triage.core.models import Impact
 from triage.core.outcome import judge
 
@@ -95,3 +96,10 @@ def test_a_table_from_a_known_program_is_not_taken_for_a_clean_log():
 def test_any_mixture_of_lines_gives_findings_that_quote_it(lines):
     findings = explained("".join(f"2026-03-02 09:15:10 {line}\n" for line in lines), "tail app.log").findings
     assert all(finding.evidence and finding.fix is None for finding in findings)
+
+
+def test_the_head_of_each_file_names_the_software_of_all_its_signs():
+    files = software_by_file("servers/*.toml")
+    assert {path: {sign.software for sign in signs_in(path)} for path in files} == {
+        path: {software} for path, software in files.items()
+    }

@@ -16,7 +16,10 @@ _SHOW = (
     "FragmentPath,DropInPaths,Requires,BindsTo,Requisite,TriggeredBy,ConditionResult,ConditionTimestampMonotonic,"
     "RemainAfterExit,PIDFile,ProtectSystem,TasksCurrent,TasksMax,LimitNOFILESoft"
 )
-GLANCE = "Id,LoadState,ActiveState,SubState,Result,Type,NeedDaemonReload,NRestarts,Job,TriggeredBy,RemainAfterExit,FragmentPath"
+GLANCE = (
+    "Id,LoadState,ActiveState,SubState,Result,Type,NeedDaemonReload,NRestarts,Job,TriggeredBy,RemainAfterExit,"
+    "FragmentPath"
+)
 
 
 @value_class

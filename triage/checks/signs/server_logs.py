@@ -9,7 +9,7 @@ from triage.checks.facts.first_cause import completed, in_words
 from triage.checks.facts.gravity import is_harmless
 from triage.checks.facts.log import Line, Log
 from triage.checks.signs.matching import Event, events_in
-from triage.checks.signs.sign import Sign, load_signs
+from triage.checks.signs.sign import Sign, load_signs, signs_in, software_by_file
 from triage.core.models import Finding, Impact
 from triage.core.regex import Regex
 from triage.core.text import plural
@@ -24,6 +24,7 @@ _FOREIGN = Regex(
 _QUOTATION = Regex(r"\s[\"'`]|^\s")
 _LEVEL = Regex(r" (?:FATAL|ERROR|WARNING|LOG|DETAIL|HINT):  ")
 _REST_OF_LOGIN = Regex(r"[^\"]{0,130}?(?<!:) (?:FATAL:  |DETAIL:  (?:Role|User|Password) )")  # user@database
+_FILES = "servers/*.toml"
 _ENOUGH_WARNINGS = 3
 _MOST_QUOTED = 3
 
@@ -57,15 +58,16 @@ class Sighting:
 
 
 def server_signs() -> tuple[Sign, ...]:
-    return load_signs("servers/*.toml")
+    return load_signs(_FILES)
 
 
 def signs_for(program: str) -> list[Sign]:
     """Those that can speak of a service's `software`, or of any program or unit by its name."""
-    known = {sign.software for sign in server_signs() if sign.software}
+    files = software_by_file(_FILES)
+    known = {software for software in files.values() if software}
     own = {software for software in known if re.match(rf"(?:{software.programs})(?![a-z])", program)}
     own |= {software for software in known if (program if own else "") in software.also_in}
-    return [sign for sign in server_signs() if sign.software is None or sign.software in own]
+    return [sign for path, software in files.items() if software is None or software in own for sign in signs_in(path)]
 
 
 def sightings_in(log: Log, signs: Sequence[Sign]) -> list[Sighting]:

@@ -65,16 +65,36 @@ class Sign:
 @cache
 def load_signs(files: str) -> tuple[Sign, ...]:
     """`files` is a glob, from this folder."""
-    return tuple(sign for path in sorted(Path(__file__).parent.glob(files)) for sign in parse_signs(path))
+    return tuple(sign for path in _paths(files) for sign in signs_in(path))
+
+
+@cache
+def signs_in(path: Path) -> tuple[Sign, ...]:
+    return tuple(parse_signs(path))
+
+
+@cache
+def software_by_file(files: str) -> dict[Path, Software | None]:
+    """Only what stands above the first sign is parsed, since a machine needs the signs of few programs."""
+    heads = {path: path.read_text(encoding="utf-8-sig").partition("[[sign]]")[0] for path in _paths(files)}
+    return {path: _software(tomllib.loads(head)) for path, head in heads.items()}
+
+
+def _paths(files: str) -> list[Path]:
+    return sorted(Path(__file__).parent.glob(files))
+
+
+def _software(content: dict[str, Any]) -> Software | None:
+    if "software" not in content:
+        return None
+    lists = {name: tuple(content["software"].get(name, ())) for name in ("marks", "also_in")}
+    return Software(**content["software"] | lists)
 
 
 def parse_signs(path: Path) -> list[Sign]:
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        shared = content.get("defaults", {})
-        if "software" in content:
-            lists = {name: tuple(content["software"].get(name, ())) for name in ("marks", "also_in")}
-            shared["software"] = Software(**content["software"] | lists)
+        shared = content.get("defaults", {}) | {"software": _software(content)}
         return [_sign(shared | entry, content.get("parts", {})) for entry in content["sign"]]
     except (ValueError, KeyError, TypeError) as error:
         raise RuntimeError(f"{path} has a faulty sign ({error!r}). Compare it with sign.py.") from error
