@@ -1,13 +1,15 @@
 """The one read path: gate, run, redact, journal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from triage.core import own_names
 from triage.core.events import Read
 from triage.core.gate import Classification, Gate, Verdict, patches
 from triage.core.gate.lexer import MAX_COMMAND_LENGTH, quote
 from triage.core.redaction import MARKER, Redactor
+from triage.core.redaction.ahead import RedactingAhead
 from triage.core.session import Session
 from triage.core.text import ends_of
 from triage.core.transport import OUTPUT_CAP, ReadRequest, Result, Transport
@@ -43,6 +45,7 @@ class Reader:
     def read(self, probes: Sequence[Probe], source: str) -> list[Read]:
         """Runs all that the gate allows in one round trip. A refusal is a result too."""
         verdicts = [self.judge(probe.command) for probe in probes]
+        ahead = RedactingAhead(self.redactor)
         requests = [
             ReadRequest(
                 verdict.script,
@@ -50,13 +53,15 @@ class Reader:
                 max(probe.cap, patches.CAP) if verdict.prints_patch else probe.cap,
                 verdict.opened,
                 verdict.paths,
+                partial(ahead.expect, probe.command, quote(verdict.script)),
             )
             for probe, verdict in zip(probes, verdicts, strict=True)
             if verdict.script
         ]
-        results = iter(self.transport.run_reads(requests) if requests else ())
+        with ahead:
+            results = iter(self.transport.run_reads(requests) if requests else ())
         reads = [
-            self._as_event(probe, source, verdict, next(results) if verdict.script else None)
+            self._as_event(probe, source, verdict, next(results) if verdict.script else None, ahead.redact)
             for probe, verdict in zip(probes, verdicts, strict=True)
         ]
         self.session.record(*reads)
@@ -81,8 +86,9 @@ class Reader:
         probe = Probe(command, "whether a name is the machine's own", timeout=own_names.PATIENCE)
         return self.read([probe], "names")[0]
 
-    def _as_event(self, probe: Probe, source: str, verdict: Verdict, result: Result | None) -> Read:
-        redact = self.redactor.redact
+    def _as_event(
+        self, probe: Probe, source: str, verdict: Verdict, result: Result | None, redact: Callable[[str], str]
+    ) -> Read:
         asked = Read(command=redact(probe.command)[:MAX_COMMAND_LENGTH], source=source, purpose=redact(probe.purpose))
         if verdict.script is None or result is None:
             return asked.model_copy(update={"refusal": redact(verdict.reason)})

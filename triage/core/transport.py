@@ -1,7 +1,7 @@
 """The seam between Triage and a target. A transport carries requests, and knows nothing of why."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from triage.core.authorization import WriteAuthorization
@@ -24,6 +24,8 @@ class ReadRequest:
     cap: int = OUTPUT_CAP  # bytes kept of each stream
     opened: tuple[Opened, ...] = ()
     paths: frozenset[Word] = frozenset()
+    # A transport may show it the stdout while the rest of the batch still runs.
+    preview: Callable[[str], None] = field(default=lambda stdout: None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -107,6 +107,8 @@ class ShellTransport(ABC):
                 else:
                     results.append(running.result(int(piece.value)))
                     upcoming = requests[len(results)] if len(results) < len(requests) else None
+                    if upcoming:
+                        requests[len(results) - 1].preview(results[-1].stdout)
                     running = _Running(upcoming.cap if upcoming else OUTPUT_CAP)
                     deadline = running.started + (upcoming.timeout if upcoming and not overdue else PATIENCE)
             self._reading = shell
