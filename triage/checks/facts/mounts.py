@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from triage.checks.engine import Fact, Output, Reading, lines_of, read
+from triage.checks.engine import Fact, Output, Reading, lines_of, once, read
 from triage.checks.facts.wrapped import rows_in
 from triage.core.models import Evidence
 from triage.core.names import folders_above
@@ -69,7 +69,7 @@ Mounts = Mapping[str, Mount]  # by mount point
 
 def mount_table() -> Reading[Fact[Mounts]]:
     table = yield from read("cat /proc/self/mountinfo", about="mounts")
-    mounts = parse_mounts(table)
+    mounts = Fact(once([table], _mounts_in, table), [table])
     if not mounts.seen:
         table.mark_unanswered()
     return mounts
@@ -77,8 +77,12 @@ def mount_table() -> Reading[Fact[Mounts]]:
 
 def parse_mounts(table: Output) -> Fact[Mounts]:
     """From mountinfo, /proc/mounts, mount or findmnt. Of several at one place, the last hides the rest."""
+    return Fact(_mounts_in(table), [table])
+
+
+def _mounts_in(table: Output) -> Mounts:
     rows = rows_in(table, lines_of(table.seen), _mount_in)
-    return Fact({row.value.target: replace(row.value, evidence=table.quote(*row.lines)) for row in rows}, [table])
+    return {row.value.target: replace(row.value, evidence=table.quote(*row.lines)) for row in rows}
 
 
 def one_per_filesystem(mounts: Iterable[Mount]) -> list[Mount]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.checks.engine import Output, Reading, command, gather, lines_of, read, read_batched, together
+from triage.checks.engine import Output, Reading, command, gather, lines_of, once, read, read_batched, together
 from triage.checks.facts.files import File
 from triage.checks.facts.log import Line, Log
 from triage.checks.facts.log_files import log_files
@@ -97,6 +97,11 @@ def _journals(units: set[str], now: Now) -> Reading[dict[str, list[Line]]]:
 def _journal_lines(output: Output, now: Now) -> list[Line]:
     if output.denied or not output.ok:
         output.mark_unanswered("systemd")
+    # Several checks ask, and each needs lines that lead back to its own copy of the read.
+    return [replace(line, source=output) for line in once([output], _parse_journal, output, now)]
+
+
+def _parse_journal(output: Output, now: Now) -> list[Line]:
     return _never_ahead([line for line in parse_log(output, now) if line.by])
 
 
