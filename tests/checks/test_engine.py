@@ -154,3 +154,19 @@ def test_lines_that_are_taken_a_few_at_a_time_are_the_same_lines(seed, monkeypat
     for length in range(40):
         text = "".join(chance.choices("a\n\r\f", k=length))
         assert list(output(text).seen_lines()) == lines_of(text)
+
+
+def test_a_check_spends_no_round_trip_on_what_is_known(monkeypatch):
+    def reading(*commands):
+        def examine(case):
+            for asked in commands:
+                yield from read(asked)
+
+        return Check(commands[-1], examine)
+
+    batches, run_reads = [], RecordedMachine.run_reads
+    monkeypatch.setattr(
+        RecordedMachine, "run_reads", lambda self, asked: batches.append(len(asked)) or run_reads(self, asked)
+    )
+    swept([reading("id", "uptime", "date"), reading("uptime", "id", "uptime", "id", "hostname")], {})
+    assert batches == [2, 2]

@@ -38,5 +38,5 @@ def ask(
         returned = yield from reading(Question(case, subject, since, History(reader.session)))
 
     case = Case(reader.session.state.identity)
-    answer(examined(Check(name, examine), case, []), reader, f"view:{name}", known={})
+    answer([examined(Check(name, examine), case, [])], reader, f"view:{name}", known={})
     return returned, list(dict.fromkeys(case.gaps))

@@ -1,7 +1,8 @@
 """Runs checks against a machine, and journals what their rules conclude."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +12,7 @@ from triage.checks.engine.check import Case, Check
 from triage.checks.engine.lead import Lead, with_causes_named
 from triage.checks.engine.output import Incomplete, Memo, Output
 from triage.checks.engine.ranking import consolidated
-from triage.checks.engine.reading import Reading, together
+from triage.checks.engine.reading import Reading
 from triage.checks.thresholds import Thresholds
 from triage.core.errors import Refused
 from triage.core.events import Assessed, Event, FindingDropped, Read
@@ -42,7 +43,7 @@ def sweep(
             check: _case_for(check, state, thresholds, after, leads) for check in checks if check.rerun or not after
         }
         readings = (examined(check, case, outputs.setdefault(check.name, [])) for check, case in cases.items())
-        answer(together(readings), reader, source, known)
+        answer(readings, reader, source, known)
         return cases
 
     leading = run(first, ())
@@ -149,21 +150,33 @@ def _is_probe(asked: object) -> bool:
     return isinstance(asked.command, str) and isinstance(asked.purpose, str) and bool(asked.command.strip())
 
 
-def answer(reading: Reading[object], reader: Reader, source: str, known: dict[str, Read], purpose: str = "") -> None:
+def answer(
+    readings: Iterable[Reading[None]], reader: Reader, source: str, known: dict[str, Read], purpose: str = ""
+) -> None:
     """Answers each round of probes. No command runs twice, and none that is `known` runs at all."""
     identity = reader.session.state.identity
     as_root = bool(identity and identity.root)
     memo: Memo = {}
-    try:
-        probes = next(reading)
-        while True:
-            asked = (replace(probe, purpose=purpose) for probe in probes) if purpose else probes
-            new = {probe.command: probe for probe in asked if probe.command not in known}
-            known |= zip(new, reader.read(list(new.values()), source), strict=True)
-            outputs = [Output(known[ask.command], about=ask.purpose, as_root=as_root, memo=memo) for ask in probes]
-            probes = reading.send(outputs)
-    except StopIteration:
-        return
+
+    def advanced(reading: Reading[None], outputs: list[Output] | None = None) -> list[Probe]:
+        """What it asks next that needs the machine, or nothing once it has ended. It waits for no other read."""
+        with suppress(StopIteration):
+            probes = next(reading) if outputs is None else reading.send(outputs)
+            while all(probe.command in known for probe in probes):
+                probes = reading.send(outputs_for(probes))
+            return probes
+        return []
+
+    def outputs_for(probes: Sequence[Probe]) -> list[Output]:
+        return [Output(known[probe.command], about=probe.purpose, as_root=as_root, memo=memo) for probe in probes]
+
+    waiting = {reading: probes for reading in readings if (probes := advanced(reading))}
+    while waiting:
+        asked = (probe for probes in waiting.values() for probe in probes if probe.command not in known)
+        new = {probe.command: replace(probe, purpose=purpose) if purpose else probe for probe in asked}
+        known |= zip(new, reader.read(list(new.values()), source), strict=True)
+        going_on = {reading: advanced(reading, outputs_for(probes)) for reading, probes in waiting.items()}
+        waiting = {reading: probes for reading, probes in going_on.items() if probes}
 
 
 def _proven(cases: dict[Check, Case], state: State) -> tuple[list[Finding], list[Event]]:

@@ -60,7 +60,7 @@ def problems_now(reader: Reader, checks: Sequence[SiteCheck], purpose: str, sour
     def try_all() -> Reading[None]:
         results.extend((yield from together(map(tried, checks))))
 
-    answer(try_all(), reader, source, known={}, purpose=purpose)
+    answer([try_all()], reader, source, known={}, purpose=purpose)
     return {check.name: in_a_sentence(result) for check, result in zip(checks, results, strict=True)}
 
 

@@ -54,8 +54,9 @@ def _observe(server: Server) -> Reading[None]:
     server.logs = yield from without_gaps(recent_logs(server.web.service))  # the check for logs lists those
     server.failing = _failing(server)
     yield from look_up_names(server)
-    yield from gather(ask_sites(server), ask_upstreams(server))
-    server.worker = yield from unless_incomplete(_worker(server))
+    _, _, server.worker = yield from gather(
+        ask_sites(server), ask_upstreams(server), unless_incomplete(_worker(server))
+    )
     if server.web.software == "nginx":
         server.log = yield from recent_errors(server.config.seen)
     table = yield from processes()
