@@ -1,7 +1,6 @@
 """The loop: do the one thing that the journal says comes next, until the session ends or needs a person."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from triage.agent.brain import Brain
 from triage.agent.rules_brain import summarise
@@ -10,10 +9,11 @@ from triage.core.errors import Refused, Stopping
 from triage.core.events import Ending, Notice, QuestionAsked, SessionEnded, TurnTaken
 from triage.core.state import Progress
 from triage.core.transport import WaitingForPerson
+from triage.core.values import value_class
 from triage.remediation.workbench import Workbench
 
 
-@dataclass(frozen=True)
+@value_class
 class Loop:
     bench: Workbench
     brain: Brain | None  # with none, it only sweeps, and carries out what has been approved

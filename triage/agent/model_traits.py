@@ -1,7 +1,8 @@
 """What a model's id says of the requests that it takes."""
 
 import re
-from dataclasses import dataclass
+
+from triage.core.values import value_class
 
 _ID = re.compile(
     r"(?:.*[./])?claude-(?P<family>[a-z]+)-(?P<major>\d{1,2})(?:-(?P<minor>\d{1,2}))?"
@@ -9,13 +10,13 @@ _ID = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@value_class
 class Release:
     family: str
     version: tuple[int, int]
 
 
-@dataclass(frozen=True)
+@value_class
 class Traits:
     """The defaults suit an id that says nothing, such as a deployment's own name."""
 

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from triage.core.errors import UsageError
 from triage.core.extras import require_extra
+from triage.core.values import value_class
 
 ProviderName = Literal["anthropic", "bedrock", "vertex", "foundry", "local"]
 
@@ -31,7 +31,7 @@ class NotSetUp(UsageError):
     """The provider lacks something that it needs, so `--brain auto` takes the rules."""
 
 
-@dataclass(frozen=True)
+@value_class
 class Connection:
     client: Any  # the SDK's clients share no type that has `messages`
     region: str | None = None
@@ -39,7 +39,7 @@ class Connection:
     login_errors: tuple[type[Exception], ...] = ()  # what its cloud's library raises when a login has run out
 
 
-@dataclass(frozen=True)
+@value_class
 class Provider:
     name: ProviderName
     title: str

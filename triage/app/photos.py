@@ -2,19 +2,19 @@
 
 import hashlib
 import io
-from dataclasses import dataclass
 from pathlib import Path
 
 from triage.core.errors import UsageError
 from triage.core.extras import require_extra
 from triage.core.files import private_folder, write_whole
+from triage.core.values import value_class
 
 MAX_BYTES = 50_000_000
 _MOST_PIXELS = 120_000_000
 _LONG_EDGE = 2000  # enough to read a console, and within what the API takes
 
 
-@dataclass(frozen=True)
+@value_class
 class Photos:
     folder: Path
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
@@ -14,6 +13,7 @@ from triage.core.journal.store import Journal
 from triage.core.models import Identity, MockTarget, RelayTarget
 from triage.core.session import Session, fold
 from triage.core.state import Progress, State
+from triage.core.values import value_class
 
 _BULKY = {kind.kind for kind in (ev.Read, ev.BriefingFixed, ev.TurnTaken)}
 _DECISIONS = (ev.RemediationDecided, ev.FindingAccepted, ev.FindingDismissed)
@@ -27,34 +27,34 @@ def outline(journal: Journal, session_id: str) -> State:
     return fold(map(chain.decode, journal.unverified(ev.KINDS.keys() - _BULKY, session_id)))
 
 
-@dataclass(frozen=True)
+@value_class
 class PastSweep:
     session_id: str
     at: datetime
     state: State  # an outline
 
 
-@dataclass(frozen=True)
+@value_class
 class PastChange:
     at: datetime
     progress: Progress
 
 
-@dataclass(frozen=True)
+@value_class
 class Past:
     sessions: list[State]  # without their reads and turns; the latest first
     has_more: bool
     unreadable: int
 
 
-@dataclass(frozen=True)
+@value_class
 class Cure:
     state: State
     progress: Progress
     was_sent_out: bool  # a model outside has already seen the session in which it was proposed
 
 
-@dataclass(frozen=True)
+@value_class
 class History:
     session: Session
 

@@ -3,11 +3,11 @@
 import re
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from triage.core.events import Read
 from triage.core.gate.addresses import as_address, is_among
 from triage.core.state import State
+from triage.core.values import value_class
 
 MOST_LOOKUPS = 8  # for one command line
 PATIENCE = 10.0
@@ -19,7 +19,7 @@ _CONFIGURATION = """
 """.split()  # noqa: SIM905
 
 
-@dataclass(frozen=True, slots=True)
+@value_class
 class Lookup:
     addresses: tuple[str, ...] = ()  # only if every one is the target's
     why_not: str = ""

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from triage.core import events as ev
 from triage.core.models import Evidence
+from triage.core.values import value_class
 
 OPERATOR, PHOTO = "operator", "photo"  # in evidence, these stand where a command would
 
 
-@dataclass(frozen=True)
+@value_class
 class Statement:
     seq: int
     text: str

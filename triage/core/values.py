@@ -1,4 +1,4 @@
-"""Small classes of values, made cheaply. The checks have hundreds, and a run defines them all anew."""
+"""Small classes of values, made cheaply. Triage has hundreds, and each run defines them anew."""
 
 from dataclasses import dataclass, field, fields
 from operator import attrgetter

@@ -7,13 +7,14 @@ import json
 import posixpath
 import tarfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from triage.core.errors import FileError
 from triage.core.names import journaled_name
+from triage.core.values import value_class
 
 LARGEST_TEXT = 4 * 2**20
 _MOST_TEXT = 64 * 2**20  # of all that one look keeps
@@ -21,7 +22,7 @@ _VAST = 8 * 2**30  # a sparse file above this, as lastlog can be, is hashed with
 _KINDS = {tarfile.DIRTYPE: "folder", tarfile.SYMTYPE: "link"}
 
 
-@dataclass(frozen=True, slots=True)
+@value_class
 class Entry:
     kind: str
     uid: int

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from triage.checks.engine import Check
 from triage.checks.engine.sweep import sweep
@@ -16,10 +15,11 @@ from triage.core.models import Identity
 from triage.core.reader import Probe, Reader
 from triage.core.session import Session
 from triage.core.transport import Transport
+from triage.core.values import value_class
 from triage.remediation.vault import Vault
 
 
-@dataclass(frozen=True)
+@value_class
 class Policy:
     write_timeout: float
     revert_after: int
@@ -30,7 +30,7 @@ class Policy:
     site_checks: tuple[SiteCheck, ...] = ()  # those whose `hosts` fit this one
 
 
-@dataclass(frozen=True)
+@value_class
 class Workbench:
     reader: Reader
     vault: Vault

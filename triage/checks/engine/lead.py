@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from triage.core.models import Finding
+from triage.core.values import value_class
 
 
-@dataclass(frozen=True)
+@value_class
 class Lead:
     key: str  # of the finding
     symptom: str

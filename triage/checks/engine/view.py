@@ -1,14 +1,14 @@
 """A view: a fact made readable. It is a named read that code has written, the same for the model and for a person."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from triage.checks.engine.check import Case
 from triage.checks.engine.reading import Reading
 from triage.core.history import History
+from triage.core.values import value_class
 
 
-@dataclass(frozen=True)
+@value_class
 class Question:
     case: Case  # for the identity, and for gaps
     subject: str = ""
@@ -16,7 +16,7 @@ class Question:
     history: History | None = None
 
 
-@dataclass(frozen=True)
+@value_class
 class View:
     name: str
     summary: str  # one sentence, which also says what a subject may be
