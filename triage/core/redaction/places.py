@@ -129,6 +129,7 @@ _ACCOUNT_LINE = (
     r"⇤(?!mc\d++:)"  # edac-util's line for a memory module
     r"""(?:(?:[\w.@*-]{2,}+:){1,2}|… \* "?|"[\w.@-]++" ")(?!</[A-Za-z]++>)(?P<secret>[^\s"|]{8,200}+)"?(?: \*)?⇥"""
 )
+_LONGEST_SPLIT = 2**20  # characters; a list of words takes ten times the memory of their text
 _FEW_WORDS = Regex(r"\n(?=[^\s]++(?>(?:[ \t]++\S++){0,3})[ \t\r]*+\n)")
 _BETWEEN_ARGUMENTS = Regex(r"""', ?'|", ?"|" a\d++=["]""")  # in JSON, Python and the audit log
 _ARGUMENTS_OF_COMMAND = Regex(
@@ -158,11 +159,12 @@ _LIKELY_LINE = Regex(_expand(_ACCOUNT_LINE))
 
 def placed(text: str) -> Iterator[Span]:
     # A pattern is compiled and tried only for text that holds its word, which spares most output most patterns.
-    lower = text.lower()
+    words = " ".join(set(text.split())) if len(text) < _LONGEST_SPLIT else text  # a log repeats most of its words
+    lower = words.lower()
     for pattern in {pattern for word, pattern in _PATTERNS if word in lower}:
         yield from _secrets(re.finditer(pattern, text), Look.PLAIN)
     spaced = _BETWEEN_ARGUMENTS.sub(lambda between: " " * len(between[0]), text)
-    for program in filter(text.__contains__, _PROGRAMS):
+    for program in filter(words.__contains__, _PROGRAMS):
         yield from _secrets(_among_arguments(spaced, *_PROGRAMS[program]), Look.PLAIN)
 
 

@@ -12,7 +12,7 @@ _TOKEN_STARTS = (
     r"|[sr]k_(?:live|test|prod)_|whsec_|AIza|GOCSPX-|ya29\.|hv[sbr]\.|npm_|hf_|pypi-|rubygems_|do[opr]_v1_|dckr_pat_"
     r"|tskey-|SG\.|xkeysib-|shp(?:at|ca|pa|ss)_|sntry[su]_|PMAK-|NRAK-|AKCp|ATATT|dt0c01\.|sha256~|AGE-SECRET-KEY-"
 )
-_TOKEN = Regex(rf"(?:{_TOKEN_STARTS})(?P<rest>[\w.-]{{16,}}+)")
+_TOKEN = Regex(rf"(?<![\w-])(?:{_TOKEN_STARTS})(?P<rest>[\w.-]{{16,}}+)")
 # Each starts with a fixed string, which makes the search for it quick.
 _SHAPES = [
     Regex(pattern)
@@ -46,8 +46,7 @@ def shaped(text: str) -> Iterator[Span]:
     for shape in [*_SHAPES, _LAST_LINE_OF_KEY] if "-----END" in text else _SHAPES:
         yield from map(secret_in, shape.finditer(text))
     for token in _TOKEN.finditer(text):
-        within_word = re.match(r"[\w-]", text[token.start() - 1 : token.start()])
-        if not within_word and (look(token["rest"]) > Look.PLAIN or re.search(r"[A-Za-z0-9]{16}", token["rest"])):
+        if look(token["rest"]) > Look.PLAIN or re.search(r"[A-Za-z0-9]{16}", token["rest"]):
             yield token.span()
 
 
