@@ -62,6 +62,7 @@ def test_every_pattern_that_waits_for_its_first_use_compiles():
 class Mount:
     point: str
     options: tuple[str, ...] = field(default_factory=tuple)
+    used: int = field(default=0, compare=False, repr=False)
 
 
 @value_class
@@ -71,8 +72,8 @@ class Folder(Mount):
 
 def test_a_value_class_compares_hashes_and_prints_by_its_fields():
     root = Mount("/", ("ro",))
-    assert root == replace(Mount("/"), options=("ro",))
-    assert len({root, Mount("/", ("ro",)), Mount("/"), Folder("/", ("ro",)), ("/", ("ro",))}) == 4
+    assert root == replace(Mount("/"), options=("ro",), used=1)
+    assert len({root, Mount("/", ("ro",), 1), Mount("/"), Folder("/", ("ro",)), ("/", ("ro",))}) == 4
     assert repr(root) == "Mount(point='/', options=('ro',))"
     with pytest.raises(TypeError):
         Mount()

@@ -12,7 +12,7 @@ def value_class(cls: type[T]) -> type[T]:
     """Like `dataclass(frozen=True)`, which compiles six methods where this compiles one. Only mypy keeps it frozen."""
     cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` works one out from the signature
     made: Any = dataclass(repr=False, eq=False)(cls)
-    values_of = attrgetter("__class__", *(member.name for member in fields(made)))
+    values_of = attrgetter("__class__", *(member.name for member in fields(made) if member.compare))
     made.__eq__ = lambda self, other: type(other) is type(self) and values_of(self) == values_of(other)
     made.__hash__ = lambda self: hash(values_of(self))
     made.__repr__ = _spelt_out
@@ -20,5 +20,5 @@ def value_class(cls: type[T]) -> type[T]:
 
 
 def _spelt_out(value: Any) -> str:
-    members = ", ".join(f"{member.name}={getattr(value, member.name)!r}" for member in fields(value))
+    members = ", ".join(f"{member.name}={getattr(value, member.name)!r}" for member in fields(value) if member.repr)
     return f"{type(value).__name__}({members})"
