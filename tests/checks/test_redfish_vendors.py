@@ -69,6 +69,13 @@ def limits(**figures):
         ("Cel", 95, limits(UpperCaution=65535, UpperCritical=90, LowerCritical=65535), "urgent"),
         ("V", 9, limits(LowerCritical=11, LowerFatal=65535, UpperCritical=65535), "urgent"),
         ("RPM", 0, limits(LowerCritical=600, UpperCritical=65535), "urgent"),
+        ("RPM", 0, limits(LowerCritical=600, UpperCritical=255), "urgent"),
+        ("RPM", 0, limits(LowerCritical=600, UpperCritical=-128), "urgent"),
+        ("Cel", 95, limits(UpperCaution=127, UpperCritical=90), "urgent"),
+        ("V", 14, limits(UpperCaution=65.535, UpperCritical=13.2), "urgent"),
+        ("V", 9, limits(LowerCaution=-9999, LowerCritical=11), "urgent"),
+        ("V", 260, limits(UpperCritical=255), "urgent"),
+        ("Cel", 21, limits(LowerCritical=127, UpperCritical=127), None),
     ],
 )
 def test_placeholders_are_no_figures_and_hide_no_real_one(units, reading, thresholds, level):
@@ -117,6 +124,10 @@ def logs(**entries):
     return tree
 
 
+def fan_event(number, code, **more):
+    return entry(MessageId="0x59a2", SensorType="Fan", SensorNumber=number, EntryCode=code, **more)
+
+
 FAN = "Fan 3 has failed."
 
 
@@ -133,7 +144,9 @@ FAN = "Fan 3 has failed."
         logs(LC=[entry("The export cannot be completed.", Oem={"Dell": {"Category": "Configuration"}})]),
         logs(Sel=[entry(FAN, SensorNumber=3), entry("Fan 3 runs.", "OK", 0, SensorNumber=3)], LC=[entry(FAN)]),
         logs(LC=[entry("The port 1 network link is down."), entry("The port 1 network link is started.", "OK", 0)]),
-        logs(SEL=[entry("[X-01] Drive 3 is removed"), entry("[X-02] Drive 3 is installed", "OK", 0)]),
+        logs(SEL=[entry("[HDD-0001] Drive 3 is removed"), entry("[HDD-0002] Drive 3 is installed", "OK", 0)]),
+        logs(IEL=[entry("Login failure from controller-1")]),
+        logs(IEL=[entry('The security state of "System ROM scan" is "Failed".')]),
         logs(SEL=[entry("Module 1 was set to its defaults", None)]),
         logs(SEL=[entry(FAN, Created="2005-01-01T00:00:00Z")]) | {"/Managers/BMC DateTime": "2001-01-01T00:00:00Z"},
         logs(SEL=[], Log1=[entry(FAN)]) | {f"{LOGS}/Log1 Name": "Maintenance Event Log"},
@@ -167,6 +180,14 @@ def test_entries_that_tell_of_no_present_fault(tree):
         (logs(SEL=[entry(MessageId="IDRAC.2.9.PDR1001")]), "urgent", "own console can explain"),
         (logs(SEL=[entry("Uncorrectable ECC @DIMMB1", None)]), "emergency", "DIMMB1"),
         (logs(SEL=[entry("Drive 3 is removed"), entry("Drive 4 is installed", "OK", 0)]), "urgent", "3 is removed"),
+        (logs(SEL=[entry("[Fan 1] failure"), entry("[Fan 2] is OK", "OK", 0)]), "urgent", "[Fan 1] failure"),
+        (logs(SEL=[fan_event(1, "Assert"), fan_event(2, "Deassert", hours=0)]), "urgent", ": Fan, Assert"),
+        (logs(IML=[entry("Drive 2 failed", **hpe(Categories=["Storage", "Maintenance"]))]), "urgent", "2 failed"),
+        (logs(IML=[entry("Security chip: system board failure")]), "urgent", "board failure"),
+        (logs(IML=[entry("Supply 1 is offline after a firmware update")]), "urgent", "firmware update"),
+        (logs(IML=[entry("System was reset: the 12 V rail fell below its threshold")]), "urgent", "threshold"),
+        (logs(IML=[entry("Emergency shutdown completed")]), "urgent", "completed"),
+        (logs(SEL=[entry(FAN)], Log1=[]) | {f"{LOGS}/SEL Name": "Health and Security Log"}, "urgent", FAN),
         (logs(Sel=[], Lclog=[entry(FAN, Oem={"Dell": {"Category": "System Health"}})]), "urgent", FAN),
         (logs(Sel=[entry(FAN, SensorNumber=3)], FaultList=[entry(FAN, hours=9000)]), "urgent", FAN),
     ],
@@ -174,6 +195,23 @@ def test_entries_that_tell_of_no_present_fault(tree):
 def test_a_fault_on_record_is_one_finding_in_words(tree, level, ending):
     (finding,), _, _ = judged(tree)
     assert (finding.level, finding.title[-len(ending) :]) == (level, ending)
+
+
+@pytest.mark.parametrize(
+    ("tree", "found"),
+    [
+        (
+            logs(SEL=[entry(MessageId="IDRAC.2.9.PDR1016"), entry(None, "Warning", 0, MessageId="IDRAC.2.9.TMP0118")]),
+            ["routine", "urgent"],
+        ),
+        (
+            logs(IML=[entry("Memory is too warm", "Warning")], Event=[entry(MessageId="iLO.3.MemoryUncorrectable")]),
+            ["emergency", "routine"],
+        ),
+    ],
+)
+def test_a_milder_entry_never_stands_for_a_graver_one(tree, found):
+    assert sorted(levels(tree).values()) == found
 
 
 def long_log(name, count, fault_at, *, hours_apart, newest_first, shape):
@@ -213,6 +251,15 @@ def test_a_busy_lifecycle_log_is_read_only_at_its_newer_end(newest_first):
     findings, (gap,), reads = judged(tree)
     assert (len(findings), gap.emergency, "more than 3 pages" in gap.reason) == (1, False, True)
     assert sum("/Entries" in read.command for read in reads) <= 4
+
+
+def test_a_fault_that_ilo_counts_in_an_old_entry_is_seen():
+    tree = long_log("IML", 300, 200, hours_apart=100, newest_first=False, shape="skips")
+    for page in tree.values():
+        for record in page.get("Members", ()):
+            if "Created" in record:
+                record |= hpe(Updated=record["Created"] if record["Severity"] == "OK" else NOW.isoformat())
+    assert levels(tree) == {"board.machine_check:CPU1-IERR": "emergency"}
 
 
 def smart_drive(bay):

@@ -25,11 +25,17 @@ ENDED = re.compile(r"(?i)\bde-?assert")
 _FAULT = r"fail|\bfault|error|\blos[st]\b|degrad|critical|correctable|\b(ierr|caterr)\b|therm(al)? ?trip|overheat"
 _TROUBLE = re.compile(
     rf"(?i){_FAULT}|\bnot\b|cannot|unable|unexpected|abort|watchdog|time ?out|therm|temperature|\bnmi\b|\basr\b"
+    r"|emergency|panic|crash|\bhalt|\bh[au]ng|corrupt|threshold|exceed|voltage|out of range|offline"
 )
+_PART = re.compile(
+    r"(?i)\b(drive|disk|volume|array|controller|battery|fan|pump|supply|psu|regulator|board|backplane"
+    r"|dimm|memory|processor|cpu|gpu|pcie?)s?\d*\b"
+)
+_BROKEN = re.compile(rf"(?i){_FAULT}|corrupt|offline|unusable")
+_OF_ACCESS = re.compile(r"(?i)\b(log ?(in|on|out)|password|authenticat\w+|licen[sc]e|session|security stat(e|us))\b")
 _NOT_HARDWARE = re.compile(
-    r"(?i)\b(log ?(in|on|out)|password|authenticat\w+|licen[sc]e|session|(?<!physical )(?<!chassis )security"
-    r"|secure ?boot|certificate|pcr|ntp|firmware (update|upgrade)|transfer of image|driver missing"
-    r"|(ilo|idrac|bmc|dedicated) (network|lan) link|processes consuming)\b"
+    r"(?i)\b((?<!physical )(?<!chassis )security|secure ?boot|certificate|pcr|ntp|firmware (update|upgrade)"
+    r"|transfer of image|driver missing|(ilo|idrac|bmc|dedicated) (network|lan) link|processes consuming)\b"
 )
 _ROUTINE_WORK = re.compile(
     r"(?i)\b(eras(e|ed|ing)|sanitiz\w+|power-(on|off) signal|ac power on|power restored"
@@ -39,7 +45,8 @@ _ROUTINE_WORK = re.compile(
 _CATEGORIES = ("Oem/Hpe/Categories", "Oem/Hp/Categories", "Oem/Dell/Category", "Oem/Dell/DellLCLogEntry/Category")
 _OF_ADMINISTRATION = {"Security", "Administration", "Maintenance", "Configuration", "Audit", "Updates", "Work Notes"}
 _RESOLVED = ("Resolved", "Oem/Hpe/Repaired", "Oem/Hp/Repaired")
-TIMES = ("Oem/Hpe/Updated", "Oem/Hp/Updated", "EventTimestamp", "Created")  # iLO counts a repeat in the first entry
+REPEATED = ("Oem/Hpe/Updated", "Oem/Hp/Updated")  # iLO counts a repeat in the first entry
+TIMES = (*REPEATED, "EventTimestamp", "Created")
 
 
 def has_words(record: Resource) -> bool:
@@ -84,6 +91,10 @@ def is_resolved(record: Resource) -> bool:
 def is_a_notice(record: Resource) -> bool:
     """Whether it tells of security, of administration or of work that went well, however the BMC rates it."""
     said = wording(record)
+    if _OF_ACCESS.search(said):
+        return True
+    if _PART.search(said) and _BROKEN.search(said):  # whatever it is filed under, and whatever led to it
+        return False
     tells_of_trouble = _TROUBLE.search(said)
     categories = {category for name in _CATEGORIES for category in record.texts(name)}
     is_hardware = categories & {"Hardware", "Cooling"} or ("Power" in categories and tells_of_trouble)

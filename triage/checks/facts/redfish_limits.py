@@ -9,6 +9,7 @@ _LIMITS = (
     ("Fatal", "Fatal", Health.FATAL),
 )
 _REGISTER_ENDS = {2**15 - 1, -(2**15), 2**16 - 1, 2**31 - 1, -(2**31), 2**32 - 1}
+_OFTEN_UNSET = {127, 128, 255, 999, 9999, 65.535, 655.35, 6553.5}  # with either sign; each could also be meant
 _COLDEST, _HOTTEST = -127, 250  # °C; a margin to a limit is negative
 
 
@@ -37,12 +38,13 @@ def limits_passed(sensor: Resource, sides: list[str]) -> dict[str, Health]:
     if reading is None or only_grows or sensor.text("Status/State") not in ("", "Enabled"):
         return {}
     upper, lower = _limits(sensor, "Upper"), _limits(sensor, "Lower")
-    ceiling = min((limit for limit, _ in upper.values()), default=float("inf"))
     passed: dict[str, Health] = {}
     if "Upper" in sides:
         passed |= {name: health for name, (limit, health) in upper.items() if 0 < limit <= reading}
     if "Lower" in sides:
-        passed |= {name: health for name, (limit, health) in lower.items() if reading < limit < ceiling}
+        for name, (limit, health) in lower.items():
+            if reading < limit and not any(top <= limit and _outweighs(top, limit) for top, _ in upper.values()):
+                passed[name] = health
     return passed
 
 
@@ -57,9 +59,14 @@ def _limits(sensor: Resource, side: str) -> dict[str, tuple[float, Health]]:
             limit = sensor.number(name)
             if not limit or limit == -1 or _is_no_figure(limit, sensor) or (limit == 255 and side == "Lower"):
                 continue
-            if all((limit - milder) * outward >= 0 for milder, _ in limits.values()):
+            if not any((limit - milder) * outward < 0 and _outweighs(milder, limit) for milder, _ in limits.values()):
                 limits[name] = limit, health
     return limits
+
+
+def _outweighs(limit: float, other: float) -> bool:
+    """Of two that contradict each other. A likely placeholder must not switch off a real limit."""
+    return abs(limit) not in _OFTEN_UNSET or abs(other) in _OFTEN_UNSET
 
 
 def _is_no_figure(figure: float, sensor: Resource) -> bool:

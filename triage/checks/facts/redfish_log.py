@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from triage.checks.engine import Reading
 from triage.checks.facts.redfish import Resource
-from triage.checks.facts.redfish_entries import time_of
+from triage.checks.facts.redfish_entries import REPEATED, time_of
 from triage.checks.facts.redfish_walk import COUNT, Walk, is_given_in_full, next_link
 
 _LINKS_AT_ONCE = 50
@@ -94,6 +94,8 @@ class LogReader:
         return (yield from self.walk.listed((yield from self.walk.get([link]))))
 
     def _reach_far_enough(self, newest_first: list[Resource]) -> bool:
+        if any(record.text(*REPEATED) for record in newest_first):  # then the oldest entry may tell of today
+            return False
         times = _times(newest_first)
         return bool(times) and _never_rises(newest_first) and self.now - times[-1] > self.span
 

@@ -15,8 +15,9 @@ read too.
 
 BMCs write placeholders where they have no figure, and these are ignored: a limit of 0 or -1, a limit or reading at the
 end of a register such as 65535, an impossible temperature, a lower limit that is not below the upper ones, a graver
-limit inside a milder one, and any limit on a count of energy. The sensor's own health still counts. A temperature
-sensor that is rated critical and reads null is routine.
+limit inside a milder one, and any limit on a count of energy. A figure that is often a placeholder, such as 255, never
+switches off a real limit. The sensor's own health still counts. A temperature sensor that is rated critical and reads
+null is routine.
 
 These are listed as not checked, and for drives, memory and the system itself they keep the outcome from `self_care`:
 
@@ -35,7 +36,7 @@ that, the later pages are listed as not checked.
 
 A log is read from its newer end, whichever that is, and only 30 days back. If the oldest entries come first, Triage
 jumps to the last page with `$skip`, or reads every page where the BMC does not take that. Of Dell's lifecycle log,
-which records every login, it reads only three pages.
+which records every login, it reads only three pages. iLO counts a repeat in an old entry, so its logs are read whole.
 
 The rules have been run on public recordings of vendors' BMCs and on sushy's emulator, and not on a live BMC.
 """
@@ -113,7 +114,8 @@ BMC_EVENT = Rule(
     "message id is titled by the words in that id.\n\n"
     "Notices are left out, whatever their severity: what HPE or Dell files under security or administration, logins, "
     "firmware updates, and resets, erasures and other work that went well. So are audit, security, maintenance, "
-    "diagnostic, journal, dump and console logs. The gravest 20 entries are shown, and any "
+    "diagnostic, journal, dump and console logs. An entry which says that a part has failed is no notice, unless it is "
+    "about a login or a security rating. The gravest 20 entries are shown, and any "
     "more are listed as not checked. So is an entry with no date; if it tells of an emergency, it also keeps the "
     "outcome from `self_care`, and the machine off.",
 )

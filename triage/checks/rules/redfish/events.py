@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 from triage.checks.engine import Reading, Rule, together
 from triage.checks.facts.redfish import Health, Resource, slug
@@ -37,7 +38,7 @@ _LIST_OF_FAULTS = re.compile(r"(?i)^(faultlist|activelog)$")  # the BMC removes 
 _PORT_DOWN = re.compile(r"(?i)^(?!.*\b(pcie?|upi|qpi|sas)\b).*\blinks? (is |are )?(down|failure)")
 _RECOVERY = r"\b(ok|up|started|restored|regained|installed|inserted|closed|online|normal)\b"
 _STATES = re.compile(
-    rf"{_RECOVERY}|\b(link|failure|down|lost|removed|open|offline|is|was|in|from)\b|(de-?)?assert\w*|^\[.*?\]|\W"
+    rf"{_RECOVERY}|\b(link|failure|down|lost|removed|open|offline|is|was|in|from)\b|(de-?)?assert\w*|^\[\w+-\d{{4}}\]|\W"
 )
 _UNCORRECTED = re.compile(r"(?i)uncorrect|multi-?bit")
 _MEMORY = re.compile(r"(?i)memory|dimm|\becc\b")
@@ -46,6 +47,7 @@ _GRAVE_IF_CRITICAL = {
     BOARD_DANGER: r"(?i)therm(al)? ?trip|thermal shutdown|\bsmoke\b|\b(liquid|coolant|water) leak"
     r"|\bleak (is |was )?detected|detected a leak",
 }
+_RULES = (BMC_EVENT, MEMORY_UNCORRECTED, *_GRAVE_IF_CRITICAL)
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,9 @@ def logged_fault(entry: Entry, of_parts: Sequence[Finding]) -> Finding:
 
 
 def _is(kind: re.Pattern[str], log: Resource) -> bool:
-    return any(kind.search(log.text(name)) for name in ("Id", "Name"))
+    """By its id, unless that is a mere number, as Supermicro's Log1 is."""
+    is_numbered = re.fullmatch(r"(?i)(log)?\d*", log.text("Id"))
+    return bool(kind.search(log.text("Name" if is_numbered else "Id")))
 
 
 def _reader_of(log: Resource, managers: list[Resource], walk: Walk) -> LogReader:
@@ -137,21 +141,27 @@ def _reader_of(log: Resource, managers: list[Resource], walk: Walk) -> LogReader
 def _without_copies(logs: list[Resource], listings: list[list[Resource]]) -> Iterator[list[Resource]]:
     """Dell's lifecycle log repeats the SEL, and iLO's bare ids the IML. Only the original tells of a repair."""
     messages: set[str] = set()
-    words_at: dict[datetime | None, set[str]] = defaultdict(set)
+    words_at: dict[tuple[datetime | None, Rule], set[str]] = defaultdict(set)
     for log, records in zip(logs, listings, strict=True):
         for record in () if _is(_LIFECYCLE_LOG, log) else filter(has_words, records):
             messages.add(f"{record.text('Created')[:10]} {wording(record)}")
             if is_resolved(record) or (is_a_complaint(record) and not is_a_notice(record)):
-                for name in TIMES:
-                    words_at[time_of(record, (name,))] |= _nouns(record)
+                # An entry that is still open stands for no copy that tells of another emergency.
+                rules = _RULES if is_resolved(record) else (BMC_EVENT, _rule_of(record))
+                for name, rule in product(TIMES, rules):
+                    words_at[time_of(record, (name,)), rule] |= _nouns(record)
 
     def is_copy(record: Resource, log: Resource) -> bool:
         if has_words(record):
             return _is(_LIFECYCLE_LOG, log) and f"{record.text('Created')[:10]} {wording(record)}" in messages
-        return bool((when := time_of(record)) and words_at[when] & _nouns(record))
+        return bool((when := time_of(record)) and words_at[when, _rule_of(record)] & _nouns(record))
 
     for log, records in zip(logs, listings, strict=True):
         yield [record for record in records if not is_copy(record, log)]
+
+
+def _rule_of(record: Resource) -> Rule:
+    return Entry(record, timedelta()).rule
 
 
 def _nouns(record: Resource) -> set[str]:
@@ -167,7 +177,7 @@ def _newest_first(records: list[Resource], now: datetime, walk: Walk, *, stands:
         elif stands:
             entries.append(Entry(record, timedelta(), stands))
         elif is_a_complaint(record) and not is_resolved(record):
-            is_grave = Entry(record, timedelta()).rule is not BMC_EVENT
+            is_grave = _rule_of(record) is not BMC_EVENT
             if is_grave or not is_a_notice(record):
                 walk.miss(f"The entry `{summary_of(record)}` has no date, so it may be old.")
             if is_grave:  # too much so to pass for health, or to power on over
@@ -177,21 +187,25 @@ def _newest_first(records: list[Resource], now: datetime, walk: Walk, *, stands:
 
 def _standing(entries: list[Entry]) -> Iterator[Entry]:
     """The latest of each complaint, unless it is old, a mere notice, or withdrawn by a later entry."""
-    recovered_sensors, ended, seen = set(), set(), set()
+    recovered_sensors, seen = set(), set()
+    ended: dict[str, set[str]] = defaultdict(set)  # the sensors, by the gist of what they withdrew
     for entry in entries:
         record, message = entry.record, entry.message
+        kind = entry.sensor, message, record.text("Message", "MessageId")  # two bare ids may have the same wording
         if entry.age > _KEPT_IF_GRAVE and not entry.stands:
             return
         if not is_a_complaint(record):
             if entry.sensor:
                 recovered_sensors.add(entry.sensor)
             if ENDED.search(message) or re.search(_RECOVERY, message.lower()):
-                ended.add(_gist(message))
-        elif not is_resolved(record) and (entry.sensor, message) not in seen:
-            is_over = entry.sensor in recovered_sensors or _gist(message) in ended or entry.age > _KEPT
+                ended[_gist(message)].add(entry.sensor)
+        elif not is_resolved(record) and kind not in seen:
+            withdrawers = ended[_gist(message)]
+            is_withdrawn = "" in withdrawers if entry.sensor else bool(withdrawers)  # never by another sensor
+            is_over = entry.sensor in recovered_sensors or is_withdrawn or entry.age > _KEPT
             did_damage = entry.rule is not BMC_EVENT  # which is not undone when its sensor falls quiet
             if did_damage or ((entry.stands or not is_over) and not is_a_notice(record)):
-                seen.add((entry.sensor, message))
+                seen.add(kind)
                 yield entry
 
 
