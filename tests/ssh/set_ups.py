@@ -12,6 +12,19 @@ import socket, sys
 connection = socket.create_connection((sys.argv[1], int(sys.argv[2])))
 socket.send_fds(socket.socket(fileno=1), [b"x"], [connection.fileno()])
 """
+# As sshpass does it.
+TYPE_THE_PASSWORD = """
+import fcntl, os, sys, termios
+ours, theirs = os.openpty()
+if not os.fork():
+    os.setsid()
+    fcntl.ioctl(theirs, termios.TIOCSCTTY)
+    os.execvp(sys.argv[1], sys.argv[1:])
+while b":" not in os.read(ours, 100):
+    pass
+os.write(ours, b"letmein99\\n")
+os.wait()
+"""
 
 
 def gets_in(set_up):
@@ -194,6 +207,13 @@ def a_host_certificate_beside_a_stale_line(site):
 @gets_in
 def a_proxy_that_passes_its_socket(site):
     return f"ProxyUseFdpass yes\nProxyCommand {sys.executable} {site.write('proxy.py', PASS_THE_SOCKET)} %h %p"
+
+
+@gets_in
+def a_proxy_that_types_a_password_into_its_own_ssh(site):
+    site.lab.sh("echo ops:letmein99 | chpasswd")
+    inner = f"ssh -F {site.lab.ssh_config} -oPubkeyAuthentication=no -W %h:%p ops@lab"
+    return f"Host target\nProxyCommand {sys.executable} {site.write('typist.py', TYPE_THE_PASSWORD)} {inner}"
 
 
 @gets_in

@@ -1,12 +1,16 @@
 """What stays out of Triage's sessions, and what an approval is bound to when ssh shares a connection."""
 
 import os
+import pwd
+import select
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +20,9 @@ from triage.core.errors import TargetError, UsageError
 from triage.core.gate.lexer import parse
 from triage.core.models import SshTarget
 from triage.core.transport import ReadRequest
+from triage.transports.ssh.openssh.log import Log
+from triage.transports.ssh.openssh.questions import Questions, Unanswered
+from triage.transports.ssh.route import Route
 from triage.transports.ssh.transport import SshTransport
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("short_sweep")]
@@ -152,10 +159,105 @@ def test_the_card_says_when_the_host_key_check_is_skipped(site, home, setting):
     assert carried_out(change) == "expired"
 
 
-def test_a_banner_cannot_name_the_host_key(site):
+def test_localhost_behind_a_jump_host_has_its_key_checked_and_kept(site):
+    site.known_hosts.write_text("")
+    site.start("Host target\nProxyJump lab\nNoHostAuthenticationForLocalhost yes")
+    assert transport_to(site, Person(trusting=True)).connect().key_unchecked_by == ""
+    assert site.host_key().split()[1] in (site.folder / "own").read_text()
+
+
+def test_an_open_connection_to_a_jump_host_that_allows_no_session_is_used(site):
+    site.server += ["MaxSessions 0"]
+    site.then_open_a_master = True
+    site.start(f"ControlPath {site.folder}/%p\nHost lab\nProxyJump target")
+    assert transport_to(site, host="lab").connect().hostname == "lab"
+
+
+@pytest.mark.sampled
+def test_a_change_is_applied_where_only_one_session_is_allowed(site):
+    site.server += ["MaxSessions 1"]
+    site.start()
+    assert carried_out(proposed(site)[0]) == "verified"
+
+
+def test_the_path_of_a_key_is_taken_as_it_is(site):
+    site.identity = "none"
+    site.start()
+    key = str(site.folder / '100% "%h"')
+    with pytest.raises(TargetError, match=f"The key {key} is missing"):
+        transport_to(site, key=key).connect()
+    assert transport_to(site, key=shutil.copy(site.lab.key, key)).connect().root
+
+
+def test_a_failure_on_the_way_names_the_hop_and_the_cause(site):
+    site.start()
+    for config, words in (
+        ("ProxyJump lab:1", "The jump host lab cannot be used. Cannot reach"),
+        (f"ProxyCommand ssh -F {site.lab.ssh_config} -oPubkeyAuthentication=no -W %h:%p lab", "ProxyCommand.*terminal"),
+        ("BatchMode yes\nPubkeyAuthentication no", "BatchMode yes, so nothing is asked"),
+        ("BatchMode yes\nUserKnownHostsFile /dev/null", "BatchMode is on"),
+    ):
+        site.configure(f"Host target\n{config}")
+        with pytest.raises(TargetError, match=words):
+            transport_to(site).connect()
+
+
+@pytest.mark.exhaustive
+def test_a_login_that_stalls_is_not_called_a_refusal(site, monkeypatch):
+    monkeypatch.setattr("triage.transports.ssh.openssh.client._LOGIN_SECONDS", 0)
+    site.server += ["AuthorizedKeysFile none", "AuthorizedKeysCommand /bin/sleep 20", "AuthorizedKeysCommandUser root"]
+    site.start("ConnectTimeout 2")
+    with pytest.raises(TargetError, match="did not finish in time"):
+        transport_to(site).connect()
+
+
+def test_paramiko_works_for_a_user_id_with_no_account(site, monkeypatch):
+    site.start()
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    monkeypatch.setenv("USER", "me")
+    assert transport_to(site).connect().root
+
+
+def test_a_second_factor_is_asked_for_with_the_servers_whole_instructions():
+    questions = Questions(Route(SshTarget(host="web1"), {}), person := Person("1", "2"), {}, print)
+    address = "https://login.example/" + "a" * 300
+    log = Log(f"debug1: Next authentication method: keyboard-interactive\nVisit {address}\n")
+    assert [questions.answer("", "(me@web1) Code: ", log) for _ in range(2)] == ["1", "2"]
+    assert person.asked == [f"web1 asks: Visit {address} Code", "web1 asks: Code"]
+    with pytest.raises(Unanswered):
+        questions.answer("", "(me@jump) Code: ", Log(""))
+
+
+def test_an_unanswered_question_is_a_failure_and_not_an_empty_pin(tmp_path):
+    askpass = Path(sys.modules[Questions.__module__].__file__).with_name("askpass.sh")
+    for typed, expected in (("\n", (1, b"")), ("1234\n", (0, b"1234\n"))):
+        (tmp_path / "answer").write_text(typed)
+        ran = subprocess.run([askpass, "Enter PIN: "], env={"TRIAGE_ASKPASS": tmp_path}, capture_output=True)
+        assert (ran.returncode, ran.stdout) == expected
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_no_proxy_outlives_a_login_that_was_cut_short(tmp_path, ending):
+    os.mkfifo(alive := tmp_path / "alive")
+    (tmp_path / "config").write_text(f"ProxyCommand sleep 200 3>{alive}\n")
+    script = (
+        "import pathlib, signal, sys, time; signal.signal(signal.SIGINT, lambda *_: sys.exit())\n"
+        "from triage.transports.ssh.openssh.process import SshTarget, begin\n"
+        "begin(SshTarget(host='target', ssh_config=sys.argv[1]), pathlib.Path('/dev/null')); print(flush=True)\n"
+        "time.sleep(200)"
+    )
+    command = [sys.executable, "-c", script, tmp_path / "config"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as triage, alive.open() as proxy:
+        triage.stdout.readline()
+        triage.send_signal(ending)
+        assert select.select([proxy], [], [], 20)[0]
+
+
+def test_neither_a_banner_nor_log_settings_hide_the_host_key(site):
     (site.inside / "banner").write_text(f"debug1: Server host key: ssh-ed25519 SHA256:{'A' * 43}\n")
     site.server += [f"Banner {site.as_seen_inside(site.inside)}/banner"]
-    site.start()
+    site.start("LogVerbose *")
     real = site.lab.sh("ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub").split()[1]
     assert transport_to(site).connect().host_key == real
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
-from triage.core.errors import TargetError
+from triage.core.errors import HostKeyChanged, TargetError
 from triage.core.models import SshTarget
 from triage.transports.base import Link
 from triage.transports.ssh.failures import Dropped
@@ -38,7 +38,7 @@ class Client(Protocol):
 
     def resolve(self, target: SshTarget) -> Route: ...
 
-    def shared(self, route: Route) -> Connection | None:
+    def shared(self, route: Route, *, as_jump: bool) -> Connection | None:
         """A connection that the user already has open."""
 
     def log_in(self, route: Route, via: Connection | None, *, as_jump: bool) -> Connection: ...
@@ -79,7 +79,7 @@ class Dialer:
         return self._reach(route, anew, depth=0)
 
     def _reach(self, route: Route, anew: str, depth: int) -> Connection:
-        shared = None if anew and not depth else self._client.shared(route)
+        shared = None if anew and not depth else self._client.shared(route, as_jump=depth > 0)
         if shared and shared.host_key != anew:
             self.progress(f"Your open connection to {route.alias} (ControlMaster) is used.")
             return shared
@@ -102,7 +102,12 @@ class Dialer:
         if len(hops) == 1:
             return None
         jump_host = self._jump_hosts.setdefault(repr(hops[1]), JumpHost())
-        return jump_host.connection(partial(self._reach, hops[1], anew, depth + 1), distrusted=anew)
+        try:
+            return jump_host.connection(partial(self._reach, hops[1], anew, depth + 1), distrusted=anew)
+        except HostKeyChanged:
+            raise
+        except TargetError as error:
+            raise TargetError(f"The jump host {hops[1].alias} cannot be used. {error}") from error
 
     def _log_in(self, route: Route, via: Connection | None, *, as_jump: bool) -> Connection:
         for pause in PAUSES:

@@ -9,6 +9,7 @@ ONLY_AT_A_TERMINAL = "a password can be typed only at a terminal"
 NEEDS_PASSPHRASE = "needs its passphrase; run at a terminal, or add it to your agent with ssh-add"
 WRONG_PASSPHRASE = "did not open with that passphrase"
 TOO_MANY_KEYS = "the server hung up, perhaps after too many keys; name one with --key"
+NO_FREE_SESSION = "Session open refused by peer"  # in ssh's words
 
 
 class Dropped(TargetError):
@@ -61,8 +62,9 @@ def changed(route: Route, fingerprint: str, where: str) -> HostKeyChanged:
 
 def unknown(route: Route, fingerprint: str, problems: Iterable[str] = ()) -> TargetError:
     start = f"The host key of {route.alias} is unknown ({fingerprint}), and "
-    if route.requires("stricthostkeychecking"):
-        return TargetError(f"{start}StrictHostKeyChecking is on. {_sentences(problems)}Add the key to known_hosts.")
+    for setting in ("StrictHostKeyChecking", "BatchMode"):
+        if route.requires(setting.lower()):
+            return TargetError(f"{start}{setting} is on. {_sentences(problems)}Add the key to known_hosts.")
     return TargetError(
         f"{start}was not confirmed. {_sentences(problems)}"
         "Run Triage at a terminal to confirm it, or connect once with ssh so that it enters known_hosts."
@@ -75,6 +77,14 @@ def refused(route: Route, tried: Iterable[str], problems: Iterable[str], methods
     return TargetError(
         f"The login as {route} was refused. {account}{_sentences(problems)}"
         f"The server takes: {', '.join(methods)}. Check --user and --key, or try `ssh -v {route.alias}`."
+    )
+
+
+def stalled(route: Route, last_words: str) -> TargetError:
+    said = f" It last said: {last_words.rstrip('.')}." if last_words else ""
+    return TargetError(
+        f"The login as {route} did not finish in time.{said} "
+        f"Check your agent, and what its sshd waits for, such as DNS or LDAP; `ssh -v {route.alias}` shows where."
     )
 
 

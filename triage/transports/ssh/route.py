@@ -1,11 +1,13 @@
 """How to reach a host, according to the user's own ssh_config."""
 
 import getopt
+import getpass
 import os
 import pwd
 import re
 import subprocess
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,7 +54,7 @@ class Route:
 
     @property
     def user(self) -> str:
-        return self.target.user or self.option("user") or pwd.getpwuid(os.getuid()).pw_name
+        return self.target.user or self.option("user") or getpass.getuser()
 
     @property
     def connect_timeout(self) -> int:
@@ -81,13 +83,23 @@ class Route:
             return None
         earlier, _, last = jumps.rpartition(",")
         config = config_of(self.target)
-        arguments = ("-J", earlier.replace("%", "%%")) if earlier else ()
+        arguments = ("-J", literal(earlier)) if earlier else ()
         return SshTarget.at(last).model_copy(update={"ssh_config": config, "ssh_arguments": arguments})
 
 
 def home_is_moved() -> bool:
     """OpenSSH looks only in the account's own folder. Triage follows $HOME too."""
-    return Path.home() != Path(pwd.getpwuid(os.getuid()).pw_dir)
+    with suppress(KeyError):  # in a container, our user id may have no account
+        return Path.home() != Path(pwd.getpwuid(os.getuid()).pw_dir)
+    return True
+
+
+def literal(text: object) -> str:
+    return str(text).replace("%", "%%")
+
+
+def quoted(path: object) -> str:
+    return '"' + literal(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def config_of(target: SshTarget) -> str | None:
@@ -118,7 +130,7 @@ def flags_of(target: SshTarget) -> list[tuple[str, str]]:
 def ssh_arguments(target: SshTarget) -> list[str]:
     """What the user would type after `ssh`."""
     given = [("-F", config_of(target)), ("-l", target.user), ("-p", target.port)]
-    given += [("-i", target.key), ("-o", "IdentitiesOnly=yes")] if target.key else []
+    given += [("-o", f"IdentityFile={quoted(target.key)}"), ("-o", "IdentitiesOnly=yes")] if target.key else []
     words = [str(word) for flag, value in given if value for word in (flag, value)]
     for flag, value in flags_of(target):
         words += [flag, value] if f"{flag[1]}:" in _FLAGS else [flag]

@@ -3,7 +3,7 @@
 import re
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from triage.core.errors import TargetError
 from triage.core.models import SshTarget
@@ -13,7 +13,6 @@ from triage.transports.base.read_scripts import PATH
 from triage.transports.ssh import failures
 from triage.transports.ssh.dialer import PAUSES, Connection
 
-_NO_FREE_SLOT = "Session open refused by peer"
 _WANTS_A_TERMINAL = re.compile(r"must have a tty|doas: Auth\w+ required|doas: a password is required", re.IGNORECASE)
 _DOAS_PROMPT = re.compile(r"doas \([^)]*\) password: *\Z")
 
@@ -21,7 +20,9 @@ _DOAS_PROMPT = re.compile(r"doas \([^)]*\) password: *\Z")
 class ShellStarter:
     """The command lines here hold nothing that fish or tcsh would read differently from sh."""
 
-    def __init__(self, target: SshTarget, prompts: Prompts) -> None:
+    def __init__(self, target: SshTarget, prompts: Prompts, make_room: Callable[[], None]) -> None:
+        """`make_room` ends an idle shell, for a server that allows few sessions."""
+        self._make_room = make_room
         self._sudo = target.sudo
         self._ways_up = [target.become_method] if target.become_method else ["sudo", "doas"]
         self._prompts = prompts
@@ -41,15 +42,17 @@ class ShellStarter:
         if heard is None:
             return channel
         channel.close()
-        if _NO_FREE_SLOT in heard and not pauses:
+        if failures.NO_FREE_SESSION in heard and not pauses:
             raise TargetError(f"{connection.route} refuses another session. Check MaxSessions in its sshd_config.")
-        if _NO_FREE_SLOT in heard:
+        if failures.NO_FREE_SESSION in heard:
+            self._make_room()
             time.sleep(pauses[0])
             return self.start(connection, pauses[1:])
         if _WANTS_A_TERMINAL.search(heard) and not self._terminal:
             self._terminal = True
             return self.start(connection)
-        said = re.sub(r" ?'/bin/sh -c .*'", " a shell", heard.replace(prompt, "").strip())[-300:] or "it gave no reason"
+        said = re.sub(r" ?'/bin/sh -c .*'", " a shell", heard.replace(prompt, ""))[-300:]
+        said = " ".join(said.split()).rstrip(".") or "it gave no reason"
         if self._sudo:
             raise TargetError(
                 f"{connection.route} cannot become root: {said}. Allow it to run /bin/sh there, or leave out --sudo."

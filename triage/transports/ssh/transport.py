@@ -40,7 +40,7 @@ class SshTransport(ShellTransport):
         super().__init__(target.host, timeout)
         self.dialer = Dialer(client_named(client, prompts, known_hosts, warn), {} if jump_hosts is None else jump_hosts)
         self._target = target
-        self._starter = ShellStarter(target, prompts)
+        self._starter = ShellStarter(target, prompts, self._end_the_idle_shell)
         self._connection: Connection | None = None
 
     def connect(self) -> Identity:
@@ -74,6 +74,11 @@ class SshTransport(ShellTransport):
         self._reading = None  # its channel goes with the connection, and the target ends what it was running
         if self._connection:
             self._connection.close()
+
+    def _end_the_idle_shell(self) -> None:
+        if self._reading:
+            self._reading.link.close()
+            self._reading = None
 
     def _identity_of(self, connection: Connection) -> Identity:
         how = {"key_unchecked_by": connection.unchecked_by, "shared_login": connection.is_shared}

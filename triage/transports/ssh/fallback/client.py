@@ -21,7 +21,7 @@ class Paramiko:
     def resolve(self, target: SshTarget) -> Route:
         return config.resolve(target, self._warn)
 
-    def shared(self, route: Route) -> None:
+    def shared(self, route: Route, *, as_jump: bool) -> None:
         return None
 
     def log_in(self, route: Route, via: dialer.Connection | None, *, as_jump: bool) -> Connection:

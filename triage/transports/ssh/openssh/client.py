@@ -8,7 +8,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from triage.core.models import SshTarget
+from triage.core.text import one_line
 from triage.core.transport import Prompts
+from triage.transports.ssh import failures
 from triage.transports.ssh.dialer import Connection
 from triage.transports.ssh.openssh import command
 from triage.transports.ssh.openssh.connection import Master
@@ -36,14 +38,13 @@ class OpenSsh:
             return begun.route
         return ask_openssh(target)
 
-    def shared(self, route: Route) -> Connection | None:
+    def shared(self, route: Route, *, as_jump: bool) -> Connection | None:
         if self._begun or not route.option("controlpath"):
             return None
         master = Master(route, Path(route.option("controlpath")))
-        if not master.is_open or (arrived := _where_it_arrived(master)) is None:
+        if not master.is_open or (arrived := _where_it_arrived(master, as_jump=as_jump)) is None:
             return None
-        if arrived and (key := self._key_at_the_far_end(master, *arrived)):
-            master.host_key = key
+        master.host_key = self._key_at_the_far_end(master, arrived) or master.host_key
         master.unchecked_by = command.skips_key_check(route)
         return master if master.is_open else None
 
@@ -57,27 +58,34 @@ class OpenSsh:
         process, self._begun = self._begun or LoginProcess(route, self._known_hosts, options), None
         questions = Questions(route, self._prompts, self._remembered, self._warn)
         try:
-            if not _converse(process, questions) and _a_key_comes_later(process):
+            if not (is_answered := _converse(process, questions)) and _a_key_comes_later(process):
                 process.close()
                 process = LoginProcess(route, self._known_hosts, options | {"BatchMode": "yes"})
-                _converse(process, questions)
+                is_answered = _converse(process, questions)
             master, log = Master(route, process.socket, lambda: process.close()), Log(process.log)
             if not master.is_open:
                 questions.forget()
+                if is_answered and process.is_running and log.key_is_proved:
+                    raise failures.stalled(route, one_line(process.errors.strip()[-300:], 300))
                 raise log.failure(route, via.route if via else None, process.errors, questions.problems)
+            key = log.host_key or self._key_at_the_far_end(master, _where_it_arrived(master, as_jump=as_jump))
         except BaseException:
             process.close()
             raise
         taken_unseen = "StrictHostKeyChecking accept-new" if log.key_is_new and not questions.confirmed_key else ""
-        master.host_key = log.host_key or master.host_key  # a key exchange by GSSAPI has none
+        waived = "NoHostAuthenticationForLocalhost" if log.key_is_waived else ""
+        master.host_key = key or master.host_key
         master.server, master.via = log.server, via
-        master.unchecked_by = command.skips_key_check(route) or taken_unseen
+        master.unchecked_by = command.skips_key_check(route) or waived or taken_unseen
         return master
 
-    def _key_at_the_far_end(self, master: Master, address: str, port: str) -> str:
-        """A master does not tell whom it reached, so that machine's sshd is asked through it for its key."""
+    def _key_at_the_far_end(self, master: Master, arrived: tuple[str, ...] | None) -> str:
+        """Neither a master nor a key exchange by GSSAPI names a key, so that machine's sshd is asked through it."""
+        if not arrived:
+            return ""
         route = master.route
-        options = command.tunnel(master.path, address, port) | _NO_LOGIN
+        options = command.tunnel(master.path, *arrived) | _NO_LOGIN
+        options |= command.where_known(route, {"GSSAPIKeyExchange": "no"})
         if route.option("stricthostkeychecking") == "accept-new" and not command.skips_key_check(route):
             options["StrictHostKeyChecking"] = "yes"
         for attempt in (options, options | {"KexAlgorithms": route.option("kexalgorithms")}):
@@ -111,7 +119,7 @@ def _a_key_comes_later(process: LoginProcess) -> bool:
     return bool(process.route.option("preferredauthentications")) and "method: publickey" not in process.log
 
 
-def _where_it_arrived(master: Master) -> tuple[str, ...] | None:
+def _where_it_arrived(master: Master, *, as_jump: bool) -> tuple[str, ...] | None:
     """The address and port at the far end, if it tells them. None if the master does not answer."""
     asking = command.through(master.path, "-T", "target", _WHERE_IT_ARRIVED)
     try:
@@ -124,7 +132,7 @@ def _where_it_arrived(master: Master) -> tuple[str, ...] | None:
         )
     except subprocess.TimeoutExpired:
         return None
-    if told.returncode == 255:
+    if told.returncode == 255 and not (as_jump and failures.NO_FREE_SESSION in told.stderr):  # a jump host needs none
         return None
     arrived = re.search(r"^arrived \S+ \d+ ([\w:.%]+) (\d+)$", told.stdout, re.MULTILINE)
     return arrived.groups() if arrived else ()

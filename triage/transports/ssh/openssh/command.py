@@ -4,7 +4,7 @@ import os
 import shlex
 from pathlib import Path
 
-from triage.transports.ssh.route import Route, home_is_moved, ssh_arguments
+from triage.transports.ssh.route import Route, home_is_moved, literal, quoted, ssh_arguments
 
 _ONLY_A_LOGIN = {
     "ClearAllForwardings": "yes",
@@ -12,7 +12,6 @@ _ONLY_A_LOGIN = {
     "ForwardX11": "no",
     "Tunnel": "no",
     "PermitLocalCommand": "no",
-    "RemoteCommand": "none",
     "ControlPersist": "no",
     "NumberOfPasswordPrompts": "1",
     "UpdateHostKeys": "no",
@@ -20,17 +19,22 @@ _ONLY_A_LOGIN = {
     "FingerprintHash": "sha256",
     "LogLevel": "DEBUG1",  # which names the host key, and each step of the login
 }
+_UNKNOWN_TO_AN_OLD_SSH = {"RemoteCommand": "none", "ForkAfterAuthentication": "no", "LogVerbose": "none"}
 
 
 def login(route: Route, known_hosts: Path, log: Path, more: dict[str, str]) -> list[str]:
     """The user's own login, with no session and nothing forwarded."""
     options = _ONLY_A_LOGIN | {"UserKnownHostsFile": " ".join(_known_hosts(route, known_hosts))}
-    if "forkafterauthentication" in route.options:  # an older ssh would refuse the name
-        options["ForkAfterAuthentication"] = "no"
+    options |= where_known(route, _UNKNOWN_TO_AN_OLD_SSH)
     if not route.option("proxycommand"):  # which may be waiting for a person
         options["ConnectTimeout"] = str(route.connect_timeout)
     given = [f"-o{name}={value}" for name, value in (options | more).items()]
     return ["ssh", "-N", "-T", "-E", str(log), *given, *_keys_in_home(route), *ssh_arguments(route.target)]
+
+
+def where_known(route: Route, options: dict[str, str]) -> dict[str, str]:
+    """ssh refuses a name that its version or build does not know."""
+    return {name: value for name, value in options.items() if name.lower() in route.options}
 
 
 def through(socket: Path, *words: str) -> list[str]:
@@ -45,23 +49,12 @@ def tunnel(socket: Path, host: str, port: int | str) -> dict[str, str]:
     return {"ProxyCommand": literal(forward), "ProxyUseFdpass": "no"}
 
 
-def literal(text: object) -> str:
-    return str(text).replace("%", "%%")
-
-
-def quoted(path: object) -> str:
-    return '"' + literal(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-
 def skips_key_check(route: Route) -> str:
     """The setting under which ssh goes on with any key, if there is one."""
     if route.forbids("stricthostkeychecking"):
         return "StrictHostKeyChecking no"
     if route.option("stricthostkeychecking") == "accept-new" and route.known_hosts_files[:1] in ([], [os.devnull]):
         return "StrictHostKeyChecking accept-new, with no file to keep keys in"
-    is_loopback = route.host in ("localhost", "::1") or route.host.startswith("127.")
-    if route.requires("nohostauthenticationforlocalhost") and is_loopback and not route.option("hostkeyalias"):
-        return "NoHostAuthenticationForLocalhost"
     return ""
 
 
@@ -72,5 +65,5 @@ def _known_hosts(route: Route, own: Path) -> list[str]:
 
 def _keys_in_home(route: Route) -> list[str]:
     named = route.options.get("identityfile", []) if home_is_moved() and not route.target.key else []
-    keys = [Path.home() / name[2:] for name in named if name.startswith("~/")]
+    keys = [Path.home() / route.expanded(name[2:]) for name in named if name.startswith("~/")]
     return [f"-oIdentityFile={quoted(key)}" for key in keys if key.exists()]

@@ -43,6 +43,17 @@ class Log:
         return bool(self._all("Warning: Permanently added '"))
 
     @property
+    def key_is_waived(self) -> bool:
+        """Under NoHostAuthenticationForLocalhost. Only ssh knows whether the name led to this machine."""
+        return bool(self._all("Forcing accepting of host key for loopback"))
+
+    @property
+    def instructions(self) -> list[str]:
+        """What the server has said besides its questions, such as where to fetch a code."""
+        since = self.text.rpartition("Next authentication method: keyboard-interactive")[2]
+        return [line for line in since.splitlines() if line.strip() and not line.startswith("debug")]
+
+    @property
     def method(self) -> str:
         return self._last(r"Next authentication method: (\S+)")
 
@@ -55,7 +66,7 @@ class Log:
     def failure(self, route: Route, jump: Route | None, errors: str, problems: list[str]) -> TargetError:
         """`errors` is what a proxy printed, and `problems` are what became of the questions."""
         if not self.server:
-            return self._before_the_greeting(route, jump, one_line(errors.strip()[-300:]))
+            return self._before_the_greeting(route, jump, "; ".join(problems) or one_line(errors.strip()[-300:]))
         if offer := self._last(r"Unable to negotiate with .*?: (.*)"):
             return TargetError(
                 f"The SSH server of {route.alias} shares no algorithm with your ssh: {one_line(offer, 400)}. "
@@ -71,7 +82,8 @@ class Log:
 
     def _before_the_greeting(self, route: Route, jump: Route | None, errors: str) -> TargetError:
         if jump and (errors or "exchange_identification" not in self.text):
-            return failures.unreachable_from(jump, route, "refused" if errors else "no greeting in time")
+            why = "refused" if errors else "no greeting in time, so one of the two is frozen or cut off"
+            return failures.unreachable_from(jump, route, why)
         if route.option("proxycommand") and errors:
             return failures.proxy_failed(route, errors)
         if why := self._last(r"ssh: (?:connect to host \S+ port \d+|Could not resolve hostname \S+): (.*)"):
@@ -116,6 +128,12 @@ class Log:
             unusable.append(failures.TOO_MANY_KEYS)
         elif self._all("(?:Connection closed|Connection reset|Received disconnect)"):
             unusable.append(self.complaint)
+        if not keys:
+            unusable += [f"the key {path} is missing" for path in self._all("no such identity: (.*): ")]
+        if "gssapi-with-mic" in asked:
+            unusable.append("Kerberos did not get in; check your ticket with klist")
+        if route.requires("batchmode") and _METHODS.keys() & methods:
+            unusable.append("your ssh_config has BatchMode yes, so nothing is asked")
         if route.forbids("pubkeyauthentication"):
             unusable.append("your ssh_config has PubkeyAuthentication no")
         return failures.refused(route, tried, [*problems, *unusable], methods)

@@ -3,20 +3,24 @@
 import os
 import select
 import shutil
+import signal
 import subprocess
 import tempfile
+import threading
 import weakref
+from contextlib import suppress
 from pathlib import Path
 
 from triage.core.errors import TargetError
 from triage.core.models import SshTarget
 from triage.transports.ssh.openssh import command
-from triage.transports.ssh.route import Route, ask_openssh
+from triage.transports.ssh.route import Route, ask_openssh, quoted
 
 _ASKPASS = Path(__file__).with_name("askpass.sh")
+_PROXY_SHELL = Path(__file__).with_name("proxy_shell.sh")
 _LONGEST_FOLDER = 55  # a socket's whole path must fit in some 100 bytes
-# Its input ends when Triage does, however that happens. An open login must not outlive it.
-_JANITOR = 'read -r line; "$@" 2>/dev/null; rm -rf "$TRIAGE_ASKPASS"'
+# Its input ends when Triage does, however that happens. It then does what `_clear_away` would have done.
+_JANITOR = 'read -r line; [ -e "$2/ssh" ] || kill -TERM "-$1"; kill "$1"; rm -rf "$2"'
 _begun: dict[SshTarget, "LoginProcess"] = {}
 
 
@@ -41,26 +45,23 @@ class LoginProcess:
             os.mkfifo(self._folder / name, 0o600)
             self._pipes.append(os.open(self._folder / name, os.O_RDWR))
         (self._folder / "log").touch()
-        master = {"ControlMaster": "yes", "ControlPath": command.quoted(self.socket)}
-        janitor = ["/bin/sh", "-c", _JANITOR, "triage-janitor", *command.through(self.socket, "-O", "exit", "target")]
+        master = {"ControlMaster": "yes", "ControlPath": quoted(self.socket)}
         with (self._folder / "errors").open("wb") as errors:
             common = {"env": self._environment(), "stdout": subprocess.DEVNULL, "stderr": errors}
-            self._processes.append(
-                subprocess.Popen(
-                    command.login(self.route, known_hosts, self._folder / "log", master | options),
-                    stdin=subprocess.DEVNULL,
-                    # Only the user's ProxyCommand has a use for the terminal, to ask for a code of its own.
-                    start_new_session=not (self.route.option("proxycommand") and os.isatty(0)),
-                    **common,  # type: ignore[call-overload]
-                )
-            )
+            login = command.login(self.route, known_hosts, self._folder / "log", master | options)
+            apart = not _may_need_the_terminal(self.route)
+            self._processes.append(subprocess.Popen(login, stdin=subprocess.DEVNULL, start_new_session=apart, **common))  # type: ignore[call-overload]
+            janitor = ["/bin/sh", "-c", _JANITOR, "triage-janitor", str(self._processes[0].pid), str(self._folder)]
             self._processes.append(subprocess.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True, **common))  # type: ignore[call-overload]
 
     def _environment(self) -> dict[str, str]:
         asking = {"SSH_ASKPASS": str(_ASKPASS), "SSH_ASKPASS_REQUIRE": "force", "TRIAGE_ASKPASS": str(self._folder)}
-        environment = {"DISPLAY": "none"} | dict(os.environ) | asking  # before 8.4, ssh asks only if there is a display
+        environment = dict(os.environ) | asking
+        environment["DISPLAY"] = environment.get("DISPLAY") or "none"  # unless it is forced, ssh asks only with one
         if environment.get("SHELL", "").endswith(("/nologin", "/false")):  # a service's; ssh runs a proxy with it
             environment["SHELL"] = "/bin/sh"
+        if self.route.option("proxycommand"):
+            environment |= {"SHELL": str(_PROXY_SHELL), "TRIAGE_USERS_SHELL": environment.get("SHELL") or "/bin/sh"}
         return environment
 
     @property
@@ -87,9 +88,18 @@ class LoginProcess:
         os.write(self._pipes[1], text.partition("\n")[0].encode(errors="surrogateescape") + b"\n")
 
 
+def _may_need_the_terminal(route: Route) -> bool:
+    """A ProxyCommand may ask for a code there. An ssh asks through us, and a fleet's or service's threads never ask."""
+    program = Path(route.option("proxycommand").partition(" ")[0]).name
+    return program not in ("", "ssh") and os.isatty(0) and threading.current_thread() is threading.main_thread()
+
+
 def _clear_away(owner: int, processes: list["subprocess.Popen[bytes]"], pipes: list[int], folder: Path) -> None:
     if os.getpid() != owner:
         return
+    if processes and processes[0].poll() is None and not (folder / "ssh").exists():
+        with suppress(OSError):
+            os.killpg(processes[0].pid, signal.SIGTERM)  # until it is in, ssh would leave its proxy behind
     for process in processes:
         process.terminate()  # so that ssh ends its proxy, and says goodbye
     for process in processes:
