@@ -52,7 +52,7 @@ def _at_a_distance(lab, folder):
         target = SshTarget(host="lab", port=relay.port, ssh_config=str(lab.ssh_config))
         ssh = ["ssh", "-F", lab.ssh_config, "-p", relay.port, "-S", folder / "master", "lab"]
         with driven(target, "lab", brain="rules") as it:
-            bench, commands = it.driver._connect(), [read.ran for read in it.state.reads.values()]
+            bench, commands = it.driver.connect(), [read.ran for read in it.state.reads.values()]
 
             def one_by_one():
                 for command in commands:

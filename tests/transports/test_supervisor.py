@@ -126,3 +126,16 @@ def test_a_batch_leaves_nothing_running(target):
         == 0
     )
     target.lab.wait_until("! pgrep -x sleep && [ $(pgrep -cfx '(/bin/)?sh -s') = 1 ]", seconds=5)
+
+
+@pytest.mark.exhaustive
+def test_with_no_setsid_or_realpath_deadlines_and_secrets_hold(target):
+    target.close()  # its shell remembers where programs were
+    target.lab.sh("ln -sf /etc/shadow /srv/innocent; cd /usr/bin; mv setsid realpath /root")
+    try:
+        assert not {"setsid", "realpath"} & {*target.connect().tools}
+        late, secret = target.run_reads([reading("sleep 77 | cat", 0.2), opening("cat /srv/innocent")])
+        assert (late.timed_out, secret.stdout, "/etc/shadow" in secret.withheld) == (True, "", True)
+        target.lab.wait_until("! pgrep -x sleep", seconds=5)
+    finally:
+        target.lab.sh("mv /root/setsid /root/realpath /usr/bin")
