@@ -146,7 +146,6 @@ def test_keys_in_every_common_form(client):
         assert client.connect("lab", "open sesame", key=key).user == "root"
         assert client.transport.try_fresh_login()
         assert len(client.person.asked) == name.startswith("locked")
-    client.lab.key.unlink()
     for typed, words in ((["wrong"], "did not open with that passphrase"), ([], "needs its passphrase")):
         with pytest.raises(TargetError, match=words):
             client.connect("lab", *typed, key=key)

@@ -24,8 +24,8 @@ CAUSES = {
 }
 
 
-def obstacle(site, client):
-    target = SshTarget(host="target", ssh_config=str(site.config))
+def obstacle(site, client, key=None):
+    target = SshTarget(host="target", ssh_config=str(site.config), key=key)
     with closing(SshTransport(target, NobodyToAsk(), site.folder / "own", 30, print, client=client)) as transport:
         try:
             assert transport.connect().hostname == "lab"
@@ -41,6 +41,13 @@ def test_it_gets_in_where_ssh_does(site, set_up):
     assert obstacle(site, "openssh") is None
     assert files == {path: path.read_bytes() for path in files}
     assert site.ssh("target", "true")
+
+
+@pytest.mark.sampled
+@pytest.mark.parametrize("set_up", [*KEPT_OUT, *(set_up for set_up in GETS_IN if "certificate" not in set_up.__name__)])
+def test_a_key_of_its_own_leaves_the_rest_of_the_configuration_in_force(site, set_up):
+    site.start(f'IdentityFile {site.key("another")}\nIdentityAgent "/no such/agent"\n{set_up(site)}')
+    assert (obstacle(site, "openssh", str(site.lab.key)) is None) == (set_up in GETS_IN)
 
 
 @pytest.mark.parametrize("set_up", KEPT_OUT)

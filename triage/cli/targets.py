@@ -54,7 +54,7 @@ class TargetOptions:
 class LoginOptions:
     user: Annotated[str | None, typer.Option(metavar="NAME", help="Whom to log in as.")] = None
     port: Annotated[int | None, typer.Option(min=1, max=65535, metavar="PORT", help="The SSH port.")] = None
-    key: Annotated[Path | None, typer.Option(metavar="FILE", help="The private key, as for ssh -i.")] = None
+    key: Annotated[Path | None, typer.Option(metavar="FILE", help="Log in with this private key only.")] = None
     ssh_config: Annotated[Path | None, typer.Option(metavar="FILE", help="In place of ~/.ssh/config.")] = None
     sudo: Annotated[bool | None, typer.Option("--sudo/--no-sudo", help="Become root there, with sudo or doas.")] = None
 

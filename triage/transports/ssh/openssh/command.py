@@ -1,6 +1,7 @@
 """The command lines that Triage gives to `ssh`. Of two values for an option, ssh takes the first, so ours lead."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -22,14 +23,27 @@ _ONLY_A_LOGIN = {
 _UNKNOWN_TO_AN_OLD_SSH = {"RemoteCommand": "none", "ForkAfterAuthentication": "no", "LogVerbose": "none"}
 
 
-def login(route: Route, known_hosts: Path, log: Path, more: dict[str, str]) -> list[str]:
+# These are not for the login, or have done their work once `ssh -G` has run.
+_NOT_PASSED_ON = re.compile(
+    r"host|identityfile|canonical\w*|control\w*|\w*forward\w*|se(nd|t)env|userknownhostsfile", re.I
+)
+_PATHS = """
+    certificatefile identityagent pkcs11provider revokedhostkeys securitykeyprovider xauthlocation
+""".split()  # noqa: SIM905
+
+
+def login(route: Route, known_hosts: Path, folder: Path, more: dict[str, str]) -> list[str]:
     """The user's own login, with no session and nothing forwarded."""
     options = _ONLY_A_LOGIN | {"UserKnownHostsFile": " ".join(_known_hosts(route, known_hosts))}
     options |= where_known(route, _UNKNOWN_TO_AN_OLD_SSH)
     if not route.option("proxycommand"):  # which may be waiting for a person
         options["ConnectTimeout"] = str(route.connect_timeout)
     given = [f"-o{name}={value}" for name, value in (options | more).items()]
-    return ["ssh", "-N", "-T", "-E", str(log), *given, *_keys_in_home(route), *ssh_arguments(route.target)]
+    *users, end, host = ssh_arguments(route.target)
+    if route.target.key and len(route.options.get("identityfile", ())) > 1:
+        (folder / "config").write_text(_without_keys(route), errors="surrogateescape")
+        users += ["-F", str(folder / "config")]
+    return ["ssh", "-N", "-T", "-E", str(folder / "log"), *given, *_keys_in_home(route), *users, end, host]
 
 
 def where_known(route: Route, options: dict[str, str]) -> dict[str, str]:
@@ -61,6 +75,16 @@ def skips_key_check(route: Route) -> str:
 def _known_hosts(route: Route, own: Path) -> list[str]:
     """ssh writes a new key to the first. One that nobody checked must not be kept as if it were confirmed."""
     return [quoted(file) for file in (os.devnull if skips_key_check(route) else own, *route.known_hosts_files)]
+
+
+def _without_keys(route: Route) -> str:
+    """The user's configuration for this host. --key means that key alone, and no option of ssh takes one away."""
+    lines = []
+    for name, values in route.options.items():
+        for value in () if _NOT_PASSED_ON.fullmatch(name) else values:
+            value = literal(value) if name == "hostname" else value
+            lines.append(f'{name} "{value}"\n' if name in _PATHS else f"{name} {value}\n")
+    return "".join(lines)
 
 
 def _keys_in_home(route: Route) -> list[str]:

@@ -48,7 +48,7 @@ class LoginProcess:
         master = {"ControlMaster": "yes", "ControlPath": quoted(self.socket)}
         with (self._folder / "errors").open("wb") as errors:
             common = {"env": self._environment(), "stdout": subprocess.DEVNULL, "stderr": errors}
-            login = command.login(self.route, known_hosts, self._folder / "log", master | options)
+            login = command.login(self.route, known_hosts, self._folder, master | options)
             apart = not _may_need_the_terminal(self.route)
             self._processes.append(subprocess.Popen(login, stdin=subprocess.DEVNULL, start_new_session=apart, **common))  # type: ignore[call-overload]
             janitor = ["/bin/sh", "-c", _JANITOR, "triage-janitor", str(self._processes[0].pid), str(self._folder)]
