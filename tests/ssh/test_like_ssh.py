@@ -43,6 +43,18 @@ def test_it_gets_in_where_ssh_does(site, set_up):
     assert site.ssh("target", "true")
 
 
+@pytest.mark.parametrize("has_ssh", [True, False])
+def test_paramiko_gets_in_within_a_narrowed_list_of_algorithms(site, monkeypatch, has_ssh):
+    site.server += ["LogLevel DEBUG1"]
+    site.start("KexAlgorithms -diffie-hellman-*,curve*\nCiphers aes256-ctr\nMACs +hmac-sha1")
+    if not has_ssh:
+        monkeypatch.setattr("shutil.which", lambda name: None)
+    since = site.lab.sh("date '+%F %T.%6N'").strip()
+    assert obstacle(site, "paramiko") is None
+    for chosen in ("algorithm: ecdh-sha2-nistp256", "cipher: aes256-ctr"):
+        site.lab.wait_until(f"journalctl --since '{since}' | grep '{chosen}'")
+
+
 @pytest.mark.sampled
 @pytest.mark.parametrize("set_up", [*KEPT_OUT, *(set_up for set_up in GETS_IN if "certificate" not in set_up.__name__)])
 def test_a_key_of_its_own_leaves_the_rest_of_the_configuration_in_force(site, set_up):

@@ -11,17 +11,15 @@ import paramiko
 
 from triage.core.errors import UsageError
 from triage.core.models import SshTarget
+from triage.transports.ssh.fallback.options import ALGORITHMS
 from triage.transports.ssh.route import Route, ask_openssh, config_of, flags_of
 
-_ALGORITHMS = """
-    Ciphers MACs KexAlgorithms HostKeyAlgorithms CASignatureAlgorithms PubkeyAcceptedAlgorithms PubkeyAcceptedKeyTypes
-""".split()  # noqa: SIM905
-_OTHER_GUARDS = """
+_GUARDS = """
     RevokedHostKeys KnownHostsCommand RequiredRSASize CheckHostIP BindAddress BindInterface ProxyUseFdpass
-    RefuseConnection
+    RefuseConnection PubkeyAcceptedAlgorithms PubkeyAcceptedKeyTypes
 """.split()  # noqa: SIM905
 # What a file that is not followed must not hold.
-_IN_ANY_FILE = [*_ALGORITHMS, *_OTHER_GUARDS, "Include", "StrictHostKeyChecking", r"\w+Authentications?"]
+_IN_ANY_FILE = [*ALGORITHMS, *_GUARDS, "Include", "StrictHostKeyChecking", r"\w+Authentications?"]
 _FLAGS = {"-B": "BindInterface", "-b": "BindAddress", "-c": "Ciphers", "-m": "MACs"}
 _FLAGS |= {"-i": "IdentityFile", "-l": "User", "-p": "Port"}
 
@@ -31,7 +29,7 @@ def resolve(target: SshTarget, warn: Callable[[str], None]) -> Route:
         route, usual = ask_openssh(target), ask_openssh(SshTarget(host="any", ssh_config=os.devnull))
     else:
         route, usual = _parse(target, warn), Route(target, {})
-    for name in (*_ALGORITHMS, *_OTHER_GUARDS):
+    for name in _GUARDS:
         given, default = route.option(name.lower()), usual.option(name.lower())
         only_adds = given.startswith(("+", "^")) or (default and set(default.split(",")) <= set(given.split(",")))
         if given and not (only_adds or route.forbids(name.lower())):

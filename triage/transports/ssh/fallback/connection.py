@@ -18,6 +18,7 @@ from triage.transports.ssh.dialer import PAUSES
 from triage.transports.ssh.fallback.channel import Channel
 from triage.transports.ssh.fallback.host_keys import HostKeys
 from triage.transports.ssh.fallback.login import Credentials
+from triage.transports.ssh.fallback.options import ALGORITHMS, allowed
 from triage.transports.ssh.route import Route
 
 logging.getLogger("paramiko").addHandler(logging.NullHandler())  # or it prints its tracebacks
@@ -91,6 +92,8 @@ class Connection:
         ssh.banner_timeout = ssh.handshake_timeout = limit
         ssh.auth_timeout = _LOGIN_SECONDS
         options = ssh.get_security_options()
+        for option, attribute in ALGORITHMS.items():
+            setattr(options, attribute, allowed(route, option, getattr(options, attribute)))
         options.key_types = host_keys.preferring_known(tuple(options.key_types))
         started = time.monotonic()
         try:
@@ -98,8 +101,8 @@ class Connection:
             ssh.get_remote_server_key()
         except paramiko.ssh_exception.IncompatiblePeer as error:
             raise TargetError(
-                f"The SSH server of {route.alias} shares no algorithm with paramiko: {error}. "
-                "Install OpenSSH's client, which has more, and leave TRIAGE_SSH_CLIENT unset."
+                f"The SSH server of {route.alias} shares no algorithm with paramiko: {error}. Check "
+                f"{', '.join(ALGORITHMS)} in your ssh_config, or let the ssh program connect, which has more."
             ) from error
         except _FAILURES as error:
             if complaint := self._proxy_complaint():

@@ -3,11 +3,14 @@
 import getpass
 import os
 import socket
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from triage.core.files import full_path
 from triage.transports.ssh.route import Route
 
+ALGORITHMS = {"Ciphers": "ciphers", "MACs": "digests", "KexAlgorithms": "kex", "HostKeyAlgorithms": "key_types"}
 _DEFAULT_KEYS = [f"~/.ssh/id_{kind}" for kind in ("rsa", "ecdsa", "ed25519")]
 _SWITCHES = {
     "publickey": ("pubkeyauthentication",),
@@ -38,6 +41,16 @@ def forbidden_methods(route: Route) -> set[str]:
     return {
         method for method, switches in _SWITCHES.items() if method not in preferred or any(map(route.forbids, switches))
     }
+
+
+def allowed(route: Route, option: str, algorithms: Iterable[str]) -> tuple[str, ...]:
+    """Those of paramiko's that a list such as Ciphers leaves. It may add to the usual ones, or take from them."""
+    given = route.option(option.lower())
+    if not given or given.startswith(("+", "^")):
+        return tuple(algorithms)
+    patterns = given.removeprefix("-").split(",")
+    is_wanted = not given.startswith("-")
+    return tuple(name for name in algorithms if any(fnmatchcase(name, pattern) for pattern in patterns) == is_wanted)
 
 
 def _paths(route: Route, names: list[str]) -> list[Path]:
