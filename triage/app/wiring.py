@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -34,6 +34,7 @@ from triage.core.redaction import Redactor
 from triage.core.session import Session
 from triage.core.state import State
 from triage.core.transport import Prompts, Transport
+from triage.core.values import value_class
 from triage.remediation.vault import Vault
 from triage.remediation.workbench import Policy, Workbench
 from triage.transports.dry_run import DryRun
@@ -56,7 +57,7 @@ class NobodyToAsk:
         return False
 
 
-@dataclass(frozen=True)
+@value_class
 class Surroundings:
     """How a front end hears of, and is asked about, what does not belong in the journal."""
 
@@ -65,7 +66,7 @@ class Surroundings:
     busy: Callable[[str], None] = lambda text: None
 
 
-@dataclass(frozen=True)
+@value_class
 class _Remembering:
     """Teaches the redactor each credential as it is typed."""
 

@@ -4,7 +4,6 @@ import math
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from triage.checks.engine import Output, Reading, command, gather, lines_of, read, together
@@ -24,6 +23,7 @@ from triage.core.reader import Reader
 from triage.core.redaction import Redactor
 from triage.core.regex import Regex
 from triage.core.text import duration, one_line, size_in_words
+from triage.core.values import value_class
 
 DOWN = "is down"
 _URL_PATIENCE = 10  # seconds, for a URL with no `within`
@@ -33,14 +33,14 @@ _REPORTED = Regex(r"status (\d{3}) after (\d+\.\d+) s")
 _CURL_TIMED_OUT = 28
 
 
-@dataclass(frozen=True)
+@value_class
 class Failed:
     why: str  # a clause
     evidence: tuple[Evidence, ...]
     complaint: str = DOWN  # how a person would put it in a symptom
 
 
-@dataclass(frozen=True)
+@value_class
 class NotMade:
     why: str  # a sentence, with the next step
 

@@ -8,11 +8,11 @@ import re
 import subprocess
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from triage.core.errors import UsageError
 from triage.core.models import SshTarget
+from triage.core.values import value_class
 
 Options = dict[str, list[str]]
 
@@ -22,7 +22,7 @@ _FLAGS_OF_A_LOGIN = "46BbCcFIiKklmoPp"  # the others forward something, or chang
 _FLAGS_AS_OPTIONS = {"-J": "ProxyJump", "-S": "ControlPath"}  # as flags, they could not be overruled
 
 
-@dataclass(frozen=True)
+@value_class
 class Route:
     target: SshTarget
     options: Options  # by their names in lower case, as `ssh -G` prints them

@@ -2,18 +2,18 @@
 
 import codecs
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from triage.core.errors import TargetError
 from triage.core.text import one_line
+from triage.core.values import value_class
 from triage.transports.ssh import failures
 from triage.transports.ssh.route import Route
 
 _METHODS = {"password": "the password", "keyboard-interactive": "its questions"}
 
 
-@dataclass(frozen=True)
+@value_class
 class Log:
     text: str
 
