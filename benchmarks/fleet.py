@@ -27,8 +27,11 @@ def measure(folder):
         triage = partial(run, BIN / "triage", "fleet", "--inventory", folder / "hosts", "--authorization", "lab")
         facts = [BIN / "ansible", "all", "-i", folder / "hosts", "-m", "setup", "-f", HOSTS]
         with hub.network():
-            ansible = partial(run, "env", "LC_ALL=C.UTF-8", "ANSIBLE_PIPELINING=1", *facts)
+            environment = ["env", "LC_ALL=C.UTF-8", "ANSIBLE_PIPELINING=1"]
+            ansible = partial(run, *environment, *facts)  # it keeps its connections from one round to the next
             yield ratio(f"{HOSTS} hosts / ansible -m setup -f {HOSTS}", triage, ansible, 0.5, rounds=3)
+            anew = partial(run, *environment, "ANSIBLE_SSH_ARGS=-C -o ControlPath=none", *facts)
+            yield ratio("the same where Ansible logs in anew, as Triage does", triage, anew, 0.5, rounds=3)
 
 
 def _join(hub, lab, number):
