@@ -1,12 +1,12 @@
 """Begins an SSH login while the rest of Triage loads. This module must stay quick to import."""
 
-import shutil
 from contextlib import suppress
 
 from triage.app.settings import Settings
 from triage.core.errors import TriageError
 from triage.core.files import private_folder
 from triage.core.models import SshTarget, Target
+from triage.transports.ssh.route import uses_openssh
 
 
 def begin_login(settings: Settings, target: Target, authorization: str | None) -> None:
@@ -14,7 +14,7 @@ def begin_login(settings: Settings, target: Target, authorization: str | None) -
     standing = settings.for_host(target)
     target = standing.completing(target)
     is_authorized = (authorization or standing.authorization or "").strip()
-    if isinstance(target, SshTarget) and is_authorized and settings.ssh_client != "paramiko" and shutil.which("ssh"):
+    if isinstance(target, SshTarget) and is_authorized and uses_openssh(settings.ssh_client):
         from triage.transports.ssh.openssh.process import begin
 
         with suppress(TriageError, OSError):

@@ -7,10 +7,9 @@ from functools import lru_cache
 
 from triage.app.inventory.variables import OutOfReach
 from triage.core.files import full_path
+from triage.transports.ssh.route import LOGIN_FLAGS, SSH_FLAGS
 
 Option = tuple[str, str]  # a flag, and its value if it takes one
-_FLAGS = "46AaCfGgKkMNnqsTtVvXxYyB:b:c:D:E:e:F:I:i:J:L:l:m:O:o:P:p:Q:R:S:W:w:"
-_OF_THE_LOGIN = "46CKkBbcFIiJmoP"
 _OF_THE_SESSION = "AaDEegLMqRTtvwXxYy"  # forwardings, terminals and logging
 # Unlike some flags, a keyword cannot override one that Triage has given before it.
 _AS_KEYWORD = {"-l": "User", "-p": "Port", "-S": "ControlPath"}
@@ -24,7 +23,7 @@ _PASSWORD = re.compile(r"sshpass\s+(-v\s+)?-v?p|SSHPASS=|--proxy-auth[ =]\S+:|:/
 @lru_cache(maxsize=256)
 def _parsed(variable: str, text: str) -> list[Option]:
     try:
-        options, rest = getopt.getopt([word.strip() for word in shlex.split(text) if word.strip()], _FLAGS)
+        options, rest = getopt.getopt([word.strip() for word in shlex.split(text) if word.strip()], SSH_FLAGS)
     except ValueError:
         raise ValueError(f"its {variable} has a quote that is never closed") from None
     except getopt.GetoptError:
@@ -45,7 +44,7 @@ def login_options(variable: str, text: str) -> list[Option]:
             kept.append(("-o", f'{_AS_KEYWORD[flag]}="{value}"'))
         elif flag in ("-F", "-i") and value != "none":
             kept.append((flag, str(full_path(value))))  # a session may be resumed from another folder
-        elif flag[1] in _OF_THE_LOGIN:
+        elif flag[1] in LOGIN_FLAGS:
             kept.append((flag, value))
         elif flag[1] not in _OF_THE_SESSION:
             raise OutOfReach(f"its {variable} has {flag}, with which ssh gives no shell; take that out")

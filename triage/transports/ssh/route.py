@@ -5,6 +5,7 @@ import getpass
 import os
 import pwd
 import re
+import shutil
 import subprocess
 from collections import defaultdict
 from contextlib import suppress
@@ -17,8 +18,8 @@ from triage.core.values import value_class
 Options = dict[str, list[str]]
 
 _CONNECT_TIMEOUT = 15
-_FLAGS = "46AaCfGgKkMNnqsTtVvXxYyB:b:c:D:E:e:F:I:i:J:L:l:m:O:o:P:p:Q:R:S:W:w:"
-_FLAGS_OF_A_LOGIN = "46BbCcFIiKklmoPp"  # the others forward something, or change what ssh does once it is in
+SSH_FLAGS = "46AaCfGgKkMNnqsTtVvXxYyB:b:c:D:E:e:F:I:i:J:L:l:m:O:o:P:p:Q:R:S:W:w:"
+LOGIN_FLAGS = "46BbCcFIiJKklmoPpS"  # the others forward something, or change what ssh does once it is in
 _FLAGS_AS_OPTIONS = {"-J": "ProxyJump", "-S": "ControlPath"}  # as flags, they could not be overruled
 
 
@@ -87,6 +88,11 @@ class Route:
         return SshTarget.at(last).model_copy(update={"ssh_config": config, "ssh_arguments": arguments})
 
 
+def uses_openssh(client: str | None) -> bool:
+    """With no client named, it does wherever it is installed."""
+    return client != "paramiko" and shutil.which("ssh") is not None
+
+
 def home_is_moved() -> bool:
     """OpenSSH looks only in the account's own folder. Triage follows $HOME too."""
     with suppress(KeyError):  # in a container, our user id may have no account
@@ -115,7 +121,7 @@ def config_of(target: SshTarget) -> str | None:
 def flags_of(target: SshTarget) -> list[tuple[str, str]]:
     """Those of an inventory's arguments that say how to log in."""
     try:
-        flags, others = getopt.getopt(list(target.ssh_arguments), _FLAGS)
+        flags, others = getopt.getopt(list(target.ssh_arguments), SSH_FLAGS)
         if others:
             raise getopt.GetoptError(f"`{others[0]}` is not an option")
     except getopt.GetoptError as error:
@@ -124,7 +130,7 @@ def flags_of(target: SshTarget) -> list[tuple[str, str]]:
         ("-o", f"{_FLAGS_AS_OPTIONS[flag]}={value}") if flag in _FLAGS_AS_OPTIONS else (flag, value)
         for flag, value in flags
     ]
-    return [(flag, value) for flag, value in flags if flag[1] in _FLAGS_OF_A_LOGIN]
+    return [(flag, value) for flag, value in flags if flag[1] in LOGIN_FLAGS]
 
 
 def ssh_arguments(target: SshTarget) -> list[str]:
@@ -133,7 +139,7 @@ def ssh_arguments(target: SshTarget) -> list[str]:
     given += [("-o", f"IdentityFile={quoted(target.key)}"), ("-o", "IdentitiesOnly=yes")] if target.key else []
     words = [str(word) for flag, value in given if value for word in (flag, value)]
     for flag, value in flags_of(target):
-        words += [flag, value] if f"{flag[1]}:" in _FLAGS else [flag]
+        words += [flag, value] if f"{flag[1]}:" in SSH_FLAGS else [flag]
     return [*words, "--", target.host]
 
 

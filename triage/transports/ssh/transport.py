@@ -1,6 +1,5 @@
 """The SSH transport."""
 
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,12 +9,12 @@ from triage.core.models import KEYLESS, Identity, SshTarget
 from triage.core.transport import Prompts
 from triage.transports.base import Link, ShellTransport
 from triage.transports.ssh.dialer import Client, Connection, Dialer, JumpHost
+from triage.transports.ssh.route import uses_openssh
 from triage.transports.ssh.shell_starter import ShellStarter
 
 
 def client_named(name: str | None, prompts: Prompts, known_hosts: Path, warn: Callable[[str], None]) -> Client:
-    """With no name, OpenSSH where it is installed."""
-    if name != "paramiko" and shutil.which("ssh"):
+    if uses_openssh(name):
         from triage.transports.ssh.openssh.client import OpenSsh
 
         return OpenSsh(prompts, known_hosts, warn)
