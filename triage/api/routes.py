@@ -8,6 +8,7 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, StrictBool, Stri
 from sse_starlette import EventSourceResponse
 
 from triage.api.backend import Approver, Operator, TheService, Viewer
+from triage.api.streams import backlog
 from triage.app import audit, dismissal
 from triage.app.card import Row, card_of
 from triage.app.documents import render
@@ -151,10 +152,19 @@ def export_journal(_: Viewer, service: TheService, id: str) -> StreamingResponse
 
 @router.get("/sessions/{id}/events", response_class=EventSourceResponse)
 def stream_events(
-    _: Viewer, service: TheService, request: Request, id: str, last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0
-) -> EventSourceResponse:
+    _: Viewer,
+    service: TheService,
+    request: Request,
+    id: str,
+    last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
+    follow: Annotated[bool, Query(description="If false, it closes once it has sent what there is.")] = True,
+) -> Response:
     """The journal's events, each with its sequence number as its id. It closes once the session has ended."""
-    service.require(id)
+    length = service.require(id)
+    if not follow:
+        if length <= last_event_id:
+            return Response(media_type="text/event-stream")
+        return StreamingResponse(backlog(service, id, last_event_id, length), media_type="text/event-stream")
     streams = request.app.state.backend.streams
     streams.admit()
     return EventSourceResponse(

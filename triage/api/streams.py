@@ -1,7 +1,7 @@
 """Server-sent events. Each stream reads the journal at its own pace, so a slow reader holds up nobody."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 
 from sse_starlette import ServerSentEvent
@@ -10,6 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from triage.app.service import Service
 from triage.core.errors import Busy
 from triage.core.events import Read
+from triage.core.journal.chain import Link
 
 MAX_STREAMS = 1000
 _PAGE = 200
@@ -52,6 +53,12 @@ class Streams:
             del self._listeners[news]
 
 
+def backlog(service: Service, session_id: str, after: int, length: int) -> Iterator[bytes]:
+    """The events that there are, for a caller who asks again and holds no connection meanwhile."""
+    for start in range(after, length, _PAGE):
+        yield b"".join(_as_event(link).encode() for link in service.app.journal.page(session_id, start, _PAGE))
+
+
 def _next(
     service: Service, session_id: str, after: int, token: str, may_have_ended: bool
 ) -> tuple[list[ServerSentEvent], bool]:
@@ -65,4 +72,8 @@ def _next(
         and not service.app.records.summary(session_id, journal.length(session_id)).is_open
     ):
         links = journal.page(session_id, after, _PAGE)  # it may have ended only a moment ago
-    return [ServerSentEvent(it.body, event=it.kind, id=str(it.seq), sep="\n") for it in links], over
+    return list(map(_as_event, links)), over
+
+
+def _as_event(link: Link) -> ServerSentEvent:
+    return ServerSentEvent(link.body, event=link.kind, id=str(link.seq), sep="\n")

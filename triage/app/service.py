@@ -64,10 +64,11 @@ class Service:
         self.require(session_id)
         return Session(self.app.journal, session_id)
 
-    def require(self, session_id: str) -> None:
+    def require(self, session_id: str) -> int:
+        """Returns how many events the session has."""
         if session_id.isascii() and session_id.isalnum():
-            if self.app.journal.length(session_id):
-                return
+            if length := self.app.journal.length(session_id):
+                return length
             self.app.journal.refuse_if_archived(session_id)
         raise NotFound("There is no such session. GET /sessions lists them.")
 
