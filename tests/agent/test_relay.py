@@ -130,3 +130,11 @@ def test_with_no_key_an_aside_can_contradict_and_the_paste_question_ends():
     for answer in ["I don't know"] * 5 + ["No space left on device", "what", "why"]:
         report = say(answer) if report["question"] else report
     assert (report["status"], "report.no_power" in keys(report)) == ("completed", True)
+
+
+def test_the_report_lists_the_choices_of_the_open_question():
+    report = triage_cli(*RELAY, "--symptom", "It smells odd, like burning maybe").json
+    assert (report["choices"], report["question"].endswith("\n1. Yes\n2. No")) == (["Yes", "No"], True)
+    report = say("No")
+    assert report["question"].endswith("\n".join(f"{n}. {it}" for n, it in enumerate(report["choices"], start=1)))
+    assert len(report["choices"]) > 2

@@ -61,7 +61,7 @@ class Interview:
         told = self.session.state.testimony
         tries = told.tries[topic]
         if tries < _TRIES or topic in told.doubts:  # that question stands, and holds the writes, until answered
-            question = questions.worded(item, told, with_choices=tries == _TRIES - 1)
+            question = questions.worded(item, told)
             return self.session.record(ev.QuestionAsked(question=question, topic=topic))
         if topic == "paste":
             return self.session.record(ev.Closed(topic=topic))

@@ -105,6 +105,7 @@ class Report(Model):
     summary: str
     symptom: str
     question: str | None
+    choices: list[str]  # the words of each answer that the open question offers
     brain: str
     model: str | None  # the last that was called
     provider: str | None
@@ -151,6 +152,7 @@ def report_of(session: Session, contact: str | None, related: list[RelatedSessio
         summary=_summary(state),
         symptom=created.symptom,
         question=state.question,
+        choices=state.testimony.choices if state.question else [],
         brain=created.brain,
         model=state.tokens[-1].model if state.tokens else None,
         provider=state.tokens[-1].provider if state.tokens else None,

@@ -1,5 +1,6 @@
 """The part of a session's state that holds what a person has said, and what they are still to be asked."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -8,6 +9,18 @@ from triage.core.models import Evidence
 from triage.core.values import value_class
 
 OPERATOR, PHOTO = "operator", "photo"  # in evidence, these stand where a command would
+
+
+def choices_in(question: str, topic: str) -> list[str]:
+    """The answers that a question offers, as the lines 1, 2, ... that end it."""
+    if topic.partition(":")[0] in ("danger", "photo", "reading"):
+        return ["Yes", "No"]
+    lead, *numbered = re.split(r"\n+ *(\d{1,2})[.)] +", question.strip())
+    numbers, choices = numbered[::2], numbered[1::2]
+    in_order = numbers == [str(number) for number in range(1, len(numbers) + 1)]
+    # A model also numbers the steps of an instruction, which follow no question mark.
+    is_a_list = in_order and len(choices) > 1 and (topic or "?" in lead) and "\n" not in "".join(choices)
+    return choices if is_a_list else []
 
 
 @value_class
@@ -48,6 +61,10 @@ class Testimony:
     @property
     def is_asking_of_danger(self) -> bool:
         return bool(self.asking and self.asking.topic in self.doubts)
+
+    @property
+    def choices(self) -> list[str]:
+        return choices_in(self.asking.question, self.asking.topic) if self.asking else []
 
     def add(self, seq: int, text: str, photo: str = "") -> None:
         asked, self.asking = self.asking or ev.QuestionAsked(question=""), None

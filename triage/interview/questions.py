@@ -15,15 +15,14 @@ _PASTE = (
 )
 
 
-def worded(item: Raised, told: Testimony, *, with_choices: bool) -> str:
+def worded(item: Raised, told: Testimony) -> str:
     kind, _, subject = item.topic.partition(":")
-    choices = ["Yes", "No"] if with_choices else []
+    choices = ["Yes", "No"]
     match kind:
         case "danger":
             question = (
                 f"{DANGERS[subject].question}\nIf so: {DANGERS[subject].advice}\nNo change runs until you answer."
             )
-            choices = ["Yes", "No"] if told.tries[item.topic] else []
         case "photo":
             question = _PHOTO
         case "reading":
