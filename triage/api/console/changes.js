@@ -1,63 +1,97 @@
 // The approval card, and the card of a change that has been decided.
 
-import { post } from "./api.js";
-import { badge, check, facts, field, form, h, section } from "./dom.js";
+import { amendment } from "./amendment.js";
+import { post } from "./connection.js";
+import { h } from "./dom.js";
+import { action, check, field, form } from "./forms.js";
+import { badge, facts, fold, mayAct, mayDecide, prose, section, sessionLink } from "./parts.js";
+import { go } from "./state.js";
+
+const pathOf = (change, report) => `sessions/${report.session_id}/remediations/${change.id}`;
 
 function drawCard(rows) {
-  const draw = (line) => h(`div.${line.tone}${line.exact ? ".exact" : ""}`, line.text);
-  return facts(rows.map(({ label, lines }) => [label, h(lines.every((it) => it.exact) ? "div.code" : "div", lines.map(draw))]));
+  function drawLine({ text, tone, exact, remark }) {
+    if (!exact) return h(`div.${tone}`, prose(text));
+    return h(`div.${tone}.exact`, text.slice(0, text.length - remark.length), remark && h("span.remark", prose(remark)));
+  }
+  return facts(rows.map(({ label, lines }) => [label, h(lines.every((line) => line.exact) ? "div.code" : "div", lines.map(drawLine))]));
 }
 
-export function approvalCard(change, report, context) {
-  return section(report.dry_run ? "Waiting for approval: it will only be simulated" : "Waiting for approval",
-    h("article.card.approval",
-      h("h3", change.title),
+// The title of a requested command or an own change is the command itself.
+const titleOf = (change) => (change.only_looks || change.written_by ? change.title : prose(change.title));
+
+export function approvalCard(change, report) {
+  return section(change.simulated ? "Waiting for approval: it will only be simulated" : "Waiting for approval",
+    h("article.card.approval", { key: change.digest },
+      h("h3", titleOf(change)),
       drawCard(change.card),
-      context.me.role === "approver" ? decisionForm(change, report, context) : h("p.quiet", "Only an approver can decide."),
-      report.driver === "cli" && h("p.quiet", "It was started at a terminal, and goes on there with ", h("code", `triage resume ${report.session_id}`), "."),
-      report.driver === "mcp" && h("p.quiet", "If its MCP client has gone, it goes on with ", h("code", `triage resume ${report.session_id}`), "."),
+      change.why_not_approve && h("p.barred", prose(change.why_not_approve)),
+      mayDecide() && decisionForm(change, report),
+      change.can_amend && amendment(change, pathOf(change, report)),
+      change.can_withdraw && withdrawal(change, report),
     ),
   );
 }
 
-function decisionForm(change, { target }, { path, refresh }) {
-  async function decide(typed) {
-    const body = { ...typed, digest: change.digest, accept_no_rollback: Boolean(typed.accept_no_rollback) };
-    await post(`${path}/remediations/${change.id}/decision`, body);
-    await refresh();
-  }
-  const element = form(
-    "form.decision",
-    decide,
-    change.needs_confirmation && h("p", change.risk),
-    change.needs_confirmation && check("accept_no_rollback", "I accept this, and that no automatic rollback takes it back.", { required: true }),
-    change.destructive && field(`This is destructive. Type the host's name, ${target}`, h("input", { name: "confirm_host", required: true, autocapitalize: "none" })),
-    h("div.buttons",
-      h("input", { name: "reason", placeholder: "Reason (optional)", ariaLabel: "Reason (optional)" }),
-      h("button", { name: "decision", value: "reject", formNoValidate: true }, "Reject"),
-      h("button.primary", { name: "decision", value: "approve" }, `Approve on ${target}`),
-    ),
-  );
+/** The two confirmations are kept in no draft, so that each is given for the card on the screen. */
+function decisionForm(change, report) {
+  const mayApprove = !change.why_not_approve;
+  const send = ({ reason }, { elements }, button) => post(`${pathOf(change, report)}/decision`, {
+    decision: button.value,
+    digest: change.digest,
+    reason,
+    accept_no_rollback: elements.accept_no_rollback?.checked,
+    confirm_host: elements.confirm_host?.value,
+  });
   // Enter in a field decides nothing.
-  element.onkeydown = (event) => event.key !== "Enter" || event.target.tagName !== "INPUT";
-  return element;
+  const onkeydown = (event) => event.key !== "Enter" || event.target.tagName !== "INPUT";
+  return form("form.decision", { name: `decide ${change.id}`, send, onkeydown, leadsToTop: true }, (fields) => [
+    mayApprove && change.needs_confirmation && [
+      h("p", prose(change.risk)),
+      check("I accept this, and that no automatic rollback takes it back.", { name: "accept_no_rollback", required: true }),
+    ],
+    mayApprove && change.destructive &&
+      field(`This is destructive. Type the host's name, ${report.target}`, h("input", { name: "confirm_host", required: true, autocapitalize: "none", autocomplete: "off" })),
+    h("div.buttons",
+      fields.text("Reason (optional)", "reason"),
+      h("button", { name: "decision", value: "reject", formnovalidate: true }, "Reject"),
+      mayApprove && h("button.primary.approve", { name: "decision", value: "approve" }, `Approve on ${report.target}`),
+    ),
+  ]);
 }
 
-export function changeCard(change, { path, me, refresh }) {
-  async function undo() {
-    await post(`${path}/remediations/${change.id}/rollback`);
-    await refresh();
-    scrollTo({ top: 0 });
-  }
-  const state = change.only_looks && ["verified", "failed"].includes(change.status) ? "ran" : change.status;
-  return h(`article.card.edged.${state}`,
-    h("h3", badge(state), " ", change.title),
-    h("p", change.detail),
-    change.status === "advised" && !change.by_hand && h("p", "Nothing was changed. To apply it: ", h("code", `triage fix ${change.id}`)),
-    h("details", { open: change.status === "advised" }, h("summary", "Steps and protection"), drawCard(change.card)),
-    form("form.footer", undo,
+function withdrawal(change, report) {
+  const send = () => post(`${pathOf(change, report)}/withdrawal`);
+  return action("Withdraw", { name: `withdraw ${change.id}`, send, leadsToTop: true });
+}
+
+export function changeCard(change, report) {
+  const hasRun = change.only_looks && ["verified", "failed"].includes(change.status);
+  const standing = hasRun ? "ran" : change.status;
+  const isAdvice = change.status === "advised";
+  return h(`article.card.edged.${standing}`, { key: change.id },
+    h("h3", badge(standing), " ", change.simulated && standing !== "simulated" && [badge("dry_run"), " "], titleOf(change)),
+    h("p", prose(change.detail)),
+    isAdvice && !change.by_hand && h("p", "This session only looks, so nothing was changed."),
+    fold(`card ${change.id}`, change.simulated ? "Steps, which a dry run only simulates" : "Steps and protection", drawCard(change.card), { isOpen: isAdvice, isPrinted: true }),
+    mayAct() && change.can_undo && change.why_not_undo && h("p.quiet", prose(change.why_not_undo)),
+    h("div.footer",
       h("span.quiet", change.id, change.decided_by && ` · decided by ${change.decided_by}`),
-      change.can_undo && me.role !== "viewer" && h("button", "Undo"),
+      change.taken_up_in && sessionLink(change.taken_up_in, "Taken up in another session"),
+      change.can_withdraw && withdrawal(change, report),
+      change.can_fix && takingUp(change, report),
+      change.can_undo && !change.why_not_undo && undoing(change, report),
     ),
   );
+}
+
+function takingUp(change, report) {
+  const send = async () => void go(`sessions/${(await post(`${pathOf(change, report)}/fix`)).session_id}`);
+  const options = { name: `fix ${change.id}`, send };
+  return change.status === "advised" ? action("Take up this fix", options, "button.primary") : action("Propose it again", options);
+}
+
+function undoing(change, report) {
+  const send = () => post(`${pathOf(change, report)}/rollback`, {}, { reachesHost: true });
+  return action("Undo", { name: `undo ${change.id}`, send, leadsToTop: true });
 }

@@ -1,58 +1,67 @@
-import { get, signOut, token } from "./api.js";
-import { check, field, fill, form, h } from "./dom.js";
+// The frame around every page, and which page an address names.
+
+import { h, patch, visible } from "./dom.js";
+import { withLeftovers } from "./forms.js";
+import { homePage } from "./home.js";
+import { hostPage } from "./host.js";
+import { prose } from "./parts.js";
 import { sessionPage } from "./session.js";
 import { sessionsPage } from "./sessions.js";
+import { signInForm } from "./sign-in.js";
+import { begin, signOut, state } from "./state.js";
 
-const byId = (id) => document.getElementById(id);
-let leaving = new AbortController();
+const main = document.querySelector("main");
 
-async function route() {
-  leaving.abort();
-  const { signal } = (leaving = new AbortController());
-  const id = location.hash.match(/^#\/sessions\/(\w+)$/)?.[1];
-  let page, me;
-  document.title = "Triage";
-  try {
-    me = token() && (await get("me"));
-    page = !me ? signInPage() : await (id ? sessionPage(id, me, signal) : sessionsPage(me, signal));
-  } catch (error) {
-    page = h("p.problem", { role: "alert" }, error.message);
-  }
-  if (signal.aborted) return;
-  fill(byId("who"), me && `${me.name} · ${me.role}`);
-  byId("sign-out").hidden = !me;
-  fill(byId("page"), page);
-  (me ? byId("page") : (document.querySelector("input") ?? byId("page"))).focus({ preventScroll: true });
+function pageFor(path) {
+  const [, kind, subject] = path.match(/^(hosts|sessions)\/([\w%.~!*'()-]+)$/) ?? [];
+  if (subject) return [kind === "hosts" ? hostPage : sessionPage, subject];
+  return [path === "sessions" ? sessionsPage : homePage];
 }
 
-function signInPage() {
-  async function signIn(typed) {
-    const refused = new Error("That token is not known. Check that it was copied whole.");
-    if (!/^[\w-]+$/.test(typed.token.trim())) throw refused;
-    const headers = { Authorization: `Bearer ${typed.token.trim()}` };
-    await get("me", { headers }).catch((error) => Promise.reject(error.status === 401 ? refused : error));
-    (typed.remember ? localStorage : sessionStorage).setItem("token", typed.token.trim());
-    route();
-  }
-  return form(
-    "form.card.sign-in",
-    signIn,
-    h("h1", "Sign in"),
-    field("Token", h("input", { name: "token", type: "password", required: true, autocomplete: "current-password" })),
-    check("remember", "Stay signed in on this device"),
-    h("button.primary", "Sign in"),
-    h("p.quiet", "On the server, make one with ", h("code", "triage token create NAME --role approver"), "."),
-  );
+function draw() {
+  const { page, data } = state;
+  const focused = document.activeElement;
+  document.title = data ? `${visible(page.title(data))} · Triage` : "Triage";
+  patch(document.querySelector("header"), drawBar());
+  patch(main, [drawTrouble(), h("div", { key: state.path }, drawPage())]);
+  if (document.activeElement !== focused) (focused.isConnected ? focused : main).focus({ preventScroll: true });
 }
 
-const otherTheme = () => (document.documentElement.dataset.theme === "dark" ? "light" : "dark");
-const nameOtherTheme = () => fill(byId("theme"), otherTheme() === "dark" ? "Dark theme" : "Light theme");
+function drawPage() {
+  if (!state.page) return signInForm();
+  if (state.data) return withLeftovers(() => state.page.draw(state.data));
+  return [h("h1", state.trouble ? "This page cannot be shown" : "Loading…"), state.trouble && h("p", h("a", { href: "#/" }, "Hosts"))];
+}
 
-byId("theme").onclick = () => {
-  localStorage.setItem("theme", (document.documentElement.dataset.theme = otherTheme()));
-  nameOtherTheme();
-};
-byId("sign-out").onclick = signOut;
-addEventListener("hashchange", route);
-nameOtherTheme();
-route();
+function drawTrouble() {
+  const { trouble, data } = state;
+  const isFinal = trouble?.status >= 400 && trouble.status < 500 && trouble.status !== 429;
+  const outlook = isFinal ? "" : data ? " This page may be out of date. Trying again…" : " Trying again…";
+  return trouble && h("p.trouble", { role: "alert" }, prose(trouble.message), outlook);
+}
+
+function drawBar() {
+  const otherTheme = document.documentElement.dataset.theme === "dark" ? "light" : "dark";
+  function switchTheme() {
+    localStorage.setItem("theme", (document.documentElement.dataset.theme = otherTheme));
+    draw();
+  }
+  const link = (page, path, words) => h("a", { href: `#/${path}`, "aria-current": state.page === page && "page" }, words);
+  return [
+    h("a.brand", { href: "#/", "aria-label": "Triage" }, h("img", { src: "console/icon.svg", alt: "", width: 26, height: 26 }), h("span.wide", "Triage")),
+    h("nav", state.page && [link(homePage, "", "Hosts"), link(sessionsPage, "sessions", "Sessions")]),
+    state.me && h("span.who.wide", `${state.me.name} · ${state.me.role}`),
+    h("button.plain", { type: "button", onclick: switchTheme, "aria-label": `${otherTheme === "dark" ? "Dark" : "Light"} theme` }, "Theme"),
+    state.page && h("button.plain", { type: "button", onclick: () => signOut() }, "Sign out"),
+  ];
+}
+
+const position = () => ({ top: scrollY, link: document.activeElement.closest("main a")?.getAttribute("href") });
+
+function goTo({ top = 0, link } = {}) {
+  const target = link ? main.querySelector(`a[href="${CSS.escape(link)}"]`) : main.querySelector("[autofocus]");
+  (target ?? main).focus({ preventScroll: true });
+  scrollTo(0, top);
+}
+
+begin({ draw, position, goTo }, pageFor);

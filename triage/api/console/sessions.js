@@ -1,62 +1,66 @@
-// The list of sessions, and the form that starts one.
+// Lists of sessions, and the page that has them all.
 
-import { get, keep, post } from "./api.js";
-import { badge, check, field, fill, form, h, region, section, when } from "./dom.js";
+import { get } from "./connection.js";
+import { h } from "./dom.js";
+import { field, select } from "./forms.js";
+import { ago, badge, capitalised, inWords, isWaiting, LEVELS, prose, rows, section } from "./parts.js";
+import { filter, refresh, state } from "./state.js";
 
 const PAGE = 50;
+const STATUSES = ["awaiting_approval", "awaiting_answer", "running", "completed", "stopped", "failed"];
 
-export async function sessionsPage(me, signal) {
-  let limit = PAGE;
-  const load = async () => list.show(await get(`sessions?limit=${limit + 1}`));
-  function showMore() {
-    limit += PAGE;
-    return load();
-  }
-  const list = region("div", (sessions) => [
-    draw(sessions.slice(0, limit)),
-    sessions.length > limit && form("form", showMore, h("button", "Show older sessions")),
-  ]);
-  const trouble = h("p.problem", { role: "status" });
-  keep(load, signal, (text) => fill(trouble, text));
-  const side = me.role !== "viewer" && section("Look at a machine", startForm(await get("targets")));
-  return [h("h1", "Sessions"), trouble, h("div.columns", list, h("aside", side))];
+const limitOf = (query) => Number(query.limit) || PAGE;
+
+export const sessionsPage = {
+  seconds: 2,
+  title: () => "Sessions",
+
+  load({ query }) {
+    const { host = "", outcome = "", status = "" } = query;
+    const pattern = host.trim() && `*${host.trim()}*`;
+    return get(`sessions?${new URLSearchParams({ host: pattern, outcome, status, limit: limitOf(query) + 1 })}`);
+  },
+
+  draw(sessions) {
+    const { host = "", outcome, status } = state.query;
+    const limit = limitOf(state.query);
+    const choices = (all) => [["", "Any"], ...all.map((value) => [value, capitalised(inWords(value))])];
+    return [
+      h("h1", "Sessions"),
+      h("div.filters", { role: "search" },
+        field("Host", h("input", { type: "search", value: host, oninput: ({ target }) => narrow({ host: target.value }) })),
+        field("Outcome", select(choices(LEVELS), outcome, (value) => narrow({ outcome: value }))),
+        field("Status", select(choices(STATUSES), status, (value) => narrow({ status: value }))),
+      ),
+      sessions.length ? h("ul.card.rows", sessions.slice(0, limit).map(sessionRow)) : h("p.card.quiet", "There is no such session."),
+      sessions.length > limit && h("button.more", { type: "button", onclick: () => narrow({ limit: limit + PAGE }) }, "Show older sessions"),
+    ];
+  },
+};
+
+function narrow(changes) {
+  filter({ limit: null, ...changes });
+  refresh();
 }
 
-function draw(sessions) {
-  const waits = (it) => it.status.startsWith("awaiting");
-  const group = (title, some) => some.length > 0 && section(title, h("ul.card.rows", some.map(row)));
-  if (!sessions.length) return section("Recent", h("p.card.quiet", "No sessions yet. The target “mock” is a safe first try."));
-  return [group("Waiting for a person", sessions.filter(waits)), group("Recent", sessions.filter((it) => !waits(it)))];
-}
+export const waitingSection = (sessions) =>
+  sessions.length > 0 && section(`Waiting for a person (${sessions.length})`, rows("waiting", sessions, sessionRow, 5));
 
-const row = (it) =>
-  h("li", h("a", { href: `#/sessions/${it.session_id}` },
-    h("span.line", h("strong", it.target), it.status !== "running" && badge(it.only_read ? "only_a_read" : it.outcome), badge(it.status), it.dry_run && badge("dry_run")),
-    (it.own_change || it.symptom) && h("span.headline", it.own_change ? `Own change: ${it.own_change}` : `“${it.symptom}”`),
-    it.status !== "running" && h("span.headline", it.headline),
-    it.started_at && h("span.quiet", `${when(it.started_at)} · ${it.started_by}`),
+/** A level stands only beside the finding that it is about, and so never beside a change that waits. */
+export function sessionRow(session) {
+  const hasEnded = !isWaiting(session) && session.status !== "running";
+  const asked = session.own_change ? `Own change: ${session.own_change}` : session.symptom && `“${session.symptom}”`;
+  return h("li", { key: session.session_id }, h("a.session", { href: `#/sessions/${session.session_id}` },
+    h("span.line",
+      h("strong", session.target),
+      session.status !== "completed" && badge(session.status),
+      session.dry_run && badge("dry_run"),
+      session.started_at && h("span.quiet", ago(session.waiting_since ?? session.started_at), ` · ${session.started_by}`),
+    ),
+    session.status !== "running" && h("span.headline",
+      hasEnded && session.status !== "failed" && [badge(session.only_read ? "only_a_read" : session.outcome), " "],
+      prose(session.headline),
+    ),
+    asked && h("span.headline.quiet", prose(asked)),
   ));
-
-function startForm(targets) {
-  const target = h("select", { name: "target" }, targets.map((it) => h("option", { value: it.name }, it.name)));
-  const writing = check("writing", "Propose fixes for approval");
-  target.onchange = () => {
-    const allowed = targets[target.selectedIndex].capability === "EXECUTE_RW";
-    Object.assign(writing.control, { disabled: !allowed, checked: allowed });
-  };
-  target.onchange();
-  async function start({ writing, dry_run, ...typed }) {
-    const report = await post("sessions", { ...typed, capability: writing ? "EXECUTE_RW" : "EXECUTE_RO", dry_run: Boolean(dry_run) });
-    location.hash = `#/sessions/${report.session_id}`;
-  }
-  return form(
-    "form.card",
-    start,
-    field("Target", target),
-    field("Symptom (optional)", h("textarea", { name: "symptom", rows: 2, placeholder: "The shop gives 502" })),
-    field("Authorization", h("input", { name: "authorization", required: true, placeholder: "I am on call; ticket 4711" })),
-    writing,
-    check("dry_run", "Dry run: only simulate changes"),
-    h("button.primary", "Start"),
-  );
 }

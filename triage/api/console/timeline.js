@@ -1,64 +1,57 @@
-// The journal's events as they arrive, with output folded away.
+// A session's story as the report tells it, with its reads, outputs and the model's words folded in between.
 
-import { abridged, fill, h } from "./dom.js";
+import { wordsOfTheModel } from "./chat.js";
+import { h } from "./dom.js";
+import { abridged } from "./findings.js";
+import { capitalised, counted, fold, inWords, longText, section } from "./parts.js";
 
-const fold = (summary, ...content) => h("details", h("summary", summary), content);
-const output = (text) => h("div.code", text.trimEnd() || "It printed nothing.");
-const proseOf = (blocks) => blocks.filter((it) => it.type === "text").map((it) => it.text).join("\n");
+const COMMANDS = ["protection", "guard", "step", "test", "put_back", "check"];
+const TOLD_ELSEWHERE = ["note"];
 
-function drawRead(it) {
-  const trouble = it.refusal ? "refused" : it.timed_out ? "timed out" : it.exit_code && `exit ${it.exit_code}`;
-  return fold([h("code", it.refusal ? it.command : abridged(it.command)), trouble && h("span.quiet", ` ${trouble}`)], output(it.refusal || it.stdout + it.stderr));
+const output = (text) => h("div.code", { tabindex: 0 }, text.trimEnd() || "It printed nothing.");
+
+export function timelineSection(report, events) {
+  const told = report.timeline.filter(({ kind }) => !TOLD_ELSEWHERE.includes(kind)).map(drawMoment);
+  const entries = [...told, ...details(events, report)].sort((one, other) => one.seq - other.seq);
+  // The outer box is laid out from its end, so that it shows the newest until a person scrolls up.
+  return section("Timeline", h("div.card.timeline", { tabindex: 0, role: "group", "aria-label": "Timeline" }, h("ol",
+    entries.map(({ at, label, content }) =>
+      h("li", h("span.label", label, h("time", { datetime: at }, new Date(at).toLocaleTimeString([], { hourCycle: "h23" }))), h("div", content)),
+    ),
+    report.status === "running" && h("li.working", "Working…"),
+  )));
 }
 
-const DRAW = {
-  session_created: (it) => ["Started", `by ${it.operator}: ${it.authorization}`],
-  connected: (it) => ["Connected", `to ${it.identity.hostname} as ${it.identity.user}`],
-  read: (it) => ["Read", drawRead(it)],
-  finding_recorded: (it) => ["Finding", it.finding.title],
-  finding_disputed: (it) => ["Disputed", `${it.key}: ${it.dispute.reason}`],
-  finding_dismissed: ({ acceptance }) => ["Dismissed", `${acceptance.key}, by ${acceptance.by}`],
-  finding_dropped: (it) => ["Dropped", `${it.title}: ${it.reason}`],
-  turn_taken: (it) => ["Triage", proseOf(it.content)],
-  question_asked: (it) => ["Asked", it.question],
-  said: (it) => [it.by, it.text.length > 300 ? fold(it.text, output(it.text)) : it.text],
-  notice: (it) => ["Notice", it.text],
-  noted: (it) => ["Note", `by ${it.by}: ${it.text}`],
-  remediation_proposed: (it) => [it.advice_only ? "Advice" : "Proposed", it.remediation.title],
-  remediation_decided: (it) => [it.approved ? "Approved" : "Rejected", `by ${it.by}${it.reason && `: ${it.reason}`}`],
-  approval_withdrawn: (it) => ["Withdrawn", `by ${it.by}`],
-  operation_started: (it) => [{ protection: "Protect", guard: "Guard", step: "Run", test: "Test", put_back: "Put back", check: "Check" }[it.role], h("code", it.what)],
-  operation_finished: (it) => ["", !it.simulated && it.output.trim() && fold("Output", output(it.output))],
-  remediation_settled: (it) => ["Result", `${it.status.replaceAll("_", " ")}. ${it.detail}`],
-  session_ended: (it) => ["Ended", it.ending.replaceAll("_", " ")],
-};
+function drawMoment({ seq, at, kind, by, text }, index) {
+  const words = COMMANDS.includes(kind) ? h("code", text) : longText(`moment ${index}`, text);
+  return { seq, at, label: capitalised(inWords(kind)), content: [words, by && h("div.quiet", `by ${by}`)] };
+}
 
-export class Timeline {
-  element = h("ol.card.timeline", { tabIndex: 0, ariaLabel: "Timeline" });
-  last = 0;
-  #sweeps = new Map();
-
-  add(events) {
-    const { element } = this;
-    const following = element.scrollTop + element.clientHeight >= element.scrollHeight - 40;
-    for (const { seq, at, kind, payload } of events) {
-      this.last = seq;
-      if (kind === "read" && payload.source.startsWith("sweep")) this.#addToSweep(at, payload);
-      else if (kind === "read" && payload.source.startsWith("view:")) continue; // the view itself follows
-      else if (kind in DRAW) this.#append(at, ...DRAW[kind](payload));
+function details(events, report) {
+  const entries = [];
+  const sweeps = new Map();
+  for (const event of events) {
+    const { seq, at, kind, payload } = event;
+    const add = (label, content) => entries.push({ seq, at, label, content });
+    if (kind === "read" && payload.source.startsWith("sweep")) {
+      if (!sweeps.has(payload.source)) sweeps.set(payload.source, []);
+      sweeps.get(payload.source).push(event);
+    } else if (kind === "read" && !payload.source.startsWith("view:")) { // the view itself follows its reads
+      add("Read", drawRead(event));
+    } else if (kind === "operation_finished" && !payload.simulated && payload.output.trim()) {
+      add("", fold(`output ${seq}`, "Output", output(payload.output)));
+    } else if (report.brain === "claude" && wordsOfTheModel(event) && payload.content.some((block) => block.type === "tool_use")) {
+      add("Model", longText(`words ${seq}`, wordsOfTheModel(event)));
     }
-    if (following) element.scrollTop = element.scrollHeight;
   }
+  for (const [source, reads] of sweeps) {
+    entries.push({ ...reads[0], label: "Sweep", content: fold(source, counted(reads.length, "read"), () => reads.map(drawRead)) });
+  }
+  return entries;
+}
 
-  #addToSweep(at, read) {
-    if (!this.#sweeps.has(read.source)) this.#append(at, "Sweep", this.#sweeps.set(read.source, fold("")).get(read.source));
-    const sweep = this.#sweeps.get(read.source);
-    fill(sweep.firstChild, `${sweep.children.length} reads`);
-    sweep.append(drawRead(read));
-  }
-
-  #append(at, label, content) {
-    const time = new Date(at).toLocaleTimeString([], { hour12: false });
-    if (content) this.element.append(h("li", h("span.label", label, h("time", time)), h("div", content)));
-  }
+function drawRead({ seq, payload: read }) {
+  const trouble = read.refusal ? "refused" : read.timed_out ? "timed out" : read.exit_code && `exit ${read.exit_code}`;
+  const summary = [h("code", read.refusal ? read.command : abridged(read.command)), trouble && h("span.quiet", ` ${trouble}`)];
+  return h("div.read", fold(`read ${seq}`, summary, output(read.refusal || read.stdout + read.stderr)));
 }

@@ -1,0 +1,70 @@
+// Small charts. Places along the width are percentages, so that they fit any screen while text keeps its size.
+
+import { h } from "./dom.js";
+import { capitalised, counted, inWords, LEVELS, when } from "./parts.js";
+
+const LANE = 26;
+const BARS = 90;
+
+const time = (moment) => new Date(moment).getTime();
+const scale = (first, last) => (moment) => Math.max(0, Math.min(100, (100 * (time(moment) - time(first))) / (time(last) - time(first) || 1)));
+const line = (selector, x1, y1, x2, y2, ...more) => h(selector, { x1: `${x1}%`, y1, x2: `${x2}%`, y2 }, more);
+const axis = (first, last) => h("div.axis", h("span", when(first)), h("span", when(last)));
+
+/** A bar for each of a host's last looks: the worse, the taller. */
+export function recentOutcomes(levels) {
+  return levels.length > 1 && h("svg.recent", { width: levels.length * 5, height: 14, "aria-hidden": "true" }, levels.map((level, index) => {
+    const top = LEVELS.indexOf(level) * 3.5;
+    return level && h(`rect.${level}`, { x: index * 5, y: top, width: 4, height: 14 - top, rx: 1 });
+  }));
+}
+
+/** A lane for each level, a dot for each look, and a line that holds each outcome until the next. */
+export function outcomesOverTime(sessions) {
+  const looks = sessions.map(({ outcome, started_at, headline }) => ({ outcome, at: started_at, headline })).reverse();
+  const [first, last] = [looks[0].at, looks.at(-1).at];
+  const x = scale(first, last);
+  const y = (level) => (LEVELS.indexOf(level) + 0.5) * LANE;
+  const steps = looks.slice(1).map((look, index) => {
+    const before = looks[index];
+    return [
+      line(`line.held.${before.outcome}`, x(before.at), y(before.outcome), x(look.at), y(before.outcome)),
+      line("line.step", x(look.at), y(before.outcome), x(look.at), y(look.outcome)),
+    ];
+  });
+  const label = `The outcomes of ${counted(looks.length, "look")}, from ${inWords(looks[0].outcome)} to ${inWords(looks.at(-1).outcome)}`;
+  return h("div.chart",
+    h("div.lanes", LEVELS.map((level) => h("span", capitalised(inWords(level))))),
+    h("svg", { role: "img", "aria-label": label, height: LEVELS.length * LANE },
+      LEVELS.map((level) => line("line.grid", 0, y(level), 100, y(level))),
+      steps,
+      looks.map(({ outcome, at, headline }) => h(`circle.${outcome}`, { cx: `${x(at)}%`, cy: y(outcome), r: 4.5 }, h("title", `${when(at)}: ${headline}`))),
+    ),
+    axis(first, last),
+  );
+}
+
+/** Bars for the errors in the logs, and a pin for each change, on one axis of time. */
+export function errorsAgainstChanges({ since, until, errors, changes, bucket_seconds }) {
+  const x = scale(since, until);
+  const most = Math.max(1, ...errors.map(({ count }) => count));
+  const total = errors.reduce((sum, { count }) => sum + count, 0);
+  const floor = BARS + 14;
+  const bars = errors.map(({ at, count }) => {
+    const height = Math.max(2, (BARS * count) / most);
+    const width = 0.9 * (x(time(at) + bucket_seconds * 1000) - x(at));
+    return count > 0 && h("rect.errors", { x: `${x(at)}%`, width: `${width}%`, y: floor - height, height }, h("title", `${when(at)}: ${counted(count, "error")}`));
+  });
+  const pins = changes.map(({ at, what }) =>
+    h("g.change", h("title", `${when(at)}: ${what}`), line("line", x(at), 5, x(at), floor), h("circle", { cx: `${x(at)}%`, cy: 5, r: 4 })),
+  );
+  const errorsInWords = errors.length ? counted(total, "error") : "errors were not read";
+  return h("div.chart",
+    h("div.range", h("span", most.toLocaleString("en")), h("span", "0")),
+    h("svg", { role: "img", "aria-label": `${errorsInWords}, and ${counted(changes.length, "change")}`, height: floor },
+      line("line.grid", 0, floor - BARS, 100, floor - BARS), line("line.step", 0, floor, 100, floor), bars, pins,
+    ),
+    axis(since, until),
+    h("div.legend", h("span.errors", errorsInWords), h("span.change", counted(changes.length, "change"))),
+  );
+}

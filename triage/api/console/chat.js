@@ -1,0 +1,71 @@
+// What people and Triage say to each other in a session, and the notes that people add.
+
+import { post } from "./connection.js";
+import { h } from "./dom.js";
+import { field, form } from "./forms.js";
+import { ago, longText, mayAct, prose, section } from "./parts.js";
+
+const LONGEST_PHOTO = 900_000; // as base64, within the limit of a request
+
+/** An answer and a follow-up share one draft, so that text survives when the one box gives way to the other. */
+function messageForm(selector, report, label, drawAbove) {
+  async function send({ text }, { elements: { photo } }, button) {
+    const file = photo?.files[0];
+    await post(`sessions/${report.session_id}/messages`, { text: button?.value || text, photo: file && (await scaled(file)) });
+    if (photo) photo.value = "";
+  }
+  return form(selector, { name: "message", send }, (fields) => [
+    drawAbove,
+    fields.text(label, "text", { tag: "textarea", rows: 2, required: true }),
+    report.takes_photos && field("Photo (optional)", h("input", { name: "photo", type: "file", accept: "image/*" })),
+    h(report.question && !report.choices.length ? "button.primary" : "button", "Send"),
+  ]);
+}
+
+export function questionSection(report) {
+  const { question, choices } = report;
+  const mayAnswer = mayAct() && report.can_talk;
+  if (!mayAnswer) return section("Question", h("div.card.edged.awaiting_answer", h("p.question", prose(question))));
+  const lines = question.split("\n");
+  const asked = lines.slice(0, lines.length - choices.length).join("\n"); // its last lines number the choices
+  return section("Question", messageForm("form.card.edged.awaiting_answer", report, "Your answer", [
+    h("p.question", { role: "status" }, prose(asked)),
+    h("div.choices", { key: question }, choices.map((choice) => h("button", { value: choice, formnovalidate: true }, choice))),
+  ]));
+}
+
+/** The last follow-up and its answer stand right above the box. The timeline has the earlier ones. */
+export function chatSection(report, events) {
+  if (!mayAct() || !report.can_talk || report.question) return null;
+  const asked = events.filter(({ kind, payload }) => kind === "said" && !payload.in_passing).at(-1);
+  const answer = asked && (report.reply || events.filter(({ seq }) => seq > asked.seq).map(wordsOfTheModel).filter(Boolean).at(-1));
+  return section("Chat", messageForm("form.card", report, "Ask a follow-up question", h("div.exchange", { role: "log" }, answer && [
+    h("div.quiet", longText("asked", asked.payload.text)),
+    h("p", prose(answer)),
+  ])));
+}
+
+export const wordsOfTheModel = ({ kind, payload }) =>
+  kind === "turn_taken" && payload.content.filter((block) => block.type === "text").map((block) => block.text).join("\n");
+
+export function notesSection({ session_id, notes }) {
+  const send = ({ text }) => post(`sessions/${session_id}/notes`, { text });
+  return (mayAct() || notes.length > 0) && section("Notes", h("div.card",
+    notes.map(({ seq, by, at, text }) => h("div.note", h("div.quiet", `${by} · `, ago(at)), longText(`note ${seq}`, text))),
+    mayAct() && form("form", { name: "note", send }, (fields) => [
+      fields.text("A note for the record", "text", { tag: "textarea", rows: 2, required: true }),
+      h("button", "Add note"),
+    ]),
+  ));
+}
+
+/** As base64, and small enough for a request. Drawing it afresh also drops its metadata. */
+async function scaled(file) {
+  const image = await createImageBitmap(file).catch(() => Promise.reject(new Error("That file is not a picture.")));
+  for (let scale = Math.min(1, 2000 / Math.max(image.width, image.height)); ; scale *= 0.8) {
+    const canvas = Object.assign(document.createElement("canvas"), { width: image.width * scale, height: image.height * scale });
+    canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+    const data = canvas.toDataURL("image/jpeg", 0.8).split(",")[1];
+    if (data.length < LONGEST_PHOTO) return data;
+  }
+}

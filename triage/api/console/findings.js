@@ -1,0 +1,85 @@
+// Findings, what was not checked, and the machine: the same on a session's page and on a host's.
+
+import { post } from "./connection.js";
+import { h } from "./dom.js";
+import { form } from "./forms.js";
+import { badge, facts, fold, mayDecide, prose, section, sessionLink } from "./parts.js";
+
+const CATEGORIES = { hardware: "Hardware", software_fixable: "Software", needs_human: "Needs a person" };
+
+// A read that asks a fixed query is shown by the query's name. The journal has all of it.
+export const abridged = (command) => command.replace(/^[^;&|]*\/\* triage ([\w.]+) \*\/.*/, "<query $1>");
+
+function standingOf({ resolved, accepted, level }) {
+  if (resolved) return "resolved";
+  if (accepted) return accepted.dismissed ? "dismissed" : "accepted";
+  return level;
+}
+
+export function findingCard(finding, sessionId, { isNew = false, isLinked = false } = {}) {
+  const { key, title, advice, resolved, accepted } = finding;
+  const standing = standingOf(finding);
+  return h(`article.card.edged.${standing}`, { key },
+    h("h3", badge(standing), " ", isNew && [badge("new"), " "], prose(title)),
+    h("p", prose(finding.explanation.replace(`${title}.`, "").trim())),
+    fold(`evidence ${key}`, "Evidence", drawEvidence(finding.evidence), { isOpen: !resolved && !isLinked, isPrinted: true }),
+    !resolved && advice && h("p", h("strong", "Advice: "), prose(advice)),
+    finding.dispute && drawDispute(finding, sessionId),
+    accepted && drawAcceptance(accepted),
+    acceptForm(finding, sessionId),
+    h("p.quiet", `${CATEGORIES[finding.category]} · ${key} · from the ${finding.source}`, isLinked && [" · ", sessionLink(sessionId, "its session")]),
+  );
+}
+
+function drawEvidence(pieces) {
+  const commands = [...new Set(pieces.map(({ command }) => command))];
+  return h("div.code", commands.map((command) => [
+    h("div.quiet", ["operator", "photo"].includes(command) ? `From the ${command}:` : `$ ${abridged(command)}`),
+    pieces.map((piece) => piece.command === command && h("div", piece.quote)),
+  ]));
+}
+
+function drawDispute({ key, level, dispute, accepted, resolved }, sessionId) {
+  const send = ({ reason }) => post(`sessions/${sessionId}/dismissals`, { key, reason });
+  return [
+    h("p", h("strong", "The model disputes this: "), prose(dispute.reason)),
+    drawEvidence(dispute.evidence),
+    !accepted && !resolved && mayDecide() && form("form.decision", { name: `dismiss ${key}`, send }, (fields) => [
+      level === "emergency" && fields.text("Your own reason", "reason", { required: true }),
+      h("button", "Agree, and dismiss the finding"),
+    ]),
+  ];
+}
+
+const drawAcceptance = ({ dismissed, by, until, reason }) =>
+  h("p", h("strong", `${dismissed ? "Dismissed" : "Accepted"} by ${by}${until ? ` until ${until}` : ""}: `), prose(reason));
+
+function acceptForm({ key, can_accept }, sessionId) {
+  const send = ({ reason, until }) => post(`sessions/${sessionId}/acceptances`, { key, reason, until: until || null });
+  return can_accept && mayDecide() && h("div.tool", fold(`accept ${key}`, "Accept as known",
+    form("form", { name: `accept ${key}`, send }, (fields) => [
+      h("p.quiet", "It then stops counting on this host, unless it gets worse."),
+      h("div.filters",
+        fields.text("Why it can stay", "reason", { required: true }),
+        fields.text("Until (optional)", "until", { type: "date" }),
+      ),
+      h("button", "Accept"),
+    ]),
+  ));
+}
+
+export function gapsSection(unchecked, inapplicable, sessionId) {
+  const isFirstOfItsKey = (gap, gaps) => gaps.find(({ key }) => key === gap.key) === gap;
+  const list = (gaps) => facts(gaps.map((gap) => [gap.check, [
+    prose(gap.reason),
+    gap.accepted && drawAcceptance(gap.accepted),
+    gap.emergency && isFirstOfItsKey(gap, gaps) && acceptForm(gap, sessionId),
+  ]]));
+  return unchecked.length + inapplicable.length > 0 && section("Not checked", h("div.card",
+    unchecked.length ? list(unchecked) : h("p", "Every check that applies was answered."),
+    inapplicable.length > 0 && fold("inapplicable", `${inapplicable.length} not applicable`, list(inapplicable)),
+  ));
+}
+
+export const machineSection = (overview) =>
+  Object.keys(overview).length > 0 && section("The machine", h("div.card", facts(Object.entries(overview))));

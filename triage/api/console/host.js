@@ -1,0 +1,105 @@
+// One host: its open findings, what changed, the changes that can be undone, and its history.
+
+import { errorsAgainstChanges, outcomesOverTime } from "./charts.js";
+import { get, post } from "./connection.js";
+import { h } from "./dom.js";
+import { findingCard, gapsSection, machineSection } from "./findings.js";
+import { action, form } from "./forms.js";
+import { standingOf } from "./home.js";
+import { ago, backLink, badge, counted, facts, fold, hostPath, isWaiting, mayAct, prose, rows, section, sessionLink, when } from "./parts.js";
+import { sessionRow, waitingSection } from "./sessions.js";
+import { startButton, startForm } from "./start.js";
+import { go } from "./state.js";
+
+const PERIODS = [["6h", "6 hours"], ["1d", "A day"], ["7d", "A week"], ["30d", "A month"]];
+
+export const hostPage = {
+  seconds: 2,
+  title: (host) => host.name,
+  load: ({ subject }) => get(`hosts/${subject}`),
+
+  draw(host) {
+    const start = host.session_id ? "Look again" : "Look at it";
+    const looks = host.history.filter((session) => session.is_a_look && session.outcome);
+    return [
+      backLink(),
+      h("div.line.spread", h("h1", host.name), host.capability && startButton(start)),
+      drawState(host),
+      h("div.columns",
+        h("aside.first", host.capability && startForm(start, [host]), machineSection(host.overview)),
+        h("div",
+          waitingSection(host.history.filter(isWaiting)),
+          drawFindings(host),
+          drawActivity(host),
+          drawUndoable(host.undoable),
+          host.history.length > 0 && section("History",
+            looks.length > 1 && h("div.card", h("h3", "Outcomes over time"), outcomesOverTime(looks)),
+            rows("history", host.history, sessionRow, 5),
+          ),
+          gapsSection(host.not_checked, [], host.session_id),
+        ),
+      ),
+    ];
+  },
+};
+
+function drawState(host) {
+  return [
+    h("p.verdict", badge(standingOf(host)), " ", standingOf(host) !== "unreachable" && host.outcome && prose(host.headline)),
+    host.unreachable && h("p.problem", "The last attempt to reach it failed. ", prose(host.unreachable)),
+    h("p.quiet",
+      host.session_id && ["As of ", sessionLink(host.session_id, "the last look"), ", ", ago(host.looked_at), ". "],
+      host.groups.length > 0 && `Groups: ${host.groups.join(", ")}.`,
+    ),
+  ];
+}
+
+function drawFindings({ findings, news, session_id }) {
+  const isNew = (finding) => news.some(({ what, key }) => what === "new" && key === finding.key);
+  const gone = news.filter(({ what }) => what === "gone");
+  return session_id && section("Open findings",
+    findings.map((finding) => findingCard(finding, finding.session_id, { isNew: isNew(finding), isLinked: true })),
+    findings.length === 0 && h("p.card.quiet", "None."),
+    gone.length > 0 && h("div.card", h("h3", "Gone since the look before"), gone.map(({ title }) => h("p", prose(title)))),
+  );
+}
+
+function drawActivity({ name, activity, capability }) {
+  const send = async (typed) => void (await post(`${hostPath(name)}/activity`, typed, { reachesHost: true }));
+  const reading = capability && mayAct() && fold("activity", "Read it now",
+    form("form", { name: "activity", send, initial: { since: "1d" } }, (fields) => [
+      fields.choice("How far back", "since", PERIODS),
+      fields.text("Your reason to read it", "authorization", { required: true, placeholder: "I am on call; ticket 4711" }),
+      h("button", "Read changes and errors"),
+    ]),
+  );
+  return section("What changed", h("div.card", activity ? drawChanges(activity) : h("p.quiet", "That has not been read yet."), reading));
+}
+
+function drawChanges(activity) {
+  const changes = [...activity.changes].reverse();
+  const list = (some) => facts(some.map(({ at, kind, what }) => [when(at), [h("span.quiet", `${kind} · `), prose(what)]]));
+  return [
+    h("h3", "Errors against changes"),
+    errorsAgainstChanges(activity),
+    h("div.moments",
+      changes.length ? list(changes.slice(0, 8)) : h("p", "No change was seen in this time."),
+      changes.length > 8 && fold("earlier", counted(changes.length - 8, "earlier change"), () => list(changes.slice(8))),
+    ),
+    activity.not_checked.map(({ check, reason }) => h("p.quiet", `Not read: ${check}. `, prose(reason))),
+    h("p.quiet", "Read ", ago(activity.read_at), ", in ", sessionLink(activity.session_id, "this session"), "."),
+  ];
+}
+
+function drawUndoable(changes) {
+  return changes.length > 0 && section("Changes that can be undone", rows("undoable", changes, (change) => {
+    async function send() {
+      await post(`sessions/${change.session_id}/remediations/${change.id}/rollback`, {}, { reachesHost: true });
+      go(`sessions/${change.session_id}`);
+    }
+    return h("li.line.spread", { key: change.id },
+      h("div", badge(change.status), " ", sessionLink(change.session_id, prose(change.title)), h("div.quiet", ago(change.at), ` · approved by ${change.decided_by}`)),
+      mayAct() && action("Undo", { name: `undo ${change.id}`, send }),
+    );
+  }, 5));
+}
