@@ -19,6 +19,7 @@ class Line(Model):
     text: str
     tone: Tone = "plain"
     exact: bool = False  # a command or part of a file, in which every space counts
+    remark: str = ""  # the end of an exact line's text, where that is words about it
 
 
 class Row(Model):
@@ -75,8 +76,8 @@ def step_lines(steps: Sequence[Step], diffs: Sequence[str]) -> list[Line]:
     return lines
 
 
-def _exact(text: str, tone: Tone = "plain") -> Line:
-    return Line(text=text, tone=tone, exact=True)
+def _exact(text: str, tone: Tone = "plain", remark: str = "") -> Line:
+    return Line(text=text + remark, tone=tone, exact=True, remark=remark)
 
 
 def _diff_line(line: str) -> Line:
@@ -103,10 +104,10 @@ def _checks(it: Remediation) -> Iterator[Line]:
     for check, fails in zip_longest(it.verify, it.failing):
         if check.needs_approval:
             yield _command("", check.command)
-            yield _exact(f"  must {check.requirement}{'  (failed when it last ran)' if fails else ''}")
+            yield _exact("", remark=f"  must {check.requirement}{'  (failed when it last ran)' if fails else ''}")
         else:
             now = "" if fails is None else "  (fails now)" if fails else "  (passes now)"
-            yield _exact(f"{abridged(check.command)}  must {check.requirement}{now}")
+            yield _exact(abridged(check.command), remark=f"  must {check.requirement}{now}")
     if it.approved_checks:
         limit = plural(it.time_limit, "second")
         text = f"A check marked $ needs approval: yours runs it once, after the steps, for at most {limit}."
@@ -119,7 +120,7 @@ def _checks(it: Remediation) -> Iterator[Line]:
 
 def _config_tests(change: Remediation) -> Iterator[Line]:
     for test in change.config_tests:
-        yield _exact(f"$ {test.command}  (after step {test.after_step})")
+        yield _exact(f"$ {test.command}", remark=f"  (after step {test.after_step})")
     if change.config_tests and change.protection.touched:
         yield Line(text="If it fails, no later step runs, and your approval also puts the files back.")
     elif change.config_tests:
