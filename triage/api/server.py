@@ -15,7 +15,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from triage import __version__
-from triage.api import alerts, routes
+from triage.api import alerts, hosts, routes
 from triage.api.backend import Backend
 from triage.app.operations import App
 from triage.app.safety import safety_advice
@@ -58,6 +58,7 @@ def create_server(open_app: Callable[[], App]) -> FastAPI:
     server.state.backend = backend
     server.include_router(routes.router)
     server.include_router(alerts.router)
+    server.include_router(hosts.router)
     server.add_api_route("/", lambda: FileResponse(_PAGES / "index.html"), include_in_schema=False)
     server.add_middleware(_RequireToken, backend=backend)
     server.add_middleware(_AddHeaders)

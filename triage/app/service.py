@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from triage.app.hosts import Hosts
 from triage.app.inventory import Host
 from triage.app.notifier import Notifier
 from triage.app.operations import App
@@ -46,6 +47,7 @@ class Service:
         self.app, self.tokens = app, Tokens(app.journal)
         self.inventory = app.wiring.inventory
         self.hosts = {"mock": _MOCK, "relay": Host(RelayTarget(), Capability.ADVISE_ONLY)} | self.inventory.hosts
+        self.fleet = Hosts(app.records, self.inventory, self.hosts)
         for warning in self.inventory.warnings_for(self.hosts.values(), with_obstacles=True):
             log.warning("Warning: %s", one_line(warning))
         _ = app.wiring.catalog  # a faulty overlay should stop the start, and not each session

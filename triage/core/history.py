@@ -24,7 +24,11 @@ _MOST_OPENED = 10  # for each thing that is looked for
 
 def outline(journal: Journal, session_id: str) -> State:
     """A session's state without its reads and turns, and not verified."""
-    return fold(map(chain.decode, journal.unverified(ev.KINDS.keys() - _BULKY, session_id)))
+    return fold(map(chain.decode, outline_links(journal, session_id)))
+
+
+def outline_links(journal: Journal, session_id: str) -> Iterator[chain.Link]:
+    return journal.unverified(ev.KINDS.keys() - _BULKY, session_id)
 
 
 @value_class

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from triage.core.change import Status
-from triage.core.models import SITE_CHECK, Finding, Impact, Level, Model
+from triage.core.models import SITE_CHECK, Finding, Gap, Impact, Level, Model
 from triage.core.state import Progress, State
 from triage.core.text import one_line, plural
 
@@ -65,17 +65,32 @@ def outcome_of(state: State, contact: str | None = None) -> Outcome:
             do_now="For a diagnosis, use `triage run`.",
             would_worsen="Taking this for a clean bill of health.",
         )
+    blind_spots = [gap for gap in state.gaps if gap.emergency and gap.applicable]
+    doubts = doubts_of(state, unanswered=[gap for gap in blind_spots if not state.acceptance_of(gap)])
+    counting = [finding for finding in state.open_findings if not state.acceptance_of(finding)]
+    outcome = judge(counting, doubts, contact)
+    if blind_spots and outcome.level is Level.SELF_CARE:
+        accepted = ", ".join(dict.fromkeys(gap.check for gap in blind_spots))
+        reason = f"No fault is open. It has been accepted that these are not checked: {accepted}."
+        outcome = outcome.model_copy(update={"reason": reason})
+    if doubts == [_UNEXPLAINED] and not counting:
+        do_now = "Look again with the failing URL or service named in the symptom, and see what has changed lately."
+        return outcome.model_copy(update={"do_now": do_now})
+    if state.created.symptom and outcome.level is Level.SELF_CARE:
+        return outcome.model_copy(
+            update={"do_now": "Confirm that the symptom has gone with the faults that were fixed."}
+        )
+    return outcome
+
+
+def doubts_of(state: State, unanswered: Sequence[Gap]) -> list[str]:
+    """What keeps a session with no open finding from `self_care`, each as a clause."""
     doubts = []
     if state.danger_is_possible:
         doubts.append("a mention of danger has not been ruled out")
     if state.needs_sweep:
         doubts.append("the machine has not been examined")
-    blind_spots = [gap for gap in state.gaps if gap.emergency and gap.applicable]
-    unanswered = [gap.check for gap in blind_spots if not state.acceptance_of(gap)]
-    if built_in := [check for check in unanswered if not check.startswith(f"{SITE_CHECK}:")]:
-        doubts.append(f"an emergency cannot be ruled out without these checks: {', '.join(built_in)}")
-    if own := [check.partition(":")[2] for check in unanswered if check.startswith(f"{SITE_CHECK}:")]:
-        doubts.append(f"these checks of your own could not be made: {', '.join(own)}")
+    doubts += doubts_about(unanswered)
     symptom = state.created.symptom
     if symptom and not any(
         _could_explain(it, symptom) for it in state.findings.values() if not state.acceptance_of(it)
@@ -87,20 +102,15 @@ def outcome_of(state: State, contact: str | None = None) -> Outcome:
     if tried and tried[-1].status is not Status.VERIFIED and (took_advice or _left_its_mark(tried[-1], state)):
         doubts.append(f"the change {tried[-1].remediation.id} is {tried[-1].status}, and not verified")
     doubts += [f"the cure {cure} could not be checked again after a later change" for cure in _unchecked_cures(state)]
-    counting = [finding for finding in state.open_findings if not state.acceptance_of(finding)]
-    outcome = judge(counting, doubts, contact)
-    if blind_spots and outcome.level is Level.SELF_CARE:
-        accepted = ", ".join(dict.fromkeys(gap.check for gap in blind_spots))
-        reason = f"No fault is open. It has been accepted that these are not checked: {accepted}."
-        outcome = outcome.model_copy(update={"reason": reason})
-    if doubts == [_UNEXPLAINED] and not counting:
-        do_now = "Look again with the failing URL or service named in the symptom, and see what has changed lately."
-        return outcome.model_copy(update={"do_now": do_now})
-    if symptom and outcome.level is Level.SELF_CARE:
-        return outcome.model_copy(
-            update={"do_now": "Confirm that the symptom has gone with the faults that were fixed."}
-        )
-    return outcome
+    return doubts
+
+
+def doubts_about(unanswered: Sequence[Gap]) -> Iterator[str]:
+    checks = [gap.check for gap in unanswered]
+    if built_in := [check for check in checks if not check.startswith(f"{SITE_CHECK}:")]:
+        yield f"an emergency cannot be ruled out without these checks: {', '.join(built_in)}"
+    if own := [check.partition(":")[2] for check in checks if check.startswith(f"{SITE_CHECK}:")]:
+        yield f"these checks of your own could not be made: {', '.join(own)}"
 
 
 def _unchecked_cures(state: State) -> Iterator[str]:

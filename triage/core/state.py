@@ -21,7 +21,7 @@ _STATUS_BY_ENDING = {
 }
 
 
-def _without_numbers(title: str) -> str:
+def without_numbers(title: str) -> str:
     return re.sub(r"[\d.,]+", "", title)
 
 
@@ -90,6 +90,19 @@ class Progress:
         """Those that exist, even if the protection as a whole then failed."""
         done = {it.started.what for it in self.operations if it.succeeded and it.finished and not it.finished.simulated}
         return [it for it in self.remediation.protection.snapshots if it.take in done and not self.discarded]
+
+
+def obstacle_to_undo(progress: Progress) -> str | None:
+    remediation = progress.remediation
+    if progress.status not in (Status.VERIFIED, Status.FAILED, Status.OUTCOME_UNKNOWN):
+        return f"it is {progress.status}"
+    if not progress.steps_begun:
+        return "none of its steps ran"
+    if remediation.protection.kind != "none" and progress.protection is None:
+        return "its backup or snapshot has been discarded"
+    if progress.protection is None and not remediation.rollback_commands:
+        return f"it has no backup and no rollback commands. Its plan was: {remediation.rollback_plan.rstrip('.')}"
+    return None
 
 
 @dataclass
@@ -255,9 +268,7 @@ class State:
     def _forget_outdated_disputes(self, assessed: ev.Assessed) -> None:
         """A dispute and its dismissal are about what a finding said, and its key may come to mean another fault."""
         for new in assessed.findings:
-            if new.key in self.disputes and _without_numbers(new.title) != _without_numbers(
-                self.findings[new.key].title
-            ):
+            if new.key in self.disputes and without_numbers(new.title) != without_numbers(self.findings[new.key].title):
                 del self.disputes[new.key]
                 self.accepted = [known for known in self.accepted if not (known.dismissed and known.key == new.key)]
 

@@ -1,10 +1,11 @@
 """An undo is a remediation like any other. It puts back only what the original changed."""
 
-from triage.core.change import DiscardStep, Remediation, RestoreStep, Status, Step, Touched
+from triage.core.change import DiscardStep, Remediation, RestoreStep, Step, Touched
 from triage.core.errors import FileError, Refused
 from triage.core.models import CommandStep, Rationale
 from triage.core.names import folders_above
 from triage.core.state import Progress
+from triage.core.state import obstacle_to_undo as obstacle_to_undo
 from triage.core.text import one_line, plural
 from triage.core.transport import PathInfo
 from triage.remediation import pins
@@ -15,19 +16,6 @@ from triage.remediation.restore import check_folders, check_room
 from triage.remediation.reversal import Reversal, Versions, own_changes, reversal_of, versions_of
 from triage.remediation.undo_preview import Preview, left_alone, some
 from triage.remediation.workbench import Workbench
-
-
-def obstacle_to_undo(progress: Progress) -> str | None:
-    remediation = progress.remediation
-    if progress.status not in (Status.VERIFIED, Status.FAILED, Status.OUTCOME_UNKNOWN):
-        return f"it is {progress.status}"
-    if not progress.steps_begun:
-        return "none of its steps ran"
-    if remediation.protection.kind != "none" and progress.protection is None:
-        return "its backup or snapshot has been discarded"
-    if progress.protection is None and not remediation.rollback_commands:
-        return f"it has no backup and no rollback commands. Its plan was: {remediation.rollback_plan.rstrip('.')}"
-    return None
 
 
 def prepare_undo(bench: Workbench, original: Progress) -> Remediation:

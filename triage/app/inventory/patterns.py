@@ -48,7 +48,7 @@ class Chooser:
         subscript = None if pattern.startswith("~") else _SUBSCRIPT.fullmatch(pattern)
         expression = subscript[1] if subscript else pattern
         groups = _fitting(expression, self._groups)
-        names = [host for group in groups for host in self._members(group)]
+        names = [host for group in groups for host in members_of(group, self._groups)]
         if not groups or re.search(r"^~|[.?*\[]", expression):
             names += _fitting(expression, self._hosts)
         if not (names or groups):
@@ -58,15 +58,6 @@ class Chooser:
             self._unmatched[expression] = None
         return _subscripted(names, subscript) if subscript and names else names
 
-    def _members(self, name: str) -> list[str]:
-        """Its own hosts, and then those of each generation of its children."""
-        family, seen = [name], {name}
-        for group in family:
-            children = [child for child in self._groups[group].children if child not in seen]
-            seen.update(children)
-            family += children
-        return list(dict.fromkeys(host for group in family for host in self._groups[group].hosts))
-
     def _closest(self, pattern: str) -> str:
         names = {name.lower(): name for name in (*self._hosts, *self._groups)}
         close = _fitting(pattern.lower(), names) or get_close_matches(pattern.lower(), names, n=1, cutoff=0.65)
@@ -75,6 +66,16 @@ class Chooser:
     def _miss(self, pattern: str) -> str:
         hint = f"; perhaps you mean {closest}" if (closest := self._closest(pattern)) else ""
         return f"No host or group of the inventory matches `{pattern[:200]}`{hint}."
+
+
+def members_of(name: str, groups: Mapping[str, Group]) -> list[str]:
+    """Its own hosts, and then those of each generation of its children."""
+    family, seen = [name], {name}
+    for group in family:
+        children = [child for child in groups[group].children if child not in seen]
+        seen.update(children)
+        family += children
+    return list(dict.fromkeys(host for group in family for host in groups[group].hosts))
 
 
 def _split(limit: str) -> list[str]:

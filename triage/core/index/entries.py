@@ -1,23 +1,25 @@
 """What the index says of one session. A change to that needs a new `tables.VERSION`."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from triage.core.errors import JournalError
-from triage.core.history import outline
+from triage.core.events import AuthorizationSpent, SessionCreated
+from triage.core.history import outline, outline_links
+from triage.core.index.sightings import Sighting, as_a_line, sightings_in
 from triage.core.journal import chain
 from triage.core.journal.store import Journal
 from triage.core.models import Level, Model
 from triage.core.outcome import outcome_of
 from triage.core.session import fold
-from triage.core.state import Progress, State
+from triage.core.state import Progress, State, obstacle_to_undo
 from triage.core.text import inert_json, one_line
 
 OPEN = ("running", "awaiting_approval", "awaiting_answer")
-_LONGEST_TEXT = 300
 _AHEAD_OF_ALL = 2**62
 
 Row = dict[str, Any]
@@ -37,6 +39,7 @@ class Summary(Model):
     started_by: str = ""
     waiting_since: datetime | None = None  # for a decision
     only_read: bool = False  # so its outcome says nothing of the machine
+    is_a_look: bool = False  # it has swept the machine, or found something there
     about: str = ""  # what a listing shows; this and the next three are cut to a line
     symptom: str = ""
     worst_finding: str = ""  # of those that count; else of those that were resolved, and it then says so
@@ -56,6 +59,8 @@ class Entry:
     session: Row
     remediations: list[Row] = field(default_factory=list)
     backups: list[Row] = field(default_factory=list)
+    undoable: list[Row] = field(default_factory=list)
+    sightings: list[Sighting] = field(default_factory=list)
     damaged: bool = False
 
 
@@ -66,19 +71,57 @@ def summary_of(journal: Journal, session_id: str) -> Summary:
         return _damaged(session_id, error)
 
 
-def entry_of(journal: Journal, session_id: str, number: int) -> Entry:
+def entry_of(journal: Journal, session_id: str, ids: Mapping[int, int], known_host: str | None) -> Entry:
+    """`ids` are its events', by their numbers in the session. `known_host` serves if not even the first can be read."""
+    number = min(ids.values())
     try:
-        state = outline(journal, session_id)
+        links = list(outline_links(journal, session_id))
+        history = list(map(chain.decode, links))
+        state = fold(history)
     except JournalError as error:
-        return Entry(_session_row(_damaged(session_id, error), number, _beginning(journal, session_id)), damaged=True)
-    session = _session_row(_summary(session_id, state), number, state)
-    entry = Entry(session)
+        beginning = _beginning(journal, session_id)
+        session = _session_row(_damaged(session_id, error), number, beginning)
+        host = _host_of(beginning.created) if beginning else known_host
+        session["host"] = session["host"] or (host and searchable(host))
+        return Entry(session, sightings=_lost(session_id, host, max(ids.values()), "cannot be read"), damaged=True)
+    entry = Entry(_session_row(_summary(session_id, state), number, state))
+    if all(map(chain.fits_its_hash, links)) and ids.keys() == set(range(1, len(ids) + 1)):
+        entry.sightings = sightings_in(session_id, history, state, ids) if _host_of(state.created) else []
+    else:  # it would take little to make a sick host look healthy
+        host = known_host or _host_of(state.created)
+        entry.sightings = _lost(session_id, host, max(ids.values()), "was changed in the journal")
+    home = {"session_id": session_id, "host": entry.session["host"]}
+    began = {one.event.remediation_id: one.at for one in history if isinstance(one.event, AuthorizationSpent)}
     for place, (remediation_id, progress) in enumerate(state.remediations.items()):
         entry.remediations.append({"session_id": session_id, "remediation_id": remediation_id})
         if progress.protection or progress.snapshots_taken:
-            home = {"session_id": session_id, "host": session["host"], "number": number, "place": place}
-            entry.backups.append(home | {"backup": _backup(session_id, progress)})
+            entry.backups.append(home | {"number": number, "place": place, "backup": _backup(session_id, progress)})
+        if progress.remediation.is_a_change and obstacle_to_undo(progress) is None:
+            at = began.get(remediation_id, progress.proposed_at)
+            entry.undoable.append(home | {"began": at.timestamp(), "change": _undoable(session_id, progress, at)})
     return entry
+
+
+def sightings_of_archived(journal: Journal, session_id: str, known_host: str | None) -> list[Sighting]:
+    """An older look that was kept, as for its undo, must not pass for the latest."""
+    if not (record := journal.archive_record(session_id)):
+        return []
+    from triage.core.journal.archive import creation_in
+
+    host = known_host
+    if created := creation_in(journal, record):
+        host = None if created.only_reads else _host_of(created)
+    return _lost(session_id, host, record.last_id, "has been archived")
+
+
+def _lost(session_id: str, host: str | None, position: int, fate: str) -> list[Sighting]:
+    why = f"its latest session, {session_id}, {fate}"
+    return [Sighting(host=host, session_id=session_id, position=position, lost=why)] if host else []
+
+
+def _host_of(created: SessionCreated) -> str | None:
+    """Nothing tells one relayed machine from the next."""
+    return None if created.target.kind == "relay" else created.target.name
 
 
 def searchable(text: str) -> str:
@@ -124,10 +167,11 @@ def _summary(session_id: str, state: State) -> Summary:
         started_by=created.operator,
         waiting_since=waiting.proposed_at if waiting else None,
         only_read=state.has_only_read,
-        about=_as_a_line(f"(dry run) {about}" if created.dry_run else about),
-        symptom=_as_a_line(created.symptom),
-        worst_finding=_as_a_line(_worst_finding(state)),
-        own_change=_as_a_line(created.own_change),
+        is_a_look=bool(state.assessments or state.findings),
+        about=as_a_line(f"(dry run) {about}" if created.dry_run else about),
+        symptom=as_a_line(created.symptom),
+        worst_finding=as_a_line(_worst_finding(state)),
+        own_change=as_a_line(created.own_change),
         advice_id=created.advice.remediation_id if created.advice else None,
     )
 
@@ -150,10 +194,6 @@ def _worst_finding(state: State) -> str:
     return worst.title if counting else f"Resolved: {worst.title}"
 
 
-def _as_a_line(text: str) -> str:
-    return one_line(" ".join(text.split()), _LONGEST_TEXT)
-
-
 def _damaged(session_id: str, error: JournalError) -> Summary:
     fault = str(error)
     return Summary(
@@ -161,7 +201,7 @@ def _damaged(session_id: str, error: JournalError) -> Summary:
         status="failed",
         outcome=Level.ROUTINE,
         headline=fault,
-        about=_as_a_line(fault),
+        about=as_a_line(fault),
         damaged=True,
     )
 
@@ -186,3 +226,15 @@ def _backup(session_id: str, progress: Progress) -> str:
         "title": remediation.title,
     }
     return inert_json(json.dumps(backup, ensure_ascii=False))
+
+
+def _undoable(session_id: str, progress: Progress, at: datetime) -> str:
+    change = {
+        "session_id": session_id,
+        "id": progress.remediation.id,
+        "title": progress.remediation.title,
+        "status": progress.status,
+        "at": at.isoformat(),
+        "decided_by": progress.decided_by,
+    }
+    return inert_json(json.dumps(change, ensure_ascii=False))

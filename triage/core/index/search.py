@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from triage.core.errors import UsageError
 from triage.core.index.entries import searchable
-from triage.core.index.tables import BACKUPS, REMEDIATIONS, SESSIONS
+from triage.core.index.tables import BACKUPS, HOSTS, REMEDIATIONS, SESSIONS, UNDOABLE
 from triage.core.journal.database import Query, like_literal
 from triage.core.models import SshTarget
 
@@ -52,6 +52,25 @@ def kept_backups(host: str | None, limit: int | None) -> Query:
     """Those of the newest session first."""
     condition, values = _is_on(host)
     return _limited(f"SELECT backup FROM {BACKUPS} WHERE {condition} ORDER BY number DESC, place", values, limit)
+
+
+def standings() -> Query:
+    return Query(f"SELECT standing FROM {HOSTS}", {})
+
+
+def standing_of(host: str) -> Query:
+    """In this one and the next two, the name has no wildcards."""
+    return Query(f"SELECT standing FROM {HOSTS} WHERE host = :host", {"host": searchable(host)})
+
+
+def history_of(host: str, limit: int) -> Query:
+    sql = f"SELECT summary FROM {SESSIONS} WHERE host = :host ORDER BY number DESC"
+    return _limited(sql, {"host": searchable(host)}, limit)
+
+
+def undoable_on(host: str, limit: int) -> Query:
+    sql = f"SELECT change FROM {UNDOABLE} WHERE host = :host ORDER BY began DESC"
+    return _limited(sql, {"host": searchable(host)}, limit)
 
 
 def last_sweep_of(host: str) -> Query:

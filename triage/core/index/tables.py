@@ -6,10 +6,11 @@ from triage.core.journal.database import Connection
 
 # Raise it when the tables, or what a row says of a session, change. It is part of every name, so releases that share
 # a database each have an index of their own.
-VERSION = 1
+VERSION = 2
 _PREFIX = f"index_v{VERSION}"
 
 SESSIONS, REMEDIATIONS, BACKUPS = DERIVED = f"{_PREFIX}_sessions", f"{_PREFIX}_remediations", f"{_PREFIX}_backups"
+UNDOABLE, SIGHTINGS, HOSTS = f"{_PREFIX}_undoable", f"{_PREFIX}_sightings", f"{_PREFIX}_hosts"
 # The sessions to read again. Triggers name any whose events or rows are changed or deleted, by whatever program.
 STALE = f"{_PREFIX}_stale"
 
@@ -37,6 +38,16 @@ _COLUMNS = {
         "place INTEGER",  # among that session's remediations
         "backup TEXT",  # as JSON
     ),
+    UNDOABLE: ("session_id TEXT", "host TEXT", "began DOUBLE PRECISION", "change TEXT"),
+    SIGHTINGS: (
+        "session_id TEXT",
+        "host TEXT",
+        "position BIGINT",  # the id of its event
+        "sighting TEXT",  # as JSON
+        "folded BOOLEAN",  # whether the next column is up to date
+        "standing TEXT",  # the host's after it, as JSON
+    ),
+    HOSTS: ("host TEXT NOT NULL PRIMARY KEY", "folded BOOLEAN", "standing TEXT"),  # after its last sighting
     STALE: ("session_id TEXT", "in_events BOOLEAN"),
 }
 _ORDERS = {
@@ -47,6 +58,9 @@ _ORDERS = {
     ),
     REMEDIATIONS: ("session_id", "remediation_id"),
     BACKUPS: ("session_id", "number", "host, number"),
+    UNDOABLE: ("session_id", "host, began"),
+    SIGHTINGS: ("session_id", "host, position", "host, folded, position"),
+    HOSTS: ("folded",),
     STALE: ("session_id",),
 }
 _TRIGGERS = {

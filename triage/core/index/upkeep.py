@@ -1,5 +1,6 @@
 """Keeps the index level with the journal. Whoever asks it something first brings it up to date."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, closing, suppress
 from itertools import islice
@@ -7,14 +8,15 @@ from typing import Any
 
 from triage.core.errors import JournalError
 from triage.core.files import locked
-from triage.core.index import tables
-from triage.core.index.entries import Entry, entry_of
-from triage.core.index.tables import BACKUPS, REMEDIATIONS, SESSIONS, STALE
+from triage.core.index import hosts, tables
+from triage.core.index.entries import Entry, entry_of, sightings_of_archived
+from triage.core.index.tables import BACKUPS, REMEDIATIONS, SESSIONS, STALE, UNDOABLE
 from triage.core.journal.database import Connection, Query
 from triage.core.journal.sqlite import Sqlite
 from triage.core.journal.store import Journal
 
 _BATCH = 2000  # events, or stale sessions, for one transaction
+_HOSTS_AT_ONCE = 100
 _LONG_BACKLOG = 100_000  # events
 
 Transaction = Callable[[], AbstractContextManager[Connection]]
@@ -32,16 +34,16 @@ class Index:
         self._lock = journal.home / "index.lock"
         self.has_kept_up = False  # if so, a question has no backlog to work off first
 
-    def ask(self, *queries: Query) -> list[list[Any]]:
-        """The first column of each query's rows, as of now."""
+    def ask(self, *queries: Query, of_hosts: bool = False) -> list[list[Any]]:
+        """The first column of each query's rows, as of now. `of_hosts` is for those that need a host's standing."""
         failure: Exception | None = None
         for afresh in (False, True):  # the second time, for tables that are not as they were made
             try:
                 with locked(self._lock):
-                    return self._answers(self._journal.transaction, queries, afresh=afresh)
+                    return self._answers(self._journal.transaction, queries, afresh=afresh, of_hosts=of_hosts)
             except (JournalError, OSError) as error:
                 failure = error
-        return self._answers_from_memory(queries, failure)
+        return self._answers_from_memory(queries, failure, of_hosts)
 
     def keep_up(self) -> None:
         """Takes in a little, so that the next listing has less to do. It neither waits nor fails."""
@@ -52,16 +54,22 @@ class Index:
         """Returns how many sessions there are."""
         count = Query(f"SELECT count(*) FROM {SESSIONS}", {})
         with locked(self._lock):
-            return int(self._answers(self._journal.transaction, [count], afresh=True)[0][0])
+            return int(self._answers(self._journal.transaction, [count], afresh=True, of_hosts=True)[0][0])
 
-    def _answers(self, transaction: Transaction, queries: Collection[Query], afresh: bool) -> list[list[Any]]:
+    def _answers(
+        self, transaction: Transaction, queries: Collection[Query], afresh: bool, of_hosts: bool
+    ) -> list[list[Any]]:
         for number, position in enumerate(_Upkeep(self._journal, transaction).batches(afresh=afresh)):
             if number == 1 and self._journal.position() - position > _LONG_BACKLOG:
                 self._warn("The journal is being indexed. That takes a while, and only this once.")
+        while of_hosts and _fold_some_hosts(transaction):
+            pass
         with transaction() as connection:
             return [connection.column(sql, **values) for sql, values in queries]
 
-    def _answers_from_memory(self, queries: Collection[Query], failure: Exception | None) -> list[list[Any]]:
+    def _answers_from_memory(
+        self, queries: Collection[Query], failure: Exception | None, of_hosts: bool
+    ) -> list[list[Any]]:
         """On a full disk, people must still be able to list the backups that they could discard."""
         self._journal.position()  # raises if the journal itself is out of reach
         cause = (failure and failure.__cause__) or failure
@@ -69,7 +77,16 @@ class Index:
         with closing(Sqlite(":memory:")) as memory:
             with memory.transaction() as connection:  # it stays empty, and is there for the triggers
                 connection.run("CREATE TABLE events (session_id TEXT)")
-            return self._answers(memory.transaction, queries, afresh=True)
+            return self._answers(memory.transaction, queries, afresh=True, of_hosts=of_hosts)
+
+
+def _fold_some_hosts(transaction: Transaction) -> bool:
+    """Whether there may be more."""
+    with transaction() as connection:
+        some = hosts.unfolded_hosts(connection, _HOSTS_AT_ONCE)
+        for host in some:
+            hosts.fold_sightings(connection, host)
+    return len(some) == _HOSTS_AT_ONCE
 
 
 class _Upkeep:
@@ -85,9 +102,10 @@ class _Upkeep:
         """Yields the position after each batch that it has stored. It may be left, or killed, at any point."""
         position = None if afresh else self._position()
         if position is None:
-            position = 0
+            position, archived = 0, self._pairs("SELECT session_id, last_id FROM archived")
             with self._transaction() as connection:
                 tables.create_afresh(connection)
+                connection.insert(STALE, [{"session_id": name, "in_events": False} for name in archived])
         outdated = self._take_stale()
         for start in range(0, len(outdated), _BATCH):
             some = outdated[start : start + _BATCH]
@@ -118,17 +136,35 @@ class _Upkeep:
         return self._pairs(f"SELECT session_id, id FROM events WHERE id > :id ORDER BY id LIMIT {_BATCH}", id=position)
 
     def _last_ids(self, session_ids: list[str], position: int) -> dict[str, int]:
+        taken_in = (
+            (session_id, event_id)
+            for session_id, ids in self._event_ids(session_ids).items()
+            for event_id in sorted(ids.values())
+        )
+        return {session_id: event_id for session_id, event_id in taken_in if event_id <= position}
+
+    def _event_ids(self, session_ids: Collection[str]) -> dict[str, dict[int, int]]:
+        """For each session, by the events' numbers in it."""
         with self._journal.transaction() as connection:
-            rows = connection.run("SELECT session_id, id FROM events WHERE session_id IN (:ids)", ids=session_ids)
-        return {session_id: event_id for session_id, event_id in sorted(map(tuple, rows)) if event_id <= position}
+            rows = connection.run("SELECT session_id, seq, id FROM events WHERE session_id IN (:ids)", ids=session_ids)
+        ids: dict[str, dict[int, int]] = defaultdict(dict)
+        for session_id, seq, event_id in rows:
+            ids[session_id][seq] = event_id
+        return ids
 
     def _store(self, session_ids: list[str], last_ids: dict[str, int]) -> None:
         """Those with no last id are dropped."""
-        entries = self._entries(last_ids)
+        with self._transaction() as connection:
+            known_hosts = hosts.known_hosts(connection, session_ids)
+        entries = self._entries(last_ids, known_hosts)
+        sightings = [sighting for entry in entries for sighting in entry.sightings]
+        for gone in set(session_ids) - {entry.session["session_id"] for entry in entries}:
+            sightings += sightings_of_archived(self._journal, gone, known_hosts.get(gone))
         new = {
             SESSIONS: [entry.session for entry in entries],
             REMEDIATIONS: [row for entry in entries for row in entry.remediations],
             BACKUPS: [row for entry in entries for row in entry.backups],
+            UNDOABLE: [row for entry in entries for row in entry.undoable],
         }
         # What cannot be read stays stale, since the cause may pass: a database that was away, or a release too old.
         unreadable = [entry.session["session_id"] for entry in entries if entry.damaged]
@@ -136,16 +172,15 @@ class _Upkeep:
             for table, rows in new.items():
                 connection.run(f"DELETE FROM {table} WHERE session_id IN (:ids)", ids=session_ids)
                 connection.insert(table, rows)
+            hosts.replace_sightings(connection, session_ids, sightings)
             connection.run(f"DELETE FROM {STALE} WHERE session_id IN (:ids) AND NOT in_events", ids=session_ids)
             connection.insert(STALE, [{"session_id": name, "in_events": False} for name in unreadable])
 
-    def _entries(self, last_ids: dict[str, int]) -> list[Entry]:
-        firsts = "SELECT session_id, min(id) FROM events WHERE session_id IN (:ids) GROUP BY session_id"
-        numbers = self._pairs(firsts, ids=last_ids.keys())
+    def _entries(self, last_ids: dict[str, int], known_hosts: dict[str, str]) -> list[Entry]:
         hashes = self._pairs("SELECT session_id, hash FROM events WHERE id IN (:ids)", ids=last_ids.values())
         entries = []
-        for session_id, number in numbers.items():
-            entries.append(entry := entry_of(self._journal, session_id, number))
+        for session_id, ids in self._event_ids(last_ids.keys()).items():
+            entries.append(entry := entry_of(self._journal, session_id, ids, known_hosts.get(session_id)))
             entry.session |= {"last_id": last_ids[session_id], "last_hash": hashes.get(session_id)}
         return entries
 

@@ -3,15 +3,19 @@
 import gzip
 import hashlib
 import os
+import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from triage.core.errors import Conflict
+from triage.core.errors import Conflict, JournalError
+from triage.core.events import SessionCreated
 from triage.core.files import private_folder, writing_whole
-from triage.core.journal import heads
+from triage.core.journal import chain, heads
 from triage.core.journal.archive_record import ArchiveRecord, BadArchive
 from triage.core.journal.export import export, verify_lines
+from triage.core.journal.lines import LONGEST_LINE, from_line
 from triage.core.journal.store import Journal
 
 FOLDER = "archive"
@@ -62,6 +66,15 @@ def check(journal: Journal, record: ArchiveRecord) -> bool:
     except OSError as error:
         raise BadArchive(record.session_id, f"its archive {path} cannot be read: {error.strerror}") from error
     return True
+
+
+def creation_in(journal: Journal, record: ArchiveRecord) -> SessionCreated | None:
+    """The first event in its file, not verified. None if the file has been moved, or cannot be read."""
+    unreadable = (OSError, EOFError, zlib.error, ValueError, JournalError)
+    with suppress(*unreadable), gzip.open(journal.home / record.file, "rt", encoding="utf-8") as lines:
+        first = chain.decode(from_line(lines.readline(LONGEST_LINE))[0]).event
+        return first if isinstance(first, SessionCreated) else None
+    return None
 
 
 def _write(journal: Journal, session_id: str, path: Path) -> None:

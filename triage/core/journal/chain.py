@@ -65,9 +65,13 @@ def decode(link: Link) -> Recorded:
         event = KINDS[stored["kind"]].model_validate(stored["payload"], extra="ignore")  # a newer release's fields
         return Recorded(link.seq, datetime.fromisoformat(stored["at"]), event)
     except (ValueError, LookupError, TypeError) as error:
-        if isinstance(error, ValidationError) and _hash(link.body) == link.hash:  # as with a status that is new
+        if isinstance(error, ValidationError) and fits_its_hash(link):  # as with a status that is new
             raise Newer(link.session_id) from error
         raise Broken(link.session_id, link.seq, "it cannot be read, so it was changed") from error
+
+
+def fits_its_hash(link: Link) -> bool:
+    return isinstance(link.body, str) and _hash(link.body) == link.hash
 
 
 def follow(head: Head, link: Link) -> Head:
@@ -75,7 +79,7 @@ def follow(head: Head, link: Link) -> Head:
     session_id, seq, kind, body, stored_hash = link
     if seq != head.seq + 1:
         raise Broken(session_id, head.seq + 1, f"it is missing or out of order (event {seq} stands in its place)")
-    if not isinstance(body, str) or _hash(body) != stored_hash:
+    if not fits_its_hash(link):
         raise Broken(session_id, seq, "its content was changed")
     if not body.startswith(_opening(session_id, seq, kind)):
         raise Broken(session_id, seq, "it was moved or relabelled")

@@ -1,0 +1,181 @@
+"""The fleet as it stands: a line for each host, and one host's page."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime
+from functools import cache
+from typing import Literal
+
+from triage.app.inventory import Host, Inventory
+from triage.app.inventory.patterns import members_of
+from triage.app.records import Records, Summary
+from triage.app.report import ReportedFinding, ReportedGap, reported
+from triage.core.change import Status
+from triage.core.errors import JournalError, NotFound
+from triage.core.index import search
+from triage.core.index.entries import searchable
+from triage.core.index.sightings import Fault
+from triage.core.index.standing import Standing
+from triage.core.models import Capability, Gap, Level, Model
+from triage.core.state import State
+from triage.core.text import one_line
+
+_HISTORY = 100  # sessions
+_MOST_UNDOABLE = 100
+_NEVER_SEEN = Standing()
+_UNREACHABLE = "unreachable"
+_WORST_FIRST = (Level.EMERGENCY, Level.URGENT, _UNREACHABLE, Level.ROUTINE, None, Level.SELF_CARE)
+
+
+class HostLine(Model):
+    name: str
+    outcome: Level | None  # None if it has never been looked at
+    headline: str
+    open_findings: int
+    session_id: str | None
+    looked_at: datetime | None
+    unreachable: str
+    recent: list[Level | None]
+    capability: Capability | None  # None if the service cannot start a session there
+    groups: list[str]
+
+    @property
+    def precedence(self) -> tuple[int, bool, str]:
+        """A host that does not answer may well be down, so only what is known to be urgent goes before it."""
+        rank = min(map(_WORST_FIRST.index, (self.outcome, _UNREACHABLE if self.unreachable else self.outcome)))
+        return rank, not self.unreachable, self.name.lower()
+
+
+class HostFinding(ReportedFinding):
+    session_id: str
+    unseen: bool  # an earlier session found it, and the latest look could not check it
+
+
+class HostNews(Model):
+    what: Literal["new", "gone"]
+    key: str
+    title: str
+    level: Level
+
+
+class UndoableChange(Model):
+    session_id: str
+    id: str
+    title: str
+    status: Status
+    at: datetime
+    decided_by: str | None
+
+
+class HostPage(HostLine):
+    overview: dict[str, str]
+    findings: list[HostFinding]
+    not_checked: list[ReportedGap]
+    news: list[HostNews]
+    history: list[Summary]
+    undoable: list[UndoableChange]
+    activity: None = None
+
+
+class Hosts:
+    def __init__(self, records: Records, inventory: Inventory, offered: dict[str, Host]) -> None:
+        """`offered` are those on which the service may start a session, by name."""
+        self._records = records
+        self._offered = {name: host for name, host in offered.items() if host.target.kind != "relay"}
+        self._groups = _groups_by_host(inventory)
+        self._spellings = {searchable(name): name for name in reversed(self._offered)}
+        self._listed = {name: searchable(name) for name in inventory.hosts}
+
+    def lines(self) -> list[HostLine]:
+        """The worst first."""
+        (stored,) = self._records.index.ask(search.standings(), of_hosts=True)
+        standings = {searchable(one.name): one for one in map(Standing.model_validate_json, stored)}
+        names = {self._spellings.get(key, standing.name): key for key, standing in standings.items()} | self._listed
+        today = date.today()
+        lines = (self._line(name, standings.get(key, _NEVER_SEEN), today) for name, key in names.items())
+        return sorted(lines, key=lambda line: line.precedence)
+
+    def name_of(self, asked: str) -> str | None:
+        """As the service offers it, from any letter case."""
+        return asked if asked in self._offered else self._spellings.get(searchable(asked))
+
+    def page(self, asked: str) -> HostPage:
+        stored, history, undoable = self._records.index.ask(
+            search.standing_of(asked),
+            search.history_of(asked, _HISTORY),
+            search.undoable_on(asked, _MOST_UNDOABLE),
+            of_hosts=True,
+        )
+        standing = Standing.model_validate_json(stored[0]) if stored else _NEVER_SEEN
+        if not (name := self.name_of(asked) or standing.name):
+            raise NotFound(f"There is no host `{one_line(asked, 80)}` in the inventory, and no session has been on it.")
+        today, outline = date.today(), cache(self._outline)
+        look = outline(standing.session_id) if standing.session_id else None
+        gaps = [gap for gap in look.gaps if gap.applicable] if look else []
+        return HostPage(
+            **dict(self._line(name, standing, today)),
+            overview=look.overview if look else {},
+            findings=sorted(
+                (
+                    _finding(fault, state, standing, today)
+                    for fault in standing.faults
+                    if (state := outline(fault.session_id)) and fault.key in state.findings
+                ),
+                key=lambda finding: (finding.accepted is not None, -finding.level.rank),
+            ),
+            not_checked=[_gap(gap, standing, today) for gap in gaps],
+            news=list(_news(standing)),
+            history=list(map(Summary.model_validate_json, history)),
+            undoable=list(map(UndoableChange.model_validate_json, undoable)),
+        )
+
+    def _line(self, name: str, standing: Standing, today: date) -> HostLine:
+        outcome, headline, counting = standing.verdict(today)
+        host = self._offered.get(name)
+        return HostLine(
+            name=name,
+            outcome=outcome,
+            headline=headline,
+            open_findings=len(counting),
+            session_id=standing.session_id or (counting[0].session_id if counting else None),
+            looked_at=standing.looked_at,
+            unreachable=standing.unreachable,
+            recent=[*standing.recent[:-1], standing.as_seen(today).outcome] if standing.recent else [],
+            capability=host.capability if host and not host.obstacle else None,
+            groups=self._groups.get(name, []),
+        )
+
+    def _outline(self, session_id: str) -> State | None:
+        with suppress(JournalError):  # it was archived a moment ago
+            return self._records.outline(session_id)
+        return None
+
+
+def _finding(fault: Fault, state: State, standing: Standing, today: date) -> HostFinding:
+    accepted = standing.acceptance_of(fault, today)
+    shown = reported(state.findings[fault.key], accepted=accepted, dispute=state.disputes.get(fault.key))
+    return HostFinding(**dict(shown), session_id=fault.session_id, unseen=fault.name in standing.unseen)
+
+
+def _gap(gap: Gap, standing: Standing, today: date) -> ReportedGap:
+    accepted = standing.acceptance_of(gap, today)
+    return ReportedGap(key=gap.key, check=gap.check, reason=gap.reason, emergency=gap.emergency, accepted=accepted)
+
+
+def _news(standing: Standing) -> Iterator[HostNews]:
+    if standing.before is None:
+        return
+    before, now = ({fault.name: fault for fault in faults} for faults in (standing.before, standing.faults))
+    for name, fault in (now | before).items():
+        if (name in now) != (name in before):
+            yield HostNews(what="new" if name in now else "gone", key=fault.key, title=fault.title, level=fault.level)
+
+
+def _groups_by_host(inventory: Inventory) -> dict[str, list[str]]:
+    """Also those that hold it through a child, but not the two that Ansible makes by itself."""
+    groups = defaultdict(list)
+    for group in sorted(inventory.groups.keys() - {"all", "ungrouped"}):
+        for name in members_of(group, inventory.groups):
+            groups[name].append(group)
+    return groups
