@@ -8,6 +8,7 @@ from triage.agent.tool_schemas import Json, tools_for
 from triage.app.driver import Driver
 from triage.core.change import Status
 from triage.core.errors import TriageError
+from triage.core.models import Capability
 
 _POLL_SECONDS = 0.3
 _NO_INPUT = {"type": "object", "properties": {}, "additionalProperties": False}
@@ -22,6 +23,8 @@ _STATUS = {
     "Only `verified` means that a change worked.",
     "input_schema": _NO_INPUT | {"properties": {"id": {"type": "string"}}, "required": ["id"]},
 }
+_ONLY_READ = ("sweep", "run_read_command", "read_view", "remediation_status")
+_ONLY_ADD_TO_THE_REPORT = ("record_finding", "dispute_finding")
 
 
 class Bridge:
@@ -43,7 +46,20 @@ class Bridge:
 
     @property
     def offered(self) -> list[Json]:
-        return [_SWEEP, *(tool for tool in tools_for(self._state) if tool["name"] != "ask_operator"), _STATUS]
+        tools = [_SWEEP, *(tool for tool in tools_for(self._state) if tool["name"] != "ask_operator"), _STATUS]
+        return [tool | {"annotations": self._hints(tool["name"])} for tool in tools]
+
+    def _hints(self, tool: str) -> Json:
+        """A client may run a read-only tool without asking. A tool that is in neither list counts as destructive."""
+        created = self._state.created
+        may_change = created.capability is Capability.EXECUTE_RW and not created.dry_run
+        return {
+            "title": tool.replace("_", " ").capitalize(),
+            "readOnlyHint": tool in _ONLY_READ,
+            "destructiveHint": may_change and tool not in (*_ONLY_READ, *_ONLY_ADD_TO_THE_REPORT),
+            "idempotentHint": tool in _ONLY_READ,
+            "openWorldHint": tool not in _ONLY_ADD_TO_THE_REPORT,  # the others return what the machine printed
+        }
 
     def call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         """The answer, and whether it is an error."""
