@@ -48,8 +48,12 @@ def opening(reader: Reader) -> str:
         finding.fix.steps: f"those that the rules propose for {finding.key}" for finding in described if finding.fix
     }
     sections |= {"past": past(reader, told), "leads": leads(reader, described, told)}
-    tagged = (f"<{tag}>\n{_inert(lines)}\n</{tag}>" for tag, lines in sections.items() if lines)
-    return "\n\n".join([*(_inert([paragraph]) for paragraph in preamble if paragraph), *tagged])
+    data = (tagged(tag, lines) for tag, lines in sections.items() if lines)
+    return "\n\n".join([*(_inert([paragraph]) for paragraph in preamble if paragraph), *data])
+
+
+def tagged(tag: str, lines: Sequence[str]) -> str:
+    return f"<{tag}>\n{_inert(lines)}\n</{tag}>"
 
 
 def _inert(lines: Sequence[str]) -> str:

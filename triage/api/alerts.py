@@ -1,58 +1,72 @@
 """Alertmanager's webhook."""
 
-import re
-from collections import defaultdict
+import logging
+from typing import Annotated, Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field, SkipValidation, ValidationError
 
 from triage.api.backend import Operator, TheService
-from triage.api.routes import router as sessions_router
-from triage.app.service import Service
-from triage.core.models import Capability
+from triage.api.routes import Problem
+from triage.app.alert import Alert
+from triage.core.errors import UsageError
+from triage.core.text import one_line, plural
 
-router = APIRouter(responses=sessions_router.responses)
-_HOST_LABELS = ("host", "hostname", "nodename", "node", "instance")
-_LONGEST_SYMPTOM = 4000
+PATH = "/alerts"
+MAX_ALERTS = 50_000
+MAX_NOTIFICATION_BYTES = 32_000_000
 
-
-class Alert(BaseModel):
-    status: str = "firing"
-    labels: dict[str, str]
-    annotations: dict[str, str] = {}
-
-    def __str__(self) -> str:
-        words = " ".join(self.annotations.get(name, "") for name in ("summary", "description", "message")).strip()
-        labels = ", ".join(f"{name}={value}" for name, value in self.labels.items() if name != "alertname")
-        return f"{self.labels.get('alertname', 'Alert')}: {words or 'firing'} ({labels})"
+log = logging.getLogger("triage")
+_PROBLEMS = {
+    401: "The token is missing or wrong.",
+    403: "The token's role is too low.",
+    413: f"The body is over {MAX_NOTIFICATION_BYTES // 10**6} MB.",
+    422: f"It holds no alert that can be read, or over {MAX_ALERTS:,}.",
+    503: "Not all could be taken. Send it again; what was taken is not repeated.",
+}
+router = APIRouter(responses={code: {"model": Problem, "description": text} for code, text in _PROBLEMS.items()})
 
 
 class Notification(BaseModel):
-    alerts: list[Alert] = Field(max_length=1000)
+    alerts: list[SkipValidation[Alert]]  # each is read by itself, so that an odd one does not sink the others
+    truncated: Annotated[int, BeforeValidator(lambda count: count if isinstance(count, int) else 0)] = Field(
+        0, alias="truncatedAlerts"
+    )
 
 
 class Handled(BaseModel):
-    sessions: dict[str, str] = Field(description="For each host, the session that was started or joined.")
-    ignored: list[str] = Field(description="The firing alerts that name no host that Triage can look at.")
+    sessions: dict[str, str] = Field(description="For each host with a firing alert, the session that has taken it.")
+    ignored: list[str] = Field(
+        description="The firing alerts that name no host that Triage can look at, and those that cannot be read."
+    )
 
 
-@router.post("/alerts")
+@router.post(PATH)
 def receive_alerts(caller: Operator, service: TheService, notification: Notification) -> Handled:
-    """Starts a session on each firing alert's host, or joins the one that is open there."""
-    by_host: defaultdict[str, list[str]] = defaultdict(list)
-    for alert in notification.alerts:
-        if alert.status.lower() == "firing":
-            by_host[_host_of(alert, service)].append(str(alert))
-    ignored = [service.app.typed(text[:_LONGEST_SYMPTOM]) for text in by_host.pop("", [])]
-    symptoms = {name: service.app.wiring.redactor.redact("\n".join(texts)) for name, texts in by_host.items()}
-    sessions = {name: service.alert(caller.name, name, text[:_LONGEST_SYMPTOM]) for name, text in symptoms.items()}
+    """Gives each new alert a look, and notes each that has resolved. A repeat changes nothing."""
+    if len(notification.alerts) > MAX_ALERTS:
+        raise UsageError(f"The limit is {MAX_ALERTS:,} alerts at once. Split them with group_by in Alertmanager.")
+    alerts, unreadable = _read(notification.alerts)
+    if unreadable and not alerts:
+        raise UsageError(f"{unreadable[0]} Send what Alertmanager's webhook sends.")
+    sessions, hostless = service.alerts.take(caller.name, alerts, notification.truncated)
+    if ignored := [*hostless, *unreadable]:  # Alertmanager shows the answer to nobody
+        log.warning(
+            "Ignored %s that named no host of the inventory or could not be read. The first: %s",
+            plural(len(ignored), "alert"),
+            one_line(ignored[0], 300),
+        )
     return Handled(sessions=sessions, ignored=ignored)
 
 
-def _host_of(alert: Alert, service: Service) -> str:
-    for label in filter(None, map(alert.labels.get, _HOST_LABELS)):
-        name = re.sub(r"^\w+://|(?<!:):\d+(?=/|$)|/.*", "", label[:300]).strip("[]")
-        host = service.hosts.get(label) or service.hosts.get(name) or service.inventory.find(name)
-        if host and not host.obstacle and host.capability is not Capability.ADVISE_ONLY:
-            return host.target.name
-    return ""
+def _read(sent: list[Any]) -> tuple[list[Alert], list[str]]:
+    """The alerts, and a sentence for each that is none. It quotes nothing, since that may hold secrets."""
+    alerts, unreadable = [], []
+    for number, one in enumerate(sent, start=1):
+        try:
+            alerts.append(Alert.model_validate(one))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            part = f" ({problem['loc'][0]})" if problem["loc"] else ""
+            unreadable.append(f"Alert {number} cannot be read{part}: {problem['msg']}.")
+    return alerts, unreadable

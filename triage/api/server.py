@@ -73,7 +73,7 @@ def with_docs(title: str, summary: str, **options: object) -> FastAPI:
     server.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     server.add_exception_handler(errors.TriageError, _explained)
     server.add_exception_handler(RequestValidationError, _explained)
-    server.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+    server.add_middleware(_LimitBody)
     return server
 
 
@@ -89,6 +89,16 @@ def _advice_for(body: object) -> list[str]:
     """A request that lacks its authorization, or is otherwise faulty, still gets the safety advice."""
     said = body.get("symptom") or body.get("text") if isinstance(body, dict) else None
     return [f"DANGER: {it}" for it in safety_advice(said)] if isinstance(said, str) else []
+
+
+class _LimitBody:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_a_notification = scope.get("path", "").removeprefix(scope.get("root_path", "")) == alerts.PATH
+        limit = alerts.MAX_NOTIFICATION_BYTES if is_a_notification else MAX_BODY_BYTES
+        await RequestBodyLimitMiddleware(self._app, limit)(scope, receive, send)
 
 
 class _RequireToken:

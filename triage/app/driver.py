@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from triage.agent.loop import Loop
+from triage.app import alert_look
 from triage.app.wiring import Wiring
 from triage.core.change import Remediation
 from triage.core.errors import (
@@ -116,14 +117,25 @@ class Driver:
 
     def advance(self, *, think: bool = True, offer_undo: bool = False, stopping: Callable[[], bool] = bool) -> None:
         """Runs until the session ends or needs a person. Without `think`, it calls no brain."""
-        session, state, settings = self.session, self.session.state, self._wiring.settings
+        session, state = self.session, self.session.state
         session.refresh()
         if waiting := state.unsettled:
             queue.expire_if_stale(session, waiting)
             if not self._wiring.may_write(state):
                 queue.expire(session, waiting, "The inventory no longer allows changes to this host.")
         self._attend()  # safety advice must not wait for a connection
-        if state.status == "running" and (think or state.unsettled or state.needs_sweep):
+        while True:
+            if alert_look.is_due(state):
+                with self._named_endings():
+                    alert_look.look(session, self.connect, self._wiring.redactor)
+                self._attend()
+            self._go_on(think, offer_undo, lambda: stopping() or alert_look.is_due(state) or state.only_awaits_a_look)
+            if stopping() or not alert_look.is_due(state):
+                return
+
+    def _go_on(self, think: bool, offer_undo: bool, stopping: Callable[[], bool]) -> None:
+        state, settings = self.session.state, self._wiring.settings
+        if state.status == "running" and (think or state.unsettled or state.needs_sweep) and not stopping():
             with self._named_endings():
                 bench = self.connect()
                 brain = self._wiring.brain(bench) if think else None

@@ -11,12 +11,14 @@ from procrastinate.exceptions import AlreadyEnqueued, ConnectorException
 
 from triage.app.notifier import Notifier
 from triage.app.operations import App
+from triage.app.queue_schema import bring_up_to_date
 from triage.app.runner import advance_and_notify
 from triage.core.events import SessionCreated
-from triage.core.files import locked
+from triage.core.journal.database import Query
 
 log = logging.getLogger("triage")
 _TASK = "advance"
+_QUEUED = Query("SELECT queueing_lock FROM procrastinate_jobs WHERE status = 'todo'", {})
 
 
 def _conninfo(app: App) -> str:
@@ -24,21 +26,18 @@ def _conninfo(app: App) -> str:
     return app.settings.database_url.get_secret_value()
 
 
-def _install_schema(app: App) -> None:
-    with locked(app.settings.home / "schema.lock"), psycopg.connect(_conninfo(app)) as connection:
-        if connection.execute("SELECT to_regclass('procrastinate_jobs')").fetchone() == (None,):
-            connection.execute(procrastinate.schema.SchemaManager.get_schema().encode())
-
-
 class JobQueue:
     def __init__(self, app: App) -> None:
-        _install_schema(app)
+        bring_up_to_date(_conninfo(app))
         self._app = app
         self._queue = procrastinate.App(connector=procrastinate.SyncPsycopgConnector(conninfo=_conninfo(app))).open()
 
     @property
     def load(self) -> int:
-        return sum(summary.driver == "service" for summary in self._app.records.summaries(statuses=["running"]))
+        """A session that is still in the alerts' backlog is not counted."""
+        running = self._app.records.summaries(statuses=["running"])
+        at_work = {summary.session_id for summary in running if summary.driver == "service" and not summary.look_due}
+        return len(at_work | {session_id for (session_id,) in self._app.journal.rows(_QUEUED)})
 
     def schedule(self, session_id: str, created: SessionCreated) -> None:
         # If the database is away, the service's next review finds the session again.
@@ -46,13 +45,14 @@ class JobQueue:
             self._queue.configure_task(_TASK, queueing_lock=session_id).defer(session_id=session_id)
 
     def close(self) -> None:
+        self._app.wiring.stopping.set()
         self._queue.close()
 
 
 def work(app: App, concurrency: int) -> None:
     """Until SIGTERM or Ctrl-C, after which each session finishes the step that it is in."""
-    _install_schema(app)
-    notifier, stopping = Notifier(app.settings), app.wiring.stopping
+    bring_up_to_date(_conninfo(app))
+    notifier, stopping = Notifier(app), app.wiring.stopping
     queue = procrastinate.App(connector=procrastinate.PsycopgConnector(conninfo=_conninfo(app)))
 
     # The session's lease, and not a lock of the queue's, keeps two workers apart, since it ends with a killed one.

@@ -1,6 +1,7 @@
 """What a front end can do: start, advance, decide, roll back, report."""
 
 import getpass
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from typing import TYPE_CHECKING, Any, Literal
@@ -19,6 +20,7 @@ from triage.core.errors import Conflict, Forbidden, UsageError
 from triage.core.events import (
     Advice,
     DrivenBy,
+    Event,
     FindingAccepted,
     Noted,
     ProtectionDiscarded,
@@ -59,7 +61,9 @@ class App:
         operator: str = "",
         only_reads: str = "",
         own_change: str = "",
+        followed_by: Sequence[Event] = (),
     ) -> Session:
+        """`followed_by` is journaled at one stroke with the session's creation."""
         mock = isinstance(target, MockTarget)
         assertion = self.assertion_for(target, authorization)
         standing = self.settings.for_host(target)
@@ -89,7 +93,7 @@ class App:
             only_reads=self.typed(only_reads),
             own_change=self.typed(own_change),
         )
-        return Session.create(self.journal, created)
+        return Session.create(self.journal, created, *followed_by)
 
     def assertion_for(self, target: Target, given: str | None) -> str:
         """The one given, else the standing one. A simulated machine supplies its own."""

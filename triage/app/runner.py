@@ -8,7 +8,7 @@ from contextlib import suppress
 from triage.app.notifier import Notifier
 from triage.app.operations import App
 from triage.core.errors import Conflict
-from triage.core.events import SessionCreated
+from triage.core.events import LookEnded, Recorded, SessionCreated
 from triage.core.models import MockTarget
 from triage.core.session import Session
 
@@ -18,12 +18,17 @@ THREADS = 32
 
 def advance_and_notify(app: App, notifier: Notifier, session_id: str, stopping: threading.Event) -> None:
     session = Session(app.journal, session_id)
+
+    def tell_of_looks(recorded: Recorded) -> None:
+        if isinstance(recorded.event, LookEnded) and recorded.event.joined:
+            notifier.tell_of_look(app.report(session), recorded.event)
+
     # If another process keeps the lease, it does the work.
     with suppress(Conflict), app.drive(session, patience=2) as driver:
-        before = _waits_for(session)
+        before, session.observer = _waits_for(session), tell_of_looks
         driver.advance_unattended(stopping.is_set)
         if _waits_for(session) != before and session.state.status != "running":
-            threading.Thread(target=notifier.tell, args=(app.report(session),)).start()
+            notifier.tell(app.report(session))
 
 
 def _waits_for(session: Session) -> tuple[str, int, str | None]:
@@ -32,7 +37,7 @@ def _waits_for(session: Session) -> tuple[str, int, str | None]:
 
 class Runner:
     def __init__(self, app: App) -> None:
-        self._app, self._notifier = app, Notifier(app.settings)
+        self._app, self._notifier = app, Notifier(app)
         self._waiting_on_others = ThreadPoolExecutor(THREADS, "session")
         # The rules on a mock only compute, so more threads would finish no sooner, and would starve the streams.
         self._computing = ThreadPoolExecutor(1, "mock")

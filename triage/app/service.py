@@ -7,11 +7,12 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from triage.app.alert_backlog import Backlog
+from triage.app.alert_intake import Intake
 from triage.app.hosts import Hosts
 from triage.app.inventory import Host
 from triage.app.notifier import Notifier
 from triage.app.operations import App
-from triage.app.records import OPEN
 from triage.app.runner import Runner
 from triage.app.safety import safety_advice
 from triage.core.errors import Busy, Conflict, NotFound, UsageError
@@ -51,8 +52,10 @@ class Service:
         for warning in self.inventory.warnings_for(self.hosts.values(), with_obstacles=True):
             log.warning("Warning: %s", one_line(warning))
         _ = app.wiring.catalog  # a faulty overlay should stop the start, and not each session
-        self._notifier = Notifier(app.settings)
+        self._notifier = Notifier(app)
         self._runner, self._on_news = _runner_for(app), on_news
+        self._backlog = Backlog(app, self._runner)
+        self.alerts = Intake(app, self.hosts, self._backlog.add)
         self._starting, self._closed = threading.Lock(), threading.Event()
         self._watcher = threading.Thread(target=self._watch, args=(app.journal.position(),), daemon=True)
         self._watcher.start()
@@ -60,6 +63,7 @@ class Service:
     def close(self) -> None:
         self._closed.set()
         self._watcher.join()
+        self._backlog.close()
         self._runner.close()
 
     def session(self, session_id: str) -> Session:
@@ -112,19 +116,6 @@ class Service:
             )
             self._runner.schedule(session.id, session.state.created)
         return session
-
-    def alert(self, by: str, name: str, text: str) -> str:
-        """Starts a session on the alert's host, or joins the one that is open there. Returns its id."""
-        with self.app.journal.lease("alerts", patience=60):  # another service may have had the same alert
-            for it in self.app.records.summaries(statuses=OPEN):
-                if it.target == name and it.driver == "service" and not it.dry_run:
-                    session = self.session(it.session_id)
-                    self.app.remark(session, text, by)
-                    self._runner.schedule(session.id, session.state.created)  # for the danger screen
-                    return it.session_id
-            return self.start(
-                by, name, f"An alert, sent with the token {by}.", capability=Capability.EXECUTE_RW, symptom=text
-            ).id
 
     def say(self, by: str, session: Session, text: str, photo: bytes | None) -> None:
         message, advice = self.app.typed(text), " ".join(safety_advice(text))
@@ -179,4 +170,5 @@ class Service:
             it.session_id
             for it in self.app.records.summaries(statuses=("running", "awaiting_approval"))
             if it.driver == "service" and (it.status == "running" or (it.waiting_since and it.waiting_since < stale))
+            if not it.look_due  # the alerts' backlog has it in hand
         }

@@ -70,6 +70,8 @@ class _Narrator:
     def __init__(self, state: State) -> None:
         self._state = state
         self._open: dict[str, str] = {}  # the titles of the findings that are open so far
+        self._alerts: dict[str, str] = {}  # their texts, by key
+        self._in_the_symptom = set(state.created.symptom.splitlines())
 
     def tell(self, event: ev.Event) -> Iterator[Told]:
         match event:
@@ -97,6 +99,8 @@ class _Narrator:
                 yield "note", event.by, event.text
             case ev.Notice():
                 yield "notice", "", event.text
+            case ev.AlertEvent() | ev.LookEnded():
+                yield from self._about_alerts(event)
             case ev.RemediationProposed():
                 yield self._proposal(event)
             case ev.RemediationEvent():
@@ -107,6 +111,21 @@ class _Narrator:
                 yield "ended", "", f"Ended ({event.ending.replace('_', ' ')}).{summary}"
             case ev.SessionResumed():
                 yield "resumed", "", "The session went on."
+
+    def _about_alerts(self, event: ev.Event) -> Iterator[Told]:
+        match event:
+            case ev.AlertFired():
+                self._alerts[event.key] = event.text
+                if event.joined or event.text not in self._in_the_symptom:
+                    yield "alert", event.by, f"{'A new alert joined' if event.joined else 'Alert'}: {event.text}"
+            case ev.AlertResolved():
+                text = self._alerts.get(event.key, "")
+                yield "alert_resolved", event.by, f"The alert has resolved, which proves no cure: {text}"
+            case ev.LookEnded(problem=problem) if problem and event.joined:
+                yield "look", "", f"The look for {event.joined} failed. {problem}"
+            case ev.LookEnded() if event.joined:
+                news = plural(len(event.found), "new finding") if event.found else "nothing new"
+                yield "look", "", f"Looked again for {event.joined}: {news}."
 
     def _found(self, finding: Finding) -> Iterator[Told]:
         if finding.key not in self._open:

@@ -256,6 +256,44 @@ class Noted(Event):
     by: str
 
 
+class AlertEvent(Event):
+    key: str  # stands for its host, its fingerprint and its start
+    by: str
+
+    @classmethod
+    def once_for(cls, key: str) -> str:
+        return f"{cls.kind}:{key}"
+
+    @property
+    def once(self) -> str:
+        return self.once_for(self.key)
+
+
+class AlertFired(AlertEvent):
+    name: str
+    text: str
+    joined: bool = False  # the session was there before it
+    danger: Literal["", "mentioned", "reported"] = ""  # only on the first of a notification to speak of that danger
+    held_for: float = 0  # seconds until its look, in a storm
+
+
+class AlertResolved(AlertEvent):
+    """The monitor's word. It decides nothing."""
+
+
+class LookBegan(Event):
+    """A fresh sweep for the alerts that have waited longest."""
+
+    alerts: int
+    symptom: str
+
+
+class LookEnded(Event):
+    joined: str = ""  # the names of those of its alerts that had joined the session
+    found: tuple[str, ...] = ()  # keys of the findings that were not open before
+    problem: str = ""  # why the machine could not be swept
+
+
 class RemediationProposed(Event):
     remediation: Remediation
     digest: str

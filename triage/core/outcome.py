@@ -76,7 +76,7 @@ def outcome_of(state: State, contact: str | None = None) -> Outcome:
     if doubts == [_UNEXPLAINED] and not counting:
         do_now = "Look again with the failing URL or service named in the symptom, and see what has changed lately."
         return outcome.model_copy(update={"do_now": do_now})
-    if state.created.symptom and outcome.level is Level.SELF_CARE:
+    if state.symptom and outcome.level is Level.SELF_CARE:
         return outcome.model_copy(
             update={"do_now": "Confirm that the symptom has gone with the faults that were fixed."}
         )
@@ -90,8 +90,10 @@ def doubts_of(state: State, unanswered: Sequence[Gap]) -> list[str]:
         doubts.append("a mention of danger has not been ruled out")
     if state.needs_sweep:
         doubts.append("the machine has not been examined")
+    elif state.look_due or state.alerts.look_failed:
+        doubts.append("the machine has not been examined since its latest alert")
     doubts += doubts_about(unanswered)
-    symptom = state.created.symptom
+    symptom = state.symptom
     if symptom and not any(
         _could_explain(it, symptom) for it in state.findings.values() if not state.acceptance_of(it)
     ):

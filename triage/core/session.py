@@ -42,9 +42,9 @@ class Session:
         self.state = fold(self.history)
 
     @classmethod
-    def create(cls, journal: Journal, created: SessionCreated) -> "Session":
+    def create(cls, journal: Journal, created: SessionCreated, *following: Event) -> "Session":
         session_id = new_id()
-        journal.append(session_id, chain.EMPTY, [created])
+        journal.append(session_id, chain.EMPTY, [created, *following])
         return cls(journal, session_id)
 
     def record(self, *events: Event, require: Callable[[], None] = lambda: None) -> None:

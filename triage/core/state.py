@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from triage.core import events as ev
+from triage.core.alerts import Alerts
 from triage.core.change import Remediation, Snapshot, Status
 from triage.core.models import Acceptance, Dispute, Finding, Gap, Identity, gap_key
 from triage.core.testimony import OPERATOR, Testimony
@@ -127,6 +128,7 @@ class State:
     turns_used: int = 0
     reply: str = ""  # to the last message, if no model could answer it
     testimony: Testimony = field(init=False)
+    alerts: Alerts = field(default_factory=Alerts)
     ended: ev.SessionEnded | None = None
     ended_at: datetime | None = None
     changed_at: datetime | None = None  # when the last step of a change ended
@@ -140,6 +142,22 @@ class State:
     def _admit_as_evidence(self, seq: int, text: str) -> None:
         if self.testimony.is_evidence:
             self.reads[seq] = ev.Read(command=OPERATOR, ran=OPERATOR, source="person", stdout=text, exit_code=0)
+
+    @property
+    def symptom(self) -> str:
+        """What it was started for, and the alerts that it has looked into since."""
+        return "\n".join(filter(None, dict.fromkeys([self.created.symptom, *self.alerts.symptoms])))
+
+    @property
+    def look_due(self) -> datetime | None:
+        """When the alerts that wait are to be looked into. None is, while danger stands."""
+        due = self.alerts.look_due
+        return None if due is None or self.dangers else due
+
+    @property
+    def only_awaits_a_look(self) -> bool:
+        """It has ended, but an alert that came just before will make it go on."""
+        return not self.is_live and self.look_due is not None
 
     @property
     def question(self) -> str | None:
@@ -204,7 +222,7 @@ class State:
             return "awaiting_approval"
         if unsettled and (self.ended is None or unsettled.after_the_end):
             return "running"
-        if self.ended:
+        if self.ended and not self.look_due:
             return _STATUS_BY_ENDING.get(self.ended.ending, "stopped")
         return "running" if self.question is None else "awaiting_answer"
 
@@ -218,7 +236,11 @@ class State:
 
     def apply(self, recorded: ev.Recorded) -> None:
         self.testimony.apply(recorded.seq, recorded.event)
+        self.alerts.apply(recorded)
         match event := recorded.event:
+            case ev.AlertFired() if event.danger:
+                said = ev.Said(text=event.text, by=event.by, in_passing=True, danger=event.danger)
+                self.testimony.apply(recorded.seq, said)
             case ev.Said():
                 self.reply = event.reply
                 self._admit_as_evidence(recorded.seq, event.text)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from triage.app.inventory.parsed import Group
 from triage.app.inventory.patterns import Chooser
@@ -54,6 +55,10 @@ class Host:
         return replace(host, target=own.model_copy(update=login))
 
 
+def _short_name(full: str) -> str:
+    return re.sub(r"\.[a-z].*", "", full.lower())
+
+
 @dataclass(frozen=True)
 class Inventory:
     hosts: dict[str, Host] = field(default_factory=dict)
@@ -64,11 +69,20 @@ class Inventory:
         """By its name in any letter case; else by its address or short name, if that is unique."""
         if name in self.hosts:
             return self.hosts[name]
-        for spelling in (str.lower, lambda full: re.sub(r"\.[a-z].*", "", full.lower())):
-            matches = [host for host in self.hosts.values() if spelling(name) in map(spelling, host.target.own_names)]
+        for spelling, hosts in self._by_spelling.items():
+            matches = hosts.get(spelling(name), [])
             if len(matches) == 1 and (spelling is str.lower or "." not in name or "." not in matches[0].target.name):
                 return matches[0]
         return None
+
+    @cached_property
+    def _by_spelling(self) -> dict[Callable[[str], str], dict[str, list[Host]]]:
+        indexes: dict[Callable[[str], str], dict[str, list[Host]]] = {str.lower: {}, _short_name: {}}
+        for spelling, index in indexes.items():
+            for host in self.hosts.values():
+                for name in set(map(spelling, host.target.own_names)):
+                    index.setdefault(name, []).append(host)
+        return indexes
 
     def limited(self, limit: str, warn: Callable[[str], None] = lambda text: None) -> list[Host]:
         """As Ansible's --limit. It is an error if that leaves no host."""

@@ -35,7 +35,8 @@ def sweep(
     """`after` names the remediation that prompts a second look. The others follow the leads of the `first` checks."""
     state = reader.session.state
     source = f"sweep:{len(state.assessments)}"
-    known = {read.command: read for read in state.reads.values() if read.source == source}
+    fresh = (read for seq, read in state.reads.items() if seq > state.alerts.stale_before)
+    known = {read.command: read for read in fresh if read.source == source}
     outputs: dict[str, list[Output]] = {}
 
     def run(checks: Sequence[Check], leads: Sequence[Lead]) -> dict[Check, Case]:
@@ -89,7 +90,7 @@ def _case_for(check: Check, state: State, thresholds: Thresholds, after: str, le
 
 
 def _symptom(state: State, leads: Sequence[Lead]) -> str:
-    return "\n".join(filter(None, [state.created.symptom, *(lead.symptom for lead in leads)]))
+    return "\n".join(filter(None, [state.symptom, *(lead.symptom for lead in leads)]))
 
 
 def _is_accepted(case: Case, state: State) -> bool:

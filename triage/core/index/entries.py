@@ -38,6 +38,7 @@ class Summary(Model):
     driver: str = ""
     started_by: str = ""
     waiting_since: datetime | None = None  # for a decision
+    look_due: datetime | None = None  # for alerts that have not had theirs
     only_read: bool = False  # so its outcome says nothing of the machine
     is_a_look: bool = False  # it has swept the machine, or found something there
     about: str = ""  # what a listing shows; this and the next three are cut to a line
@@ -166,6 +167,7 @@ def _summary(session_id: str, state: State) -> Summary:
         driver=created.driver,
         started_by=created.operator,
         waiting_since=waiting.proposed_at if waiting else None,
+        look_due=state.look_due,
         only_read=state.has_only_read,
         is_a_look=bool(state.assessments or state.findings),
         about=as_a_line(f"(dry run) {about}" if created.dry_run else about),
