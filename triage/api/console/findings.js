@@ -16,14 +16,14 @@ function standingOf({ resolved, accepted, level }) {
   return level;
 }
 
-export function findingCard(finding, sessionId, { isNew = false, isLinked = false } = {}) {
+export function findingCard(finding, sessionId, { isNew = false, isLinked = false, toldAbove = "" } = {}) {
   const { key, title, advice, resolved, accepted } = finding;
   const standing = standingOf(finding);
   return h(`article.card.edged.${standing}`, { key },
     h("h3", badge(standing), " ", isNew && [badge("new"), " "], prose(title)),
     h("p", prose(finding.explanation.replace(`${title}.`, "").trim())),
     fold(`evidence ${key}`, "Evidence", drawEvidence(finding.evidence), { isOpen: !resolved && !isLinked, isPrinted: true }),
-    !resolved && advice && h("p", h("strong", "Advice: "), prose(advice)),
+    !resolved && !toldAbove.includes(advice) && h("p", h("strong", "Advice: "), prose(advice)),
     finding.dispute && drawDispute(finding, sessionId),
     accepted && drawAcceptance(accepted),
     acceptForm(finding, sessionId),

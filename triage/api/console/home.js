@@ -80,7 +80,7 @@ function drawRow(host) {
     h("strong.name", host.name),
     h("span.standing", badge(standingOf(host))),
     h("span.headline",
-      host.unreachable && h("span.unreached", "Cannot be reached. ", host.outcome ? "Before that: " : prose(host.unreachable)),
+      host.unreachable && h("span.unreached", host.outcome ? "Cannot be reached. Before that: " : prose(host.unreachable)),
       host.outcome && [prose(host.headline), others],
     ),
     h("span.seen.quiet", recentOutcomes(host.recent), host.looked_at && ago(host.looked_at)),

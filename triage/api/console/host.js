@@ -34,7 +34,7 @@ export const hostPage = {
           drawUndoable(host.undoable),
           host.history.length > 0 && section("History",
             looks.length > 1 && h("div.card", h("h3", "Outcomes over time"), outcomesOverTime(looks)),
-            rows("history", host.history, sessionRow, 5),
+            rows("history", host.history, (session) => sessionRow(session, when(session.started_at)), 5),
           ),
           gapsSection(host.not_checked, [], host.session_id),
         ),
@@ -57,10 +57,10 @@ function drawState(host) {
 function drawFindings({ findings, news, session_id }) {
   const isNew = (finding) => news.some(({ what, key }) => what === "new" && key === finding.key);
   const gone = news.filter(({ what }) => what === "gone");
-  return session_id && section("Open findings",
+  return session_id && section(`Open findings (${findings.length})`,
     findings.map((finding) => findingCard(finding, finding.session_id, { isNew: isNew(finding), isLinked: true })),
-    findings.length === 0 && h("p.card.quiet", "None."),
-    gone.length > 0 && h("div.card", h("h3", "Gone since the look before"), gone.map(({ title }) => h("p", prose(title)))),
+    findings.length + gone.length === 0 && h("p.card.quiet", "None."),
+    gone.length > 0 && h("div.card.edged.resolved", h("h3", "Gone since the look before"), gone.map(({ title }) => h("p", prose(title)))),
   );
 }
 

@@ -48,7 +48,7 @@ export const sessionPage = {
           pending && approvalCard(pending, report),
           !inDanger && drawOutcome(report),
           earlier.length > 0 && section(latest ? "Other changes" : "Advice", earlier.map((change) => changeCard(change, report))),
-          report.findings.length > 0 && section("Findings", report.findings.map((finding) => findingCard(finding, report.session_id))),
+          report.findings.length > 0 && section("Findings", report.findings.map((finding) => findingCard(finding, report.session_id, { toldAbove: report.do_now }))),
           report.status !== "running" && gapsSection(report.not_checked, report.not_applicable, report.session_id),
         ),
         h("aside",

@@ -32,7 +32,7 @@ export const sessionsPage = {
         field("Outcome", select(choices(LEVELS), outcome, (value) => narrow({ outcome: value }))),
         field("Status", select(choices(STATUSES), status, (value) => narrow({ status: value }))),
       ),
-      sessions.length ? h("ul.card.rows", sessions.slice(0, limit).map(sessionRow)) : h("p.card.quiet", "There is no such session."),
+      sessions.length ? h("ul.card.rows", sessions.slice(0, limit).map((session) => sessionRow(session))) : h("p.card.quiet", "There is no such session."),
       sessions.length > limit && h("button.more", { type: "button", onclick: () => narrow({ limit: limit + PAGE }) }, "Show older sessions"),
     ];
   },
@@ -44,22 +44,22 @@ function narrow(changes) {
 }
 
 export const waitingSection = (sessions) =>
-  sessions.length > 0 && section(`Waiting for a person (${sessions.length})`, rows("waiting", sessions, sessionRow, 5));
+  sessions.length > 0 && section(`Waiting for a person (${sessions.length})`, rows("waiting", sessions, (session) => sessionRow(session), 5));
 
 /** A level stands only beside the finding that it is about, and so never beside a change that waits. */
-export function sessionRow(session) {
+export function sessionRow(session, name = session.target) {
   const hasEnded = !isWaiting(session) && session.status !== "running";
   const asked = session.own_change ? `Own change: ${session.own_change}` : session.symptom && `“${session.symptom}”`;
   return h("li", { key: session.session_id }, h("a.session", { href: `#/sessions/${session.session_id}` },
     h("span.line",
-      h("strong", session.target),
+      h("strong", name),
       session.status !== "completed" && badge(session.status),
       session.dry_run && badge("dry_run"),
       session.started_at && h("span.quiet", ago(session.waiting_since ?? session.started_at), ` · ${session.started_by}`),
     ),
     session.status !== "running" && h("span.headline",
       hasEnded && session.status !== "failed" && [badge(session.only_read ? "only_a_read" : session.outcome), " "],
-      prose(session.headline),
+      prose(session.outcome === "self_care" && hasEnded ? session.worst_finding || "Nothing found" : session.headline.split("\n")[0]),
     ),
     asked && h("span.headline.quiet", prose(asked)),
   ));

@@ -3,11 +3,12 @@
 import { wordsOfTheModel } from "./chat.js";
 import { h } from "./dom.js";
 import { abridged } from "./findings.js";
-import { capitalised, counted, fold, inWords, longText, section } from "./parts.js";
+import { counted, fold, longText, section, when } from "./parts.js";
 
 const COMMANDS = ["protection", "guard", "step", "test", "put_back", "check"];
 const TOLD_ELSEWHERE = ["note"];
 
+const clock = (at) => h("time", { datetime: at, title: when(at) }, new Date(at).toLocaleTimeString([], { hourCycle: "h23" }));
 const output = (text) => h("div.code", { tabindex: 0 }, text.trimEnd() || "It printed nothing.");
 
 export function timelineSection(report, events) {
@@ -15,16 +16,14 @@ export function timelineSection(report, events) {
   const entries = [...told, ...details(events, report)].sort((one, other) => one.seq - other.seq);
   // The outer box is laid out from its end, so that it shows the newest until a person scrolls up.
   return section("Timeline", h("div.card.timeline", { tabindex: 0, role: "group", "aria-label": "Timeline" }, h("ol",
-    entries.map(({ at, label, content }) =>
-      h("li", h("span.label", label, h("time", { datetime: at }, new Date(at).toLocaleTimeString([], { hourCycle: "h23" }))), h("div", content)),
-    ),
-    report.status === "running" && h("li.working", "Working…"),
+    entries.map(({ at, content }) => h("li", clock(at), h("div", content))),
+    report.status === "running" && h("li.working", h("span"), "Working…"),
   )));
 }
 
 function drawMoment({ seq, at, kind, by, text }, index) {
   const words = COMMANDS.includes(kind) ? h("code", text) : longText(`moment ${index}`, text);
-  return { seq, at, label: capitalised(inWords(kind)), content: [words, by && h("div.quiet", `by ${by}`)] };
+  return { seq, at, content: [by && h("strong", by), words] };
 }
 
 function details(events, report) {
@@ -32,20 +31,20 @@ function details(events, report) {
   const sweeps = new Map();
   for (const event of events) {
     const { seq, at, kind, payload } = event;
-    const add = (label, content) => entries.push({ seq, at, label, content });
+    const add = (...content) => entries.push({ seq, at, content });
     if (kind === "read" && payload.source.startsWith("sweep")) {
       if (!sweeps.has(payload.source)) sweeps.set(payload.source, []);
       sweeps.get(payload.source).push(event);
     } else if (kind === "read" && !payload.source.startsWith("view:")) { // the view itself follows its reads
-      add("Read", drawRead(event));
+      add(drawRead(event));
     } else if (kind === "operation_finished" && !payload.simulated && payload.output.trim()) {
-      add("", fold(`output ${seq}`, "Output", output(payload.output)));
+      add(fold(`output ${seq}`, "Output", output(payload.output)));
     } else if (report.brain === "claude" && wordsOfTheModel(event) && payload.content.some((block) => block.type === "tool_use")) {
-      add("Model", longText(`words ${seq}`, wordsOfTheModel(event)));
+      add(h("strong", "The model"), longText(`words ${seq}`, wordsOfTheModel(event)));
     }
   }
   for (const [source, reads] of sweeps) {
-    entries.push({ ...reads[0], label: "Sweep", content: fold(source, counted(reads.length, "read"), () => reads.map(drawRead)) });
+    entries.push({ ...reads[0], content: fold(source, `A sweep of ${counted(reads.length, "read")}`, () => reads.map(drawRead)) });
   }
   return entries;
 }
