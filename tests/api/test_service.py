@@ -101,7 +101,7 @@ def test_limits_and_unknown_ids(serve, model, monkeypatch):
     monkeypatch.setattr(model, "answer", lambda request: release.wait(30) and says("Done."))
     path = caller.start()
     assert caller.post("/sessions", json={"target": "mock", "authorization": "a"}).status_code == 429
-    assert caller.post(f"{path}/messages", json={"text": "Hello"}).status_code == 409
+    assert caller.post(f"{path}/messages", json={"text": "Hello"}).status_code == 200
     release.set()
     assert caller.post("/sessions", json={"symptom": "x" * 2**20}).status_code == 413
     for missing in ("/sessions/nothing", "/sessions/%2e%2e/events", "/sessions/a%00/journal"):

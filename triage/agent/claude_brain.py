@@ -1,7 +1,7 @@
 """A model as the brain: Claude, or a local one. Only a whole turn that ended properly is ever acted on."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,7 @@ from triage.agent.messages_api import MessagesApi, Reply, StaleThinking, TryAgai
 from triage.agent.model_traits import traits_of
 from triage.agent.window import TooLong, Window
 from triage.core.errors import BrainError, ModelRefused, Stopping
-from triage.core.events import HistoryTrimmed, MessageReceived, Notice, TokensUsed, TurnTaken, Usage
+from triage.core.events import Event, HistoryTrimmed, MessageReceived, Notice, TokensUsed, TurnTaken, Usage
 from triage.core.redaction import Redactor
 from triage.core.session import Session
 
@@ -57,6 +57,10 @@ class ClaudeBrain:
             return self._persist(session)
         return turn
 
+    def take_turn_aside(self, session: Session, branch: Sequence[Event]) -> TurnTaken:
+        """On a branch that follows the conversation, and does not become part of it."""
+        return self._persist(session, branch)
+
     def greet(self) -> None:
         """The smallest request that shows whether the model can be used."""
         hello = [{"role": "user", "content": [{"type": "text", "text": "Hello"}]}]
@@ -66,12 +70,13 @@ class ClaudeBrain:
         except TryAgain as error:
             raise BrainError(f"{self._name} did not answer: {error}. {error.next_step}") from error
 
-    def _persist(self, session: Session) -> TurnTaken:
+    def _persist(self, session: Session, branch: Sequence[Event] = ()) -> TurnTaken:
         window = Window(
             session.state,
             self._window_size,
             binds_thinking=self._traits.binds_thinking,
             to_enlarge=self._provider.to_enlarge_window,
+            branch=branch,
         )
         failures: list[TryAgain] = []
         waited, was_too_long, was_stale = 0.0, False, False
@@ -96,20 +101,20 @@ class ClaudeBrain:
         output_cap = self._output_cap(session)
         max_tokens = window.room_for_reply(output_cap)
         with self.paying(session, Usage(cache_creation_input_tokens=window.tokens(), output_tokens=max_tokens)):
-            reply = self._send(session, max_tokens, may_raise_cap=max_tokens == output_cap)
+            reply = self._send(session, window, max_tokens, may_raise_cap=max_tokens == output_cap)
         if self._provider.is_local:
             window.check_nothing_was_dropped(reply.usage)
         if reply.stop_reason == "max_tokens" and max_tokens < output_cap:
             raise TooLong("the reply ran past the model's context window")
         return self._turn(reply)
 
-    def _send(self, session: Session, max_tokens: int, *, may_raise_cap: bool) -> Reply:
+    def _send(self, session: Session, window: Window, max_tokens: int, *, may_raise_cap: bool) -> Reply:
         if self.stopping.is_set():
             raise Stopping("The run was interrupted while it waited for the model.")
         model, provider = self.choice.model, self._provider
         begun: list[Usage] = []
         try:
-            request = self._request(session, max_tokens)
+            request = self._request(session, window, max_tokens)
             reply = self.api.send(request, lambda doing: self.on_progress(f"{self._name} is {doing}"), begun.append)
         except BrainError:
             if begun and begun[0].prompt_tokens:
@@ -151,10 +156,10 @@ class ClaudeBrain:
         self.stopping.wait(pause)
         return pause
 
-    def _request(self, session: Session, max_tokens: int) -> dict[str, Any]:
+    def _request(self, session: Session, window: Window, max_tokens: int) -> dict[str, Any]:
         briefing = session.state.briefing
         assert briefing
-        messages = transcript.messages(briefing.opening, session.state.conversation, self.photo)
+        messages = transcript.messages(briefing.opening, window.conversation, self.photo)
         system: dict[str, Any] = {"type": "text", "text": briefing.system}
         request = {"model": self.choice.model, "max_tokens": max_tokens, "tools": briefing.tools, **self._thinking()}
         if self._provider.is_local:

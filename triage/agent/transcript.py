@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from triage.core.events import CallAnswered, Event, HistoryTrimmed, MessageReceived, PhotoShared, TurnTaken
+from triage.core.events import CallAnswered, Event, HistoryTrimmed, MessageReceived, PhotoShared, Replied, TurnTaken
 
 Block = dict[str, Any]
 Message = dict[str, Any]
@@ -29,6 +29,8 @@ def messages(
                 _add(history, "user", [{**result, "is_error": True} if event.is_error else result])
             case MessageReceived():
                 _add(history, "user", [{"type": "text", "text": event.text}])
+            case Replied(failed=False):
+                _add(history, "user", [{"type": "text", "text": f"[You answered that at the time: {event.text}]"}])
             case PhotoShared():
                 _add(history, "user", [_image(photo(event.sha256))])
             case HistoryTrimmed(what="thinking"):

@@ -28,23 +28,30 @@ class TooLong(ContextFull):
 class Window:
     """The server's last count is carried over to what has been added or cut since, in proportion to its length."""
 
-    def __init__(self, state: State, size: int | None, *, binds_thinking: bool, to_enlarge: str) -> None:
+    def __init__(
+        self, state: State, size: int | None, *, binds_thinking: bool, to_enlarge: str, branch: Sequence[Event] = ()
+    ) -> None:
+        """`branch` follows the conversation, for this request only."""
         self._state, self.size, self._binds_thinking = state, size, binds_thinking
-        self._to_enlarge = to_enlarge
+        self._to_enlarge, self._branch = to_enlarge, branch
         self._density = _GUESSED_DENSITY
-        turns = [index for index, event in enumerate(state.conversation) if isinstance(event, TurnTaken)]
+        turns = [index for index, event in enumerate(self.conversation) if isinstance(event, TurnTaken)]
         if turns and state.tokens and (usage := state.tokens[-1].usage).prompt_tokens:
-            counted = state.conversation[: turns[-1] + 1]
+            counted = self.conversation[: turns[-1] + 1]
             self._density = (usage.prompt_tokens + usage.output_tokens) / self._length(counted)
 
+    @property
+    def conversation(self) -> list[Event]:
+        return [*self._state.conversation, *self._branch]
+
     def tokens(self, trims: Sequence[HistoryTrimmed] = ()) -> int:
-        return round(self._density * self._length([*self._state.conversation, *trims]))
+        return round(self._density * self._length([*self._state.conversation, *trims, *self._branch]))
 
     def learn(self, refusal: TooLong) -> None:
         if refusal.window:
             self.size = min(refusal.window, self.size or refusal.window)
         if refusal.prompt:
-            self._density = refusal.prompt / self._length(self._state.conversation)
+            self._density = refusal.prompt / self._length(self.conversation)
 
     def trims_to_fit(self, output_cap: int) -> list[HistoryTrimmed]:
         """Usually none. If no trim would be enough it raises, and so leaves all for a resume with a larger window."""

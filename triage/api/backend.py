@@ -43,8 +43,8 @@ def _at_least(role: Role) -> Any:
     # The token itself was checked before routing. Naming the scheme here puts it in the docs.
     async def allowed(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Caller:
         caller: Caller = request.state.caller
-        if caller.role.rank < role.rank:
-            raise Forbidden(f"This needs the role {role}, and the token {caller.name} has {caller.role}.")
+        if too_low := caller.why_not(role):
+            raise Forbidden(too_low)
         return caller
 
     return Depends(allowed)

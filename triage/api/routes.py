@@ -1,29 +1,28 @@
 """The routes for sessions and decisions."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Query, Request
 from fastapi.responses import Response, StreamingResponse
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, StrictBool, StringConstraints
+from pydantic import BaseModel
 from sse_starlette import EventSourceResponse
 
-from triage.api.backend import Approver, Operator, TheService, Viewer
+from triage.api.backend import Operator, TheService, Viewer
+from triage.api.bodies import NewSession
+from triage.api.shown import ShownRemediation, ShownReport, shown_remediation, shown_report
 from triage.api.streams import backlog
-from triage.app import audit, dismissal
-from triage.app.card import Row, card_of
+from triage.api.wording import for_a_page, reworded
+from triage.app import audit
 from triage.app.documents import render
+from triage.app.offers import Offers
 from triage.app.records import Summary
-from triage.app.report import Report, ReportedRemediation, reported_remediation
-from triage.app.safety import MAX_TYPED_LENGTH, safety_advice
+from triage.app.safety import safety_advice
 from triage.core.errors import Busy, UsageError
 from triage.core.models import Capability, Level
-from triage.core.state import Progress
 from triage.core.tokens import Caller
 
 _DOCUMENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TYPED_LENGTH)]
-Filled = Annotated[Text, Field(min_length=1)]
 SessionStatus = Literal["running", "awaiting_approval", "awaiting_answer", "completed", "stopped", "failed"]
 
 
@@ -41,43 +40,10 @@ PROBLEMS = {
     422: "The request is malformed.",
     429: "Too many sessions or streams are running.",
 }
-router = APIRouter(responses={code: {"model": Problem, "description": text} for code, text in PROBLEMS.items()})
-
-
-class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class NewSession(Body):
-    target: Filled = Field(description="`mock`, or the name of a host in the inventory.", examples=["mock"])
-    authorization: Filled = Field(description="Your word that you may service it.", examples=["Ticket 4711"])
-    capability: Capability | None = Field(None, description="It is lowered to what the inventory allows.")
-    dry_run: StrictBool | None = None
-    symptom: Text | None = None
-    brain: Literal["auto", "claude", "rules"] | None = None
-
-
-class Decision(Body):
-    decision: Literal["approve", "reject"]
-    digest: Filled = Field(description="Of the remediation, as you were shown it.")
-    reason: Text | None = None
-    accept_no_rollback: StrictBool | None = Field(None, description="Needed where `needs_confirmation` is true.")
-    confirm_host: Text | None = Field(None, description="The target's name; needed where `destructive` is true.")
-
-
-class Dismissal(Body):
-    key: Filled = Field(description="Of a finding that has a `dispute`.")
-    reason: Text | None = Field(None, description="Needed for an emergency.")
-
-
-class NewMessage(Body):
-    text: Filled
-    photo: Base64Bytes | None = Field(None, description="In a relay session. The person is asked before it is sent on.")
-
-
-class ShownRemediation(ReportedRemediation):
-    rationale: str
-    card: list[Row] = Field(description="All that the terminal's approval screen shows.")
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    code: {"model": Problem, "description": text} for code, text in PROBLEMS.items()
+}
+router = APIRouter(responses=RESPONSES)
 
 
 class TargetOnOffer(BaseModel):
@@ -102,12 +68,13 @@ def list_targets(_: Viewer, service: TheService) -> list[TargetOnOffer]:
 
 
 @router.post("/sessions", status_code=201)
-def start_session(caller: Operator, service: TheService, new: NewSession) -> Report:
+def start_session(caller: Operator, service: TheService, new: NewSession) -> ShownReport:
     """Answers at once with the report so far."""
     try:
-        return service.app.report(service.start(caller.name, **new.model_dump(exclude_none=True)))
+        session = service.start(caller.name, **new.model_dump(exclude_none=True))
     except (UsageError, Busy) as error:
-        raise type(error)(" ".join([*safety_advice(new.symptom or ""), str(error)])) from error
+        raise type(error)(" ".join([*safety_advice(new.symptom or ""), error.plain])) from error
+    return shown_report(Offers(service.app, session, caller))
 
 
 @router.get("/sessions", response_model=list[Summary])
@@ -123,12 +90,12 @@ def list_sessions(
     stored = service.app.records.summaries_as_json(
         host=host, outcome=outcome, statuses=[status] if status else (), limit=limit, waiting_first=True
     )
-    return Response(f"[{','.join(stored)}]", media_type="application/json")
+    return Response(for_a_page(f"[{','.join(stored)}]"), media_type="application/json")
 
 
 @router.get("/sessions/{id}")
-def get_report(_: Viewer, service: TheService, id: str) -> Report:
-    return service.app.report(service.session(id), with_related=True)
+def get_report(caller: Viewer, service: TheService, id: str) -> ShownReport:
+    return shown_report(Offers(service.app, service.session(id), caller), with_related=True)
 
 
 @router.get("/sessions/{id}/report", response_class=Response)
@@ -139,7 +106,7 @@ def get_document(
     form: Annotated[Literal["markdown", "html"], Query(alias="format")] = "markdown",
 ) -> Response:
     """The report for a ticket or a post-mortem, as from `triage report --format`."""
-    document = render(service.app.report(service.session(id), with_related=True), form)
+    document = render(reworded(service.app.report(service.session(id), with_related=True)), form)
     return Response(document, media_type=f"text/{form}", headers={"Content-Security-Policy": _DOCUMENT_POLICY})
 
 
@@ -173,51 +140,6 @@ def stream_events(
 
 
 @router.get("/sessions/{id}/remediations")
-def list_remediations(_: Viewer, service: TheService, id: str) -> list[ShownRemediation]:
-    return list(map(_shown, service.session(id).state.remediations.values()))
-
-
-@router.post("/sessions/{id}/remediations/{rid}/decision")
-def decide(caller: Approver, service: TheService, id: str, rid: str, decision: Decision) -> ShownRemediation:
-    """Records the decision. A session that was started here then resumes by itself."""
-    session = service.session(id)
-    progress = service.remediation(session, rid)
-    service.app.decide(
-        session,
-        progress,
-        approve=decision.decision == "approve",
-        digest=decision.digest,
-        by=caller.name,
-        reason=decision.reason or "",
-        accept_no_rollback=bool(decision.accept_no_rollback),
-        typed_host=decision.confirm_host or "",
-    )
-    return _shown(progress)
-
-
-@router.post("/sessions/{id}/remediations/{rid}/rollback", status_code=201)
-def propose_undo(caller: Operator, service: TheService, id: str, rid: str) -> ShownRemediation:
-    """Proposes the undo, which is then approved like any change."""
-    session = service.session(id)
-    return _shown(service.propose_undo(caller.name, session, service.remediation(session, rid)))
-
-
-@router.post("/sessions/{id}/dismissals")
-def dismiss_finding(caller: Approver, service: TheService, id: str, asked: Dismissal) -> Report:
-    """Agrees with the model's dispute, so that the finding no longer counts in this session."""
-    session = service.session(id)
-    dismissal.dismiss(session, asked.key, service.app.typed(asked.reason or ""), caller.name)
-    return service.app.report(session)
-
-
-@router.post("/sessions/{id}/messages")
-def send_message(caller: Operator, service: TheService, id: str, message: NewMessage) -> Report:
-    """Answers a question or asks a follow-up, and lets a session that had stopped go on."""
-    session = service.session(id)
-    service.say(caller.name, session, message.text, message.photo)
-    return service.app.report(session)
-
-
-def _shown(progress: Progress) -> ShownRemediation:
-    it = progress.remediation
-    return ShownRemediation(**dict(reported_remediation(progress)), rationale=it.rationale, card=card_of(it))
+def list_remediations(caller: Viewer, service: TheService, id: str) -> list[ShownRemediation]:
+    offers = Offers(service.app, service.session(id), caller)
+    return [shown_remediation(offers, progress) for progress in offers.session.state.remediations.values()]

@@ -15,8 +15,10 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from triage import __version__
-from triage.api import alerts, hosts, routes
+from triage.api import actions, alerts, hosts, routes
 from triage.api.backend import Backend
+from triage.api.complaints import in_words
+from triage.api.wording import Reworded
 from triage.app.operations import App
 from triage.app.safety import safety_advice
 from triage.core import errors
@@ -54,9 +56,11 @@ def create_server(open_app: Callable[[], App]) -> FastAPI:
         yield
         await run_in_threadpool(backend.close)
 
-    server = with_docs("Triage", "Diagnose a machine, and repair it with a person's approval.", lifespan=lifespan)
+    summary = "Diagnose a machine, and repair it with a person's approval."
+    server = with_docs("Triage", summary, lifespan=lifespan, default_response_class=Reworded)
     server.state.backend = backend
     server.include_router(routes.router)
+    server.include_router(actions.router)
     server.include_router(alerts.router)
     server.include_router(hosts.router)
     server.add_api_route("/", lambda: FileResponse(_PAGES / "index.html"), include_in_schema=False)
@@ -79,10 +83,10 @@ def with_docs(title: str, summary: str, **options: object) -> FastAPI:
 
 async def _explained(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):  # the default answer would echo the input, secrets and all
-        problems = (f"{'.'.join(map(str, it['loc']))[:100]}: {it['msg']}" for it in error.errors()[:5])
-        return JSONResponse({"detail": one_line(" ".join([*_advice_for(error.body), "; ".join(problems)]))}, 422)
+        return JSONResponse({"detail": one_line(" ".join([*_advice_for(error.body), in_words(error.errors())]))}, 422)
+    assert isinstance(error, errors.TriageError)
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-    return JSONResponse({"detail": one_line(str(error))}, status, {"Retry-After": "5"} if status == 429 else None)
+    return Reworded({"detail": one_line(error.plain)}, status, {"Retry-After": "5"} if status == 429 else None)
 
 
 def _advice_for(body: object) -> list[str]:
@@ -115,9 +119,10 @@ class _RequireToken:
             try:
                 caller = await run_in_threadpool(lambda: self._backend.service.tokens.holder_of(token))
             except errors.TriageError:
-                caller, answer = None, JSONResponse({"detail": "The journal cannot be used. Run `triage doctor`."}, 503)
+                detail = "The service cannot use its journal. Try again shortly, or tell whoever runs it."
+                caller, answer = None, JSONResponse({"detail": detail}, 503)
             else:
-                detail = "Send `Authorization: Bearer TOKEN`, with a token from `triage token create`."
+                detail = "The token is missing, wrong or revoked. A program sends it as `Authorization: Bearer TOKEN`."
                 answer = self._app if caller else JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
             scope.setdefault("state", {}).update(caller=caller, token=token)
         await answer(scope, receive, send)

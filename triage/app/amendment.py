@@ -1,7 +1,8 @@
-"""A proposal as a TOML document that a person can amend."""
+"""Amending a proposal: field by field, or as a TOML document in an editor."""
 
 import json
 import tomllib
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -44,21 +45,32 @@ def amended(proposal: Proposal, text: str) -> Proposal:
     if len(text) > _LONGEST:
         raise UsageError("The amendment is over the limit of 1 MB.")
     try:
-        document = _Document.model_validate(tomllib.loads(text.removeprefix("\ufeff")))
-    except ValidationError as error:
-        raise UsageError(_complaint(error)) from error
+        fields = tomllib.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"That is not valid TOML: {error}.") from error
-    steps = tuple(_step(number, fields, proposal) for number, fields in enumerate(document.steps, start=1))
-    if not steps:
-        raise UsageError("It has no step left. To drop the change, answer n.")
-    return proposal.model_copy(update=dict(document) | {"steps": steps})
+    return with_fields(proposal, dict(_Document()) | fields)  # what a person deleted from the document is gone
+
+
+def with_fields(proposal: Proposal, fields: Mapping[str, Any]) -> Proposal:
+    """The fields that are not given stay as they are."""
+    try:
+        document = _Document.model_validate(fields)
+    except ValidationError as error:
+        raise UsageError(_complaint(error)) from error
+    changes = {name: getattr(document, name) for name in fields}
+    if "steps" in fields:
+        changes["steps"] = tuple(_step(number, step, proposal) for number, step in enumerate(document.steps, start=1))
+        if not document.steps:
+            raise UsageError("It has no step left. A change that should not be made is rejected.", hint="Answer n.")
+    return proposal.model_copy(update=changes)
 
 
 def _step(number: int, fields: dict[str, Any], proposal: Proposal) -> CommandStep | EditStep:
     for step in proposal.steps:
-        if isinstance(step, RewriteStep) and fields == {"file": step.path}:
+        if isinstance(step, RewriteStep) and fields in ({"file": step.path}, step.model_dump()):
             return step
+    if "draft" in fields:  # its `old` and `new` are redacted, and only for show
+        raise UsageError(f"Step {number} is someone's version of a whole file, so it can only be kept or removed.")
     try:
         return (EditStep if {"path", "old", "new"} & fields.keys() else CommandStep).model_validate(fields)
     except ValidationError as error:

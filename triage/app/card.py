@@ -13,6 +13,7 @@ Tone = Literal["plain", "strong", "quiet", "added", "removed", "hunk", "warning"
 
 _DIFF_TONES: dict[str, Tone] = {"+": "added", "-": "removed", "@": "hunk"}
 _MOST_PATHS = 12
+_SIMULATED = "These steps are only simulated. Nothing on the machine is changed."
 
 
 class Line(Model):
@@ -27,13 +28,14 @@ class Row(Model):
     lines: tuple[Line, ...]
 
 
-def card_of(it: Remediation) -> list[Row]:
+def card_of(it: Remediation, *, dry_run: bool = False) -> list[Row]:
     alias = "" if it.hostname == it.target else f" (calls itself {one_line(it.hostname)})"
     rows = {
         "Host": [Line(text=it.target + alias, tone="strong")],
         "Why": [Line(text=it.rationale)],
         "Effect": [Line(text=it.expected_effect)] if it.expected_effect else [],
         "Claims to fix": list(_claims(it)),
+        "Dry run": [Line(text=_SIMULATED, tone="warning")] if dry_run else [],
         "Steps": step_lines(it.steps, it.diffs),
         "Time limit": [Line(text=f"It is ended after {plural(it.time_limit, 'second')}.")] if it.only_looks else [],
         "Config test": list(_config_tests(it)),

@@ -12,11 +12,14 @@ def dismiss(session: Session, key: str, reason: str, by: str) -> None:
     if key not in state.disputes:
         raise NotFound(
             f"The model has not disputed `{one_line(key, 80)}` in this session. "
-            f"It has disputed: {', '.join(state.disputes) or 'nothing'}. For a known finding, use `triage accept`."
+            f"It has disputed: {', '.join(state.disputes) or 'nothing'}.",
+            hint="For a known finding, use `triage accept`.",
         )
     finding = state.findings[key]
     if finding.level is Level.EMERGENCY and not reason:
-        raise UsageError(f"{key} is an emergency. To dismiss it, check for yourself, and give your reason (--reason).")
+        raise UsageError(
+            f"{key} is an emergency. To dismiss it, check for yourself, and give your reason.", hint="Use --reason."
+        )
 
     def still_counts() -> None:
         if key in state.resolved or state.acceptance_of(finding):

@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from triage.agent.loop import Loop
 from triage.app import alert_look
+from triage.app.replies import reply_without_a_model
 from triage.app.wiring import Wiring
 from triage.core.change import Remediation
 from triage.core.errors import (
@@ -20,6 +22,7 @@ from triage.core.errors import (
     NotFound,
     Refused,
     SpendLimitReached,
+    Stopping,
     TargetError,
     TriageError,
     UsageError,
@@ -31,6 +34,7 @@ from triage.core.events import (
     Event,
     MessageReceived,
     Notice,
+    Replied,
     Said,
     SessionEnded,
     SessionResumed,
@@ -74,23 +78,23 @@ class Driver:
     def reopen(self, message: str = "", by: str = "", photo: bytes | None = None) -> None:
         """Lets a session that stopped early go on; with a message, one that finished too."""
         state, events = self.session.state, list[Event]()
-        if state.created.own_change and not (state.remediations or message or state.status == "completed"):
+        if state.has_lost_its_change and not message:
             raise Conflict(
-                f"Session {self.session.id} stopped before it proposed anything, so nothing was changed. "
-                "Run `triage do` or `triage edit` again."
+                f"Session {self.session.id} stopped before it proposed anything, so nothing was changed.",
+                hint="Run `triage do` or `triage edit` again.",
             )
-        if photo is not None and not (state.testimony.is_evidence and self._wiring.uses_claude(state)):
-            raise UsageError("Only a model can look at a photo, and only in a --relay session. Describe it instead.")
+        if photo is not None and not self._wiring.takes_photos(state):
+            raise UsageError("Only a model can look at a photo, and only in a relay session. Describe it instead.")
         kept = "" if photo is None else self._wiring.photos.keep(photo)
         message = message or ("Here is a photo." if kept else "")
-        reply = self._reply_without_a_model(message)
+        reply = reply_without_a_model(message, state, self._wiring)
         if reply:
             events.append(Notice(text=reply))
         if reply and state.status == "completed" and not state.testimony.is_evidence:
             # Nothing could come of going on, and the session keeps its summary and its ending.
             return self.session.record(Said(text=message, by=by, reply=reply), *events)
-        if state.ended and not state.question and (message or state.status in ("stopped", "failed")):
-            events.append(SessionResumed())
+        if self._is_at_rest() and (message or state.status in ("stopped", "failed")):
+            events.append(SessionResumed(by="" if message else by))
         if message:
             events.append(Said(text=message, by=by, photo=kept, reply=reply))
             asking = state.testimony.asking
@@ -99,21 +103,6 @@ class Driver:
             elif asking and not asking.topic:
                 events.append(CallAnswered(call_id=state.open_calls[0]["id"], text=f"The operator answers: {message}"))
         self.session.record(*events)
-
-    def _reply_without_a_model(self, message: str) -> str:
-        """Empty where the words are for someone: a model, an open question, the danger screen, or a relay's rules."""
-        state = self.session.state
-        if not message or self._wiring.uses_claude(state) or state.question or state.danger_is_possible:
-            return ""
-        from triage.interview.danger import screen
-
-        if screen(message) or (state.testimony.is_evidence and not message.endswith("?")):
-            return ""
-        may_ask = self._wiring.settings.for_host(state.created.target).brain != "rules"
-        return (
-            "There is no model in this session, and the rules cannot answer questions. Your message is journaled."
-            + (" To ask a model, start a new run with --brain claude." if may_ask else "")
-        )
 
     def advance(self, *, think: bool = True, offer_undo: bool = False, stopping: Callable[[], bool] = bool) -> None:
         """Runs until the session ends or needs a person. Without `think`, it calls no brain."""
@@ -130,18 +119,56 @@ class Driver:
                     alert_look.look(session, self.connect, self._wiring.redactor)
                 self._attend()
             self._go_on(think, offer_undo, lambda: stopping() or alert_look.is_due(state) or state.only_awaits_a_look)
-            if stopping() or not alert_look.is_due(state):
+            if stopping():
+                return
+            if think and (self._deliver() or self._answer_aside()):
+                self._attend()
+            elif not alert_look.is_due(state):
                 return
 
     def _go_on(self, think: bool, offer_undo: bool, stopping: Callable[[], bool]) -> None:
+        def attend() -> bool:
+            return self._attend() or (think and self._deliver())
+
         state, settings = self.session.state, self._wiring.settings
         if state.status == "running" and (think or state.unsettled or state.needs_sweep) and not stopping():
             with self._named_endings():
                 bench = self.connect()
                 brain = self._wiring.brain(bench) if think else None
-                Loop(bench, brain, self._attend, settings.max_turns, offer_undo).run(stopping)
+                Loop(bench, brain, attend, settings.max_turns, offer_undo).run(stopping)
         elif state.testimony.is_asking_of_danger and state.needs_sweep and not state.ended:
             self._sweep_meanwhile()
+
+    def _is_at_rest(self) -> bool:
+        """It has ended, and no question or undo has been put to a person since."""
+        state = self.session.state
+        return bool(state.ended) and not (state.question or state.is_undoing)
+
+    def _deliver(self) -> bool:
+        """Gives the model the messages that came while it was at work. Returns whether there were any."""
+        state = self.session.state
+        if not state.undelivered or state.danger_is_possible:
+            return False
+        messages = [MessageReceived(text=said.text, by=said.by, said_at=seq) for seq, said in state.undelivered.items()]
+        self.session.record(*([SessionResumed()] if self._is_at_rest() else []), *messages)
+        return True
+
+    def _answer_aside(self) -> bool:
+        """Where the model has no next turn to answer a message in. A failure here leaves the change waiting."""
+        session, state = self.session, self.session.state
+        has_no_turn = state.status in ("awaiting_approval", "completed") and not state.danger_is_possible
+        if not (state.awaits_reply and has_no_turn and state.briefing and self._wiring.uses_claude(state)):
+            return False
+        from triage.agent import aside
+
+        try:
+            reply = Replied(text=aside.answer(state, partial(self._wiring.take_turn_aside, session), self.connect))
+        except Stopping:
+            return False
+        except BrainError as error:
+            reply = Replied(text=self._wiring.redactor.redact(f"The model could not answer. {error}"), failed=True)
+        session.record(reply)
+        return True
 
     def advance_unattended(self, stopping: Callable[[], bool] = bool) -> None:
         """Journals any failure as the session's ending, so that it stops no other and is not tried again and again."""
@@ -200,8 +227,8 @@ class Driver:
             return waiting
         if self.session.state.dangers:
             raise Conflict(
-                "Danger was reported, so no change runs. Once it is over, say so: "
-                f"triage resume {self.session.id} --message 'It is safe now'"
+                "Danger was reported, so no change runs. Once it is over, say so in a message.",
+                hint=f"For that: triage resume {self.session.id} --message 'It is safe now'",
             )
         if obstacle := undo.obstacle_to_undo(original):
             raise Conflict(f"{remediation_id} cannot be undone: {obstacle}.")

@@ -7,21 +7,22 @@ from datetime import date
 from typing import TYPE_CHECKING, Any, Literal
 
 from triage.agent.providers import NotSetUp
+from triage.app import acceptance
 from triage.app.driver import Driver
 from triage.app.records import Records
 from triage.app.related import related_to
+from triage.app.replies import reply_without_a_model
 from triage.app.report import Report, report_of
-from triage.app.safety import MAX_TYPED_LENGTH
+from triage.app.safety import MAX_TYPED_LENGTH, safety_advice
 from triage.app.settings import Settings
+from triage.app.two_person import why_not_approve
 from triage.app.wiring import Surroundings, Wiring
 from triage.core.authorization import MOCK_ASSERTION, checked_assertion
-from triage.core.change import Status
-from triage.core.errors import Conflict, Forbidden, UsageError
+from triage.core.errors import Conflict, Forbidden, Held, UsageError
 from triage.core.events import (
     Advice,
     DrivenBy,
     Event,
-    FindingAccepted,
     Noted,
     ProtectionDiscarded,
     RemediationDecided,
@@ -29,7 +30,7 @@ from triage.core.events import (
     SessionCreated,
     SessionResumed,
 )
-from triage.core.models import Acceptance, Capability, Level, MockTarget, Target
+from triage.core.models import Acceptance, Capability, MockTarget, Target
 from triage.core.session import Session
 from triage.core.state import Progress
 from triage.remediation import queue
@@ -125,36 +126,44 @@ class App:
         brain = "rules" if host.rules_only else brain
         return self.start(host.target, authorization, capability=allowed, brain=brain, **options)
 
-    def start_fix(self, session: Session, advised: Progress, authorization: str | None, *, dry_run: bool) -> Session:
-        """A new, writing session for one piece of advice, or for a change that was not made."""
+    def start_fix(
+        self,
+        session: Session,
+        advised: Progress,
+        authorization: str | None,
+        *,
+        dry_run: bool,
+        target: Target | None = None,
+        by: str = "",
+    ) -> Session:
+        """A new, writing session for one piece of advice, or for a change that was not made.
+
+        The service gives its own way to the machine as `target`, and the token's holder as `by`.
+        """
         from triage.remediation.own import as_proposed
 
         remediation, state = advised.remediation, session.state
-        if not advised.can_be_taken_up:
-            raise Conflict(
-                f"{remediation.id} is {advised.status}, and `triage fix` takes only advice from a read-only run, "
-                "or a change that was not made."
-            )
-        if state.danger_is_possible:
-            raise Conflict(
-                f"Danger was reported or mentioned. Make the machine safe, then carry on: triage resume {session.id}"
-            )
-        if state.created.capability is Capability.ADVISE_ONLY:
-            raise Conflict(f"{remediation.id} is for a person to carry out; Triage cannot reach that machine.")
+        if obstacle := queue.obstacle_to_taking_up(advised, state):
+            is_danger = advised.can_be_taken_up and state.danger_is_possible
+            raise Conflict(obstacle, hint=f"To carry on: triage resume {session.id}" if is_danger else "")
         keys = (remediation.claims or ()) if remediation.fixes is None else remediation.fixes
         advice = Advice(
             remediation_id=remediation.id,
             proposal=as_proposed(remediation),
             findings=tuple(state.findings[key] for key in keys if state.findings[key].category == "software_fixable"),
+            writers=advised.writers,
+            prompted_by=advised.prompted_by,
         )
         return self.start(
-            state.created.target,
+            target or state.created.target,
             authorization or state.created.authorization,
             capability=Capability.EXECUTE_RW,
             dry_run=dry_run,
             symptom=state.created.symptom,
             brain="rules",
             advice=advice,
+            driver="service" if target else "cli",
+            operator=by,
             own_change=remediation.title if remediation.written_by else "",
         )
 
@@ -176,14 +185,7 @@ class App:
         digest: str = "",
     ) -> None:
         """`digest` is of what the person saw, if that was not this very `shown`."""
-        by, created = by or self.operator, session.state.created
-        if (
-            approve
-            and self.settings.two_person
-            and created.driver != "cli"
-            and by.lower() == (shown.asked_for_by or created.operator).lower()
-        ):
-            raise Forbidden(f"{by} started this, so someone else must approve (TRIAGE_TWO_PERSON).")
+        by = by or self.operator
         decision = RemediationDecided(
             remediation_id=shown.remediation.id,
             approved=approve,
@@ -193,42 +195,57 @@ class App:
             accepted_no_rollback=accept_no_rollback,
             simulated=simulated,
         )
-        if decision.reason and shown.status is Status.PENDING:
+
+        def needs_no_second_person() -> None:
+            if approve and (why_not := why_not_approve(by, shown, session.state, self.settings)):
+                raise Forbidden(why_not)
+
+        # The words are kept even if the decision comes too late, since they may be a warning.
+        is_a_repeat = shown.decision and (shown.decision.by, shown.decision.reason) == (by, decision.reason)
+        if decision.reason and not is_a_repeat:
             self.remark(session, decision.reason, by)
-        queue.decide(session, decision, typed_host)
+        queue.decide(session, decision, typed_host, needs_no_second_person)
 
     def remark(self, session: Session, text: str, by: str) -> None:
         """Words that answer no question. Whoever drives the session screens them before its next step."""
+        session.record(self._in_passing(text, by))
+
+    def _in_passing(self, text: str, by: str) -> Said:
         from triage.interview.danger import screen
 
         said = Said(text=self.typed(text), by=by, in_passing=True)
         if mentions := screen(said.text):
             said = said.model_copy(update={"danger": "reported" if mentions[0].certain else "mentioned"})
-        session.record(said)
+        return said
 
-    def note(self, session: Session, text: str) -> None:
+    def note(self, session: Session, text: str, by: str = "") -> None:
         if not (typed := self.typed(text)):
-            raise UsageError("A note needs some text, as in: triage note last 'Told the shop team'.")
-        session.record(Noted(text=typed, by=self.operator))
+            raise UsageError("A note needs some text.", hint="As in: triage note last 'Told the shop team'.")
+        session.record(Noted(text=typed, by=by or self.operator))
 
     def interject(self, session: Session, text: str, by: str) -> bool:
         """Words for a session that another process holds. Returns whether they were taken as a reply about danger."""
         session.refresh()
         state = session.state
         if not (state.dangers or state.testimony.is_asking_of_danger):
-            self.remark(session, text, by)
+            said = self._in_passing(text, by)
+            reply = " ".join(safety_advice(text)) or reply_without_a_model(said.text, state, self.wiring)
+            session.record(said.model_copy(update={"reply": reply, "for_the_model": self.wiring.uses_claude(state)}))
             return False
         session.record(*([] if state.is_live else [SessionResumed()]), Said(text=self.typed(text), by=by))
         return True
 
-    def withdraw(self, session: Session, progress: Progress) -> None:
-        queue.withdraw(session, progress, self.operator)
+    def withdraw(self, session: Session, progress: Progress, by: str = "") -> None:
+        queue.withdraw(session, progress, by or self.operator)
 
     def is_attended(self, session: Session) -> bool:
         """Whether a server is there to carry it on once it is decided."""
-        if session.state.created.driver != "mcp":
-            return session.state.created.driver == "service"
-        with suppress(Conflict), self.journal.lease(session.id):
+        driver = session.state.driver
+        return self.is_held(session) if driver == "mcp" else driver == "service"
+
+    def is_held(self, session: Session) -> bool:
+        """Whether a process has its lease."""
+        with suppress(Held), self.journal.lease(session.id):
             return False
         return True
 
@@ -242,28 +259,8 @@ class App:
             self.wiring.vault.discard(progress.remediation.id)
 
     def accept(self, key: str, host: str, reason: str, until: date | None) -> Acceptance:
-        if key.startswith("model:"):
-            raise UsageError("A model's finding has no key that lasts from run to run, so it cannot be accepted.")
-        if not reason.strip() or (until and until < date.today()):
-            raise UsageError("An acceptance needs a --reason, and its --until date cannot be in the past.")
-        session = self.records.last_to_find(key, host)
-        gaps = [] if key in session.state.findings else session.state.gaps_named(key)
-        if gaps and session.state.testimony.is_evidence:
-            raise UsageError("Nothing tells one relayed machine from the next, so its gaps cannot be accepted.")
-        key, level = (gaps[0].key, Level.ROUTINE) if gaps else (key, session.state.findings[key].level)
-        if level is Level.EMERGENCY:
-            raise UsageError(f"{key} is an emergency, and an emergency cannot be accepted. Deal with it instead.")
-        acceptance = Acceptance(
-            key=key,
-            host=host,
-            level=level,
-            reason=self.typed(reason),
-            by=self.operator,
-            until=until,
-            gap_reasons=tuple(gap.kind_of_reason for gap in gaps),
-        )
-        session.record(FindingAccepted(acceptance=acceptance))
-        return acceptance
+        acceptance.check_request(key, reason, until)
+        return acceptance.accept(self.records.last_to_find(key, host), key, self.typed(reason), until, self.operator)
 
     def report(self, session: Session, *, with_related: bool = False) -> Report:
         related = related_to(session, self.records) if with_related else None

@@ -58,8 +58,9 @@ def propose_again(driver: Driver, earlier: Progress, by: str) -> None:
         _propose(bench, own.as_proposed(earlier.remediation).model_copy(update={"fixes": ()}), by)
 
 
-def amend(driver: Driver, progress: Progress, amended: Proposal, by: str) -> None:
-    queue.replace(driver.session, progress, own.prepare_amended(driver.connect(), progress.remediation, amended, by))
+def amend(driver: Driver, progress: Progress, amended: Proposal, by: str) -> Progress:
+    prepared = own.prepare_amended(driver.connect(), progress.remediation, amended, by)
+    return queue.replace(driver.session, progress, prepared)
 
 
 def amend_file(driver: Driver, progress: Progress, step: RewriteStep, editor: Editor, by: str) -> bool:

@@ -78,6 +78,7 @@ class ReportedRemediation(Model):
     destructive: bool
     by_hand: bool  # Triage cannot reach the machine, so it is for a person to carry out
     decided_by: str | None
+    reason: str  # that was given with the decision; the timeline tells it, and `detail` repeats it until more happens
     can_undo: bool
     can_be_taken_up: bool  # by `triage fix`
     undoes: str | None
@@ -101,7 +102,7 @@ class Report(Model):
     outcome_reason: str
     do_now: str
     would_worsen: str
-    reply: str  # to the last message, if no model could answer it
+    reply: str  # to the last message, unless the model's next turn is its answer
     summary: str
     symptom: str
     question: str | None
@@ -158,7 +159,7 @@ def report_of(session: Session, contact: str | None, related: list[RelatedSessio
         provider=state.tokens[-1].provider if state.tokens else None,
         started_by=created.operator,
         authorization=created.authorization,
-        driver=created.driver,
+        driver=state.driver,
         capability=created.capability,
         dry_run=created.dry_run,
         journal_head=session.head.hash,
@@ -234,6 +235,7 @@ def reported_remediation(progress: Progress) -> ReportedRemediation:
         destructive=bool(remediation.dangers),
         by_hand=remediation.host_key == "relay",
         decided_by=progress.decided_by,
+        reason=progress.decision.reason if progress.decision else "",
         can_undo=obstacle_to_undo(progress) is None,
         can_be_taken_up=progress.can_be_taken_up,
         undoes=remediation.undoes,

@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -14,9 +15,8 @@ from triage.app.inventory import Host
 from triage.app.notifier import Notifier
 from triage.app.operations import App
 from triage.app.runner import Runner
-from triage.app.safety import safety_advice
-from triage.core.errors import Busy, Conflict, NotFound, UsageError
-from triage.core.events import ApprovalWithdrawn, Notice, RemediationDecided
+from triage.core.errors import Busy, NotFound, UsageError
+from triage.core.events import ApprovalWithdrawn, RemediationDecided, Said
 from triage.core.models import Capability, MockTarget, RelayTarget
 from triage.core.session import Session
 from triage.core.state import Progress
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("triage")
 _POLL_SECONDS = 0.04
 _REVIEW_SECONDS = 10
-_DECISIONS = (RemediationDecided.kind, ApprovalWithdrawn.kind)
+_FROM_PEOPLE = (RemediationDecided.kind, ApprovalWithdrawn.kind, Said.kind)
 _MOCK = Host(MockTarget(), Capability.EXECUTE_RW)
 
 
@@ -76,12 +76,25 @@ class Service:
             if length := self.app.journal.length(session_id):
                 return length
             self.app.journal.refuse_if_archived(session_id)
-        raise NotFound("There is no such session. GET /sessions lists them.")
+        raise NotFound("There is no such session. Check its address, or find it in the list of sessions.")
 
     def remediation(self, session: Session, remediation_id: str) -> Progress:
         if remediation_id not in session.state.remediations:
-            raise NotFound("The session has no such remediation. GET its /remediations to list them.")
+            raise NotFound("The session has no such change. Look at the session again.")
         return session.state.remediations[remediation_id]
+
+    @contextmanager
+    def room_for_a_session(self) -> Iterator[None]:
+        with self._starting:
+            if self._runner.load >= self.app.settings.max_running:
+                raise Busy(f"{self._runner.load} sessions are running, which is the limit. Try again shortly.")
+            yield
+
+    def schedule(self, session: Session) -> None:
+        self._runner.schedule(session.id, session.state.created)
+
+    def notify(self, session: Session) -> None:
+        self._notifier.tell(self.app.report(session))
 
     def start(
         self,
@@ -98,12 +111,8 @@ class Service:
             (it for name, it in self.hosts.items() if name.lower() == target.lower()), None
         )
         if host is None:
-            raise UsageError(
-                "The target must be `mock`, `relay`, or the name of a host in the inventory. GET /targets lists them."
-            )
-        with self._starting:
-            if self._runner.load >= self.app.settings.max_running:
-                raise Busy(f"{self._runner.load} sessions are running, which is the limit. Try again shortly.")
+            raise UsageError("The target must be `mock`, `relay`, or the name of a host in the inventory.")
+        with self.room_for_a_session():
             session = self.app.start_on(
                 host,
                 authorization,
@@ -117,48 +126,20 @@ class Service:
             self._runner.schedule(session.id, session.state.created)
         return session
 
-    def say(self, by: str, session: Session, text: str, photo: bytes | None) -> None:
-        message, advice = self.app.typed(text), " ".join(safety_advice(text))
-        if advice and session.state.created.driver != "service":
-            self.app.remark(session, message, by)
-            raise Conflict(f"{advice} No change will run. The session goes on with `triage resume {session.id}`.")
-        self._require_ours(session, f"triage resume {session.id} --message TEXT")
-        if session.state.status == "running":
-            self.app.remark(session, message, by)
-            advice = advice or "Send it again once the session waits or ends."
-            raise Conflict(f"The session is at work, so that was only screened for danger. {advice}")
-        if session.state.testimony.is_asking_of_danger and photo is None:
-            self.app.interject(session, message, by)  # the sweep may be going on meanwhile
-        else:
-            with self.app.drive(session, patience=2) as driver:
-                driver.reopen(message, by, photo)
-        self._runner.schedule(session.id, session.state.created)
-
-    def propose_undo(self, by: str, session: Session, progress: Progress) -> Progress:
-        self._require_ours(session, f"triage rollback {progress.remediation.id}")
-        with self.app.drive(session, patience=2) as driver:
-            undo = driver.propose_undo(progress.remediation.id, by)
-        session.record(Notice(text=f"{by} asked to undo {progress.remediation.id}."))
-        self._notifier.tell(self.app.report(session))
-        return undo
-
-    def _require_ours(self, session: Session, command: str) -> None:
-        if session.state.created.driver != "service":
-            raise Conflict(f"This session was not started through the service. Where it was, run `{command}`.")
-
     def _watch(self, position: int) -> None:
-        """Sees decisions, whichever process recorded them, and picks up what a restart or a dead process left."""
+        """Sees what people did, in whichever process, and picks up what a restart or a dead process left."""
         next_review = 0.0
         while not self._closed.wait(_POLL_SECONDS):
             try:
                 position, news = self.app.journal.news(position)
                 self._on_news({session_id for session_id, _ in news})
-                decided = {session_id for session_id, kind in news if kind in _DECISIONS}
+                decided = {session_id for session_id, kind in news if kind in _FROM_PEOPLE}
                 if time.monotonic() > next_review:
                     next_review = time.monotonic() + _REVIEW_SECONDS
                     decided |= self._neglected()
                 for session_id in decided:
-                    if (created := self.app.records.creation(session_id)).driver == "service":
+                    created = self.app.records.creation(session_id)
+                    if created.driver == "service" or self.app.records.outline(session_id).taken_over_by:
                         self._runner.schedule(session_id, created)
             except Exception:
                 log.exception("The journal could not be watched.")

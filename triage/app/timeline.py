@@ -1,8 +1,8 @@
 """A session's story for a post-mortem: who did what, and when."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import zip_longest
 
 from triage.core import events as ev
 from triage.core.models import Acceptance, Finding, Model
@@ -38,8 +38,9 @@ def timeline_of(session: Session) -> list[Moment]:
     moments = [
         Moment(at=state.started_at, seq=1, kind="started", by=state.created.operator, text=_start(state.created))
     ]
-    for recorded, following in zip_longest(history, history[1:]):
-        if not (following and _is_the_reason_for(recorded.event, following.event)):
+    told_elsewhere = _told_elsewhere(history)
+    for recorded in history:
+        if recorded.seq not in told_elsewhere:
             moments += [
                 Moment(at=recorded.at, seq=recorded.seq, kind=kind, by=by, text=text)
                 for kind, by, text in narrator.tell(recorded.event)
@@ -59,11 +60,20 @@ def _start(created: ev.SessionCreated) -> str:
     return " ".join([f"Started on {created.target.name} ({mode}).", *sentences])
 
 
-def _is_the_reason_for(event: ev.Event, following: ev.Event) -> bool:
-    """A decision's reason is journaled twice: first as words, for the danger screen."""
-    return (
-        isinstance(event, ev.Said) and isinstance(following, ev.RemediationDecided) and event.text == following.reason
-    )
+def _told_elsewhere(history: list[ev.Recorded]) -> set[int]:
+    """A decision's reason is first journaled as words, for the danger screen; and a reply also as a notice."""
+    repeats: set[int] = set()
+    remarks: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    replies = {recorded.event.reply for recorded in history if isinstance(recorded.event, ev.Said)}
+    for recorded in history:
+        match event := recorded.event:
+            case ev.Said(in_passing=True):
+                remarks[event.by, event.text].append(recorded.seq)
+            case ev.RemediationDecided():
+                repeats.update(remarks.pop((event.by, event.reason), ()))
+            case ev.Notice() if event.text in replies:
+                repeats.add(recorded.seq)
+    return repeats
 
 
 class _Narrator:
@@ -95,6 +105,10 @@ class _Narrator:
                 yield "message", event.by, event.text
                 if event.reply:
                     yield "reply", "", event.reply
+            case ev.Replied():
+                yield "reply", "", event.text
+            case ev.TakenOver():
+                yield "taken_over", event.by, "Took the session over. The service carries it on from here."
             case ev.Noted():
                 yield "note", event.by, event.text
             case ev.Notice():
@@ -110,7 +124,7 @@ class _Narrator:
                 summary = "" if only_counts_up else f" {event.summary}"
                 yield "ended", "", f"Ended ({event.ending.replace('_', ' ')}).{summary}"
             case ev.SessionResumed():
-                yield "resumed", "", "The session went on."
+                yield "resumed", event.by, "The session went on."
 
     def _about_alerts(self, event: ev.Event) -> Iterator[Told]:
         match event:
@@ -155,7 +169,8 @@ class _Narrator:
                 reason = f" Reason: {event.reason}" if event.reason else ""
                 yield verb, event.by, f'{verb.capitalize()} {change.id}, "{change.title}"{risk}.{reason}'
             case ev.ApprovalWithdrawn():
-                yield "withdrawn", event.by, f"Withdrew the approval of {change.id}."
+                was_approved = self._state.remediations[change.id].decision is not None
+                yield "withdrawn", event.by, f"Withdrew {'the approval of ' if was_approved else ''}{change.id}."
             case ev.OperationStarted():
                 simulated = " (simulated)" if self._state.created.dry_run else ""
                 yield event.role, "", f"{_VERBS[event.role]}{simulated}: {event.what}"

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import field
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ from triage.app.photos import Photos
 from triage.app.settings import Settings
 from triage.app.spend_limits import SpendLimits
 from triage.core.errors import BrainError, TargetError, UsageError
-from triage.core.events import Notice, TurnTaken
+from triage.core.events import Event, Notice, TurnTaken
 from triage.core.gate import Catalog, Gate, load_catalog
 from triage.core.journal.store import Journal
 from triage.core.models import (
@@ -189,10 +189,16 @@ class Wiring:
             return AdviceBrain(bench, created.advice)
         return _ClaudeWhenNeeded(self, bench.reader) if self.uses_claude(bench.session.state) else RulesBrain()
 
+    def take_turn_aside(self, session: Session, branch: Sequence[Event]) -> TurnTaken:
+        return _ClaudeWhenNeeded(self, None).ready_for(session).take_turn_aside(session, branch)
+
     def uses_claude(self, state: State) -> bool:
         created = state.created
         is_forbidden = self.settings.for_host(created.target).brain == "rules"
         return created.brain == "claude" and not is_forbidden and not self._limits(state)[1]
+
+    def takes_photos(self, state: State) -> bool:
+        return state.testimony.is_evidence and self.uses_claude(state)
 
     def may_write(self, state: State) -> bool:
         return self._limits(state)[0] is Capability.EXECUTE_RW
@@ -200,11 +206,8 @@ class Wiring:
     def _limits(self, state: State) -> tuple[Capability, bool]:
         """What the inventory allows now, which may be less than when the service started the session."""
         created = state.created
-        if (
-            created.driver != "service"
-            or not self.settings.inventory
-            or created.target in (MockTarget(), RelayTarget())
-        ):
+        is_built_in = isinstance(created.target, MockTarget) and created.target.is_built_in
+        if state.driver != "service" or not self.settings.inventory or is_built_in or created.target == RelayTarget():
             return created.capability, False
         host = self.inventory.hosts.get(created.target.name)
         return (host.capability, host.rules_only) if host else (Capability.EXECUTE_RO, True)
@@ -269,10 +272,14 @@ class Wiring:
 class _ClaudeWhenNeeded:
     """Says that output is about to leave this machine before any does, once for a session in each process."""
 
-    def __init__(self, wiring: Wiring, reader: Reader) -> None:
+    def __init__(self, wiring: Wiring, reader: Reader | None) -> None:
+        """Only a session's first turn needs the reader."""
         self._wiring, self._reader = wiring, reader
 
     def take_turn(self, session: Session) -> TurnTaken:
+        return self.ready_for(session).take_turn(session)
+
+    def ready_for(self, session: Session) -> "ClaudeBrain":
         from triage.agent.briefing import briefing_for
 
         wiring = self._wiring
@@ -282,13 +289,13 @@ class _ClaudeWhenNeeded:
         except UsageError as error:  # the session was started with other settings
             raise BrainError(str(error)) from error
         wiring.spend_limits.check(session)
-        if session.state.briefing is None:
+        if session.state.briefing is None and self._reader:
             session.record(briefing_for(self._reader, system_prompt(wiring.catalog, wiring.runbooks)))
         if session.id not in wiring.told_of_the_api:
             wiring.told_of_the_api.add(session.id)
             session.record(Notice(text=f"Redacted output from the target will now be sent to {wiring.destination}."))
         wiring.surroundings.busy(f"Waiting for {wiring.provider.speaker}")
-        return brain.take_turn(session)
+        return brain
 
     def _refuse_unchosen_provider(self, state: State) -> None:
         """A variable that a new shell lacks must not send the whole history somewhere else."""

@@ -4,6 +4,11 @@
 class TriageError(Exception):
     """Something failed in a way that the operator can act on."""
 
+    def __init__(self, message: str = "", *, hint: str = "") -> None:
+        """`hint` is the next step at a terminal, with its command or flag. A page shows only `plain`."""
+        super().__init__(f"{message} {hint}" if hint else message)
+        self.plain = message
+
 
 class UsageError(TriageError):
     """An argument, a setting or an input file is wrong."""
@@ -23,6 +28,10 @@ class Busy(TriageError):
 
 class Conflict(TriageError):
     """Someone else got there first, or the thing is no longer in a state that allows this."""
+
+
+class Held(Conflict):
+    """Another process has the session's lease."""
 
 
 class JournalError(TriageError):

@@ -55,6 +55,8 @@ class Advice(Model):
     remediation_id: str
     proposal: Proposal
     findings: tuple[Finding, ...]
+    writers: tuple[str, ...] = ()  # these two are the people behind it, for the two-person rule
+    prompted_by: tuple[str, ...] = ()
 
 
 class SessionCreated(Event):
@@ -71,6 +73,12 @@ class SessionCreated(Event):
     only_reads: str = ""  # in words, what `triage read` or `triage changes` was asked for
     provider: str = ""  # that was to serve the model
     own_change: str = ""  # the title of what `triage do` or `triage edit` was asked for; no brain is called
+
+
+class TakenOver(Event):
+    """From here on, the service carries on a session that began elsewhere."""
+
+    by: str
 
 
 class Connected(Event):
@@ -207,6 +215,7 @@ class Said(Event):
     in_passing: bool = False  # as an alert is; it answers no question
     danger: Literal["", "mentioned", "reported"] = ""  # in words in passing, which may wait a while to be heard
     reply: str = ""  # Triage's own, where there is no model to answer
+    for_the_model: bool = False  # it came while the session was at work, and is passed on between two steps
 
 
 class Heard(Event):
@@ -243,6 +252,14 @@ class PhotoShared(Event):
 class MessageReceived(Event):
     text: str
     by: str = ""  # empty when Triage itself prompts the model
+    said_at: int = 0  # the number of the event that kept it, if it had to wait
+
+
+class Replied(Event):
+    """The model's answer to a message, given while a change waited."""
+
+    text: str
+    failed: bool = False  # the text is then Triage's, and says why there is no answer
 
 
 class Notice(Event):
@@ -386,3 +403,5 @@ class SessionEnded(Event):
 
 class SessionResumed(Event):
     """A session that stopped early goes on, with a fresh allowance of turns."""
+
+    by: str = ""  # the person, if they asked for just that

@@ -133,6 +133,11 @@ class MockTarget(BaseTarget):
     def name(self) -> str:
         return self.label
 
+    @property
+    def is_built_in(self) -> bool:
+        """Not a host of an inventory."""
+        return self.label == "mock"
+
 
 class LocalTarget(BaseTarget):
     kind: Literal["local"] = "local"

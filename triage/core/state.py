@@ -55,6 +55,8 @@ class Progress:
     discarded: bool = False
     operations: list[Operation] = field(default_factory=list)
     asked_for_by: str = ""
+    writers: tuple[str, ...] = ()  # who wrote or amended it, or what it came from
+    prompted_by: tuple[str, ...] = ()  # whose messages the model was answering
     decided_by: str | None = None
     detail: str = ""
     resolved: tuple[str, ...] = ()
@@ -66,6 +68,11 @@ class Progress:
 
     def operations_as(self, role: ev.Role) -> list[Operation]:
         return [operation for operation in self.operations if operation.started.role == role]
+
+    @property
+    def is_unspent(self) -> bool:
+        """It waits, or is approved, and nothing has run."""
+        return self.status in (Status.PENDING, Status.APPROVED) and self.spent is None
 
     @property
     def can_be_taken_up(self) -> bool:
@@ -126,7 +133,11 @@ class State:
     proposed_before_last_message: frozenset[str] = frozenset()
     tokens: list[ev.TokensUsed] = field(default_factory=list)
     turns_used: int = 0
-    reply: str = ""  # to the last message, if no model could answer it
+    reply: str = ""  # to the last message, unless the model's next turn is its answer
+    undelivered: dict[int, ev.Said] = field(default_factory=dict)  # messages that the model has yet to be given
+    awaits_reply: bool = False  # the model has been given a person's message, and has said nothing since
+    prompted_by: tuple[str, ...] = ()  # whose messages have set the model to work since the session last ended
+    taken_over_by: str = ""
     testimony: Testimony = field(init=False)
     alerts: Alerts = field(default_factory=Alerts)
     ended: ev.SessionEnded | None = None
@@ -160,14 +171,27 @@ class State:
         return not self.is_live and self.look_due is not None
 
     @property
+    def driver(self) -> ev.DrivenBy:
+        return "service" if self.taken_over_by else self.created.driver
+
+    @property
+    def is_undoing(self) -> bool:
+        """Something that was asked for after the session's end is not settled yet."""
+        return bool(self.unsettled and self.unsettled.after_the_end)
+
+    @property
+    def has_lost_its_change(self) -> bool:
+        """It was started for a person's own change and stopped before proposing it, so it cannot go on."""
+        return bool(self.created.own_change) and not (self.remediations or self.status == "completed")
+
+    @property
     def question(self) -> str | None:
         return self.testimony.asking.question if self.testimony.asking and self.is_live else None
 
     @property
     def is_live(self) -> bool:
         """It has not ended, or since then an undo has been asked for or danger has been mentioned."""
-        undoing = bool(self.unsettled and self.unsettled.after_the_end)
-        return self.ended is None or undoing or bool(self.testimony.doubts and not self.dangers)
+        return self.ended is None or self.is_undoing or bool(self.testimony.doubts and not self.dangers)
 
     @property
     def has_only_read(self) -> bool:
@@ -243,7 +267,11 @@ class State:
                 self.testimony.apply(recorded.seq, said)
             case ev.Said():
                 self.reply = event.reply
+                if event.for_the_model:
+                    self.undelivered[recorded.seq] = event
                 self._admit_as_evidence(recorded.seq, event.text)
+            case ev.TakenOver():
+                self.taken_over_by = event.by
             case ev.Connected():
                 self.identity = event.identity
             case ev.Read():
@@ -270,7 +298,7 @@ class State:
             case ev.RemediationProposed():
                 status = Status.ADVISED if event.advice_only else Status.PENDING
                 progress = Progress(event.remediation, event.digest, recorded.at, status, self.ended is not None)
-                progress.asked_for_by = event.asked_for_by
+                self._name_the_people_behind(progress, event)
                 self.remediations[event.remediation.id] = progress
                 awaited = self.proposed_by_open_call
                 if event.call_id or (awaited and awaited.remediation.id == event.remediation.amends):
@@ -281,11 +309,20 @@ class State:
                 if isinstance(event, ev.OperationFinished) and not event.simulated:
                     self._note_what_ran(recorded, event, progress)
             case ev.SessionEnded():
-                self.ended, self.ended_at = event, recorded.at
+                self.ended, self.ended_at, self.prompted_by = event, recorded.at, ()
             case ev.SessionResumed():
                 self.ended, self.ended_at, self.turns_used = None, None, 0
             case _:
                 self._apply_to_conversation(event)
+
+    def _name_the_people_behind(self, progress: Progress, proposed: ev.RemediationProposed) -> None:
+        change = proposed.remediation
+        progress.asked_for_by = proposed.asked_for_by
+        if not (change.is_a_change or change.only_looks):
+            return
+        source = self.remediations[change.amends] if change.amends else self.created.advice
+        progress.writers = (*(source.writers if source else ()), *filter(None, [change.written_by]))
+        progress.prompted_by = source.prompted_by if source else self.prompted_by
 
     def _forget_outdated_disputes(self, assessed: ev.Assessed) -> None:
         """A dispute and its dismissal are about what a finding said, and its key may come to mean another fault."""
@@ -317,13 +354,20 @@ class State:
                 self.conversation.append(event)
                 self.open_calls = event.calls
                 self.turns_used += 1
+                self.awaits_reply = False
             case ev.CallAnswered():
                 self.conversation.append(event)
                 self.open_calls, self.proposed_by_open_call = self.open_calls[1:], None
             case ev.MessageReceived():
                 self.conversation.append(event)
+                self.undelivered.pop(event.said_at, None)
                 if event.by:
-                    self.proposed_before_last_message = frozenset(self.remediations)
+                    self.proposed_before_last_message, self.awaits_reply = frozenset(self.remediations), True
+                if event.by and self.created.brain == "claude" and not self.unsettled:
+                    self.prompted_by += (event.by,)
+            case ev.Replied():
+                self.conversation.append(event)
+                self.reply, self.awaits_reply = event.text, False
             case ev.HistoryTrimmed() | ev.PhotoShared():
                 self.conversation.append(event)
 

@@ -26,6 +26,12 @@ class Caller:
     role: Role
     created_at: str
 
+    def why_not(self, needed: Role) -> str:
+        """Empty if their role is high enough."""
+        if self.role.rank >= needed.rank:
+            return ""
+        return f"This needs the role {needed}, and the token {self.name} has {self.role}."
+
 
 @dataclass(frozen=True)
 class Tokens:

@@ -1,6 +1,6 @@
 """The approval queue: the only place where a write authorization comes into being."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 
 from triage.core.authorization import WriteAuthorization
@@ -16,7 +16,7 @@ from triage.core.events import (
 from triage.core.models import Capability
 from triage.core.operations import Operation, PutBack
 from triage.core.session import Session
-from triage.core.state import Progress
+from triage.core.state import Progress, State
 
 LONGEST_WAIT = timedelta(days=1)
 FOR_DANGER = "Danger was mentioned."  # why it expired; once that is ruled out, it may be proposed again
@@ -28,10 +28,38 @@ class Overtaken(NotAuthorized):
     """Since the approval, a person has withdrawn it, or has said something that must be dealt with first."""
 
 
+def standing_of(progress: Progress) -> str:
+    """For someone who comes too late: what has become of it, and who decided that."""
+    standing, decision = f"Remediation {progress.remediation.id} is already {progress.status}", progress.decision
+    if progress.status is Status.EXPIRED:
+        return f"{standing}. {progress.detail}"
+    if progress.status is Status.REJECTED and (decision is None or decision.approved):
+        return f"{standing}: {progress.detail}"  # it was withdrawn
+    if decision:
+        return f"{standing}: {decision.by} {'approved' if decision.approved else 'rejected'} it."
+    return f"{standing}."
+
+
+def obstacle_to_taking_up(progress: Progress, state: State) -> str:
+    name = progress.remediation.id
+    if not progress.can_be_taken_up:
+        return (
+            f"{name} is {progress.status}, and only advice from a read-only run, or a change that was not made, "
+            "can be taken up."
+        )
+    if state.danger_is_possible:
+        return "Danger was reported or mentioned. Make the machine safe, and then say so in that session."
+    if state.created.capability is Capability.ADVISE_ONLY:
+        return f"{name} is for a person to carry out; Triage cannot reach that machine."
+    return ""
+
+
 def submit(session: Session, remediation: Remediation, call_id: str = "", asked_for_by: str = "") -> Progress:
     def none_is_waiting() -> None:
         if waiting := session.state.unsettled:
-            raise Conflict(f"Remediation {waiting.remediation.id} is not settled yet. Decide it and resume first.")
+            raise Conflict(
+                f"Remediation {waiting.remediation.id} is not settled yet.", hint="Decide it and resume first."
+            )
 
     advice_only = session.state.created.capability is not Capability.EXECUTE_RW
     proposed = RemediationProposed(
@@ -45,12 +73,12 @@ def submit(session: Session, remediation: Remediation, call_id: str = "", asked_
     return session.state.remediations[remediation.id]
 
 
-def replace(session: Session, progress: Progress, amended: Remediation) -> None:
+def replace(session: Session, progress: Progress, amended: Remediation) -> Progress:
     """The amended proposal takes the other's place in one step, so that no brain is asked in between."""
 
     def still_pending() -> None:
         if progress.status is not Status.PENDING:
-            raise Conflict(f"Remediation {progress.remediation.id} is already {progress.status}.")
+            raise Conflict(standing_of(progress))
 
     detail = f"{amended.written_by} amended it, and it became {amended.id}."
     session.record(
@@ -58,10 +86,13 @@ def replace(session: Session, progress: Progress, amended: Remediation) -> None:
         RemediationProposed(remediation=amended, digest=amended.digest, asked_for_by=progress.asked_for_by),
         require=still_pending,
     )
+    return session.state.remediations[amended.id]
 
 
-def decide(session: Session, decision: RemediationDecided, typed_host: str = "") -> None:
-    """Records a person's decision, and runs nothing."""
+def decide(
+    session: Session, decision: RemediationDecided, typed_host: str = "", permit: Callable[[], None] = lambda: None
+) -> None:
+    """Records a person's decision, and runs nothing. `permit` raises if it is not theirs to make."""
     progress = session.state.remediations[decision.remediation_id]
     remediation = progress.remediation
     expire_if_stale(session, progress)
@@ -69,10 +100,12 @@ def decide(session: Session, decision: RemediationDecided, typed_host: str = "")
     def still_open() -> None:
         if progress.status is Status.ADVISED:
             raise Conflict(
-                f"{remediation.id} is advice from a read-only session. Apply it with `triage fix {remediation.id}`."
+                f"{remediation.id} is advice from a read-only session, so it has to be taken up first.",
+                hint=f"Apply it with `triage fix {remediation.id}`.",
             )
         if progress.status is not Status.PENDING:
-            raise Conflict(f"Remediation {remediation.id} is already {progress.status}, so there is nothing to decide.")
+            raise Conflict(f"{standing_of(progress)} There is nothing to decide.")
+        permit()
         if remediation.digest != progress.digest:
             raise Conflict(_FROM_A_NEWER_RELEASE.format(remediation.id))
         if decision.digest != progress.digest:
@@ -85,12 +118,13 @@ def decide(session: Session, decision: RemediationDecided, typed_host: str = "")
         if remediation.protection.needs_confirmation and not decision.accepted_no_rollback:
             no_rollback = " No automatic rollback takes that back." if remediation.protection.risk else ""
             raise UsageError(
-                f"{remediation.risk}{no_rollback} "
-                "To approve it all the same, add --accept-no-rollback (over HTTP, accept_no_rollback)."
+                f"{remediation.risk}{no_rollback} An approval has to accept that.",
+                hint="To approve it all the same, add --accept-no-rollback.",
             )
         if remediation.dangers and typed_host.strip().lower() != remediation.target.lower():
             raise UsageError(
-                f"This change is destructive. To approve it, add --confirm-host {remediation.target} (confirm_host)."
+                f"This change is destructive, so an approval has to confirm the host's name, {remediation.target}.",
+                hint=f"To approve it, add --confirm-host {remediation.target}.",
             )
     session.record(decision, require=still_open)
 
@@ -102,7 +136,8 @@ def withdraw(session: Session, progress: Progress, by: str) -> None:
     def nothing_has_run() -> None:
         if progress.spent:
             raise Conflict(
-                f"The approval of {remediation_id} is already spent. To undo it: triage rollback {remediation_id}"
+                f"The approval of {remediation_id} is already spent, so it is too late to withdraw it.",
+                hint=f"To undo it: triage rollback {remediation_id}",
             )
         if progress.status not in (Status.PENDING, Status.APPROVED):
             raise Conflict(f"Remediation {remediation_id} is {progress.status}, so there is no approval to withdraw.")
@@ -116,14 +151,11 @@ def expire_if_stale(session: Session, progress: Progress) -> None:
 
 
 def expire(session: Session, progress: Progress, why: str) -> None:
-    def unspent() -> bool:
-        return progress.status in (Status.PENDING, Status.APPROVED) and progress.spent is None
-
     def still_unspent() -> None:
-        if not unspent():
+        if not progress.is_unspent:
             raise Conflict(f"Remediation {progress.remediation.id} has moved on. Look at it again.")
 
-    if unspent():
+    if progress.is_unspent:
         detail = f"{why} Nothing was changed."
         expired = RemediationSettled(remediation_id=progress.remediation.id, status=Status.EXPIRED, detail=detail)
         session.record(expired, require=still_unspent)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from triage.cli import options as o
-from triage.core.errors import Conflict
+from triage.core.errors import Conflict, Held
 
 app = typer.Typer()
 
@@ -42,14 +42,14 @@ def resume(
             lambda driver: driver.reopen(said, app.operator, picture),
             verbose=verbose,
         )
-    except Conflict:
-        state = resumed.state
-        if not (said and (dangerous or state.danger_is_possible)):
+    except Held:
+        if not said or picture:
             raise
         if not app.interject(resumed, said, app.operator):
-            raise Conflict(
-                "Another process is running this session. It has your words, and holds its changes."
-            ) from None
+            fate = resumed.state.reply or "It has your words, and will answer them there."
+            if dangerous or resumed.state.danger_is_possible:
+                fate = "It has your words, and holds its changes."
+            raise Conflict(f"Another process is running this session. {fate}") from None
         terminal.screen.say("Another process is running this session, and has your answer.")
         if as_json:
             print_json(app.report(resumed).model_dump(mode="json"))

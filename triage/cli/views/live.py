@@ -49,6 +49,9 @@ class Live:
                 ("Refused, and", "Refused: The finding")
             ):
                 self._line("refused", (one_line(event.text, 300), "yellow"))
+            case ev.Replied():
+                self._screen.idle()
+                self._line("note" if event.failed else "model", (event.text, "yellow" if event.failed else "italic"))
             case ev.Notice():
                 self._line("note", (event.text, "yellow"))
             case ev.RemediationProposed() if event.advice_only:

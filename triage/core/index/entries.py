@@ -164,7 +164,7 @@ def _summary(session_id: str, state: State) -> Summary:
         headline=headline,
         brain=created.brain,
         dry_run=created.dry_run,
-        driver=created.driver,
+        driver=state.driver,
         started_by=created.operator,
         waiting_since=waiting.proposed_at if waiting else None,
         look_due=state.look_due,

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from triage.core.errors import Conflict, JournalError
+from triage.core.errors import Conflict, Held, JournalError
 from triage.core.events import Event, SessionCreated
 from triage.core.files import locked, private_folder
 from triage.core.journal import chain, heads, mirror, packing
@@ -201,7 +201,7 @@ class Journal:
         with ExitStack() as stack:
             while not self._take_lease(name, stack):
                 if time.monotonic() >= deadline:
-                    raise Conflict(f"Another process is running session {name}. Let it finish, and look again.")
+                    raise Held(f"Another process is running session {name}. Let it finish, and look again.")
                 time.sleep(0.05)
             yield
 
