@@ -22,7 +22,8 @@ def serve(tmp_path, monkeypatch):
             for name, value in settings.items():
                 monkeypatch.setenv(f"TRIAGE_{name.upper()}", str(value))
             server, application = Server(), create_server(lambda: App(load_settings()))
-            running = uvicorn.Server(uvicorn.Config(application, port=server.port, timeout_graceful_shutdown=0.1))
+            config = uvicorn.Config(application, port=server.port, timeout_graceful_shutdown=0.1, access_log=False)
+            running = uvicorn.Server(config)
             thread = threading.Thread(target=running.run)
             thread.start()
             cleanup.callback(thread.join)
