@@ -82,13 +82,22 @@ def test_a_change_that_outlasts_its_client_is_finished_by_resume():
 
 
 def test_a_requested_command_waits_for_a_person_and_is_not_offered_read_only():
+    async def hints(client):
+        tools = (await client.list_tools()).tools
+        only_read = {tool.name for tool in tools if tool.annotations.read_only_hint}
+        assert only_read == {"sweep", "run_read_command", "read_view", "remediation_status"}
+        assert all(None not in tool.annotations.model_dump().values() for tool in tools)
+        return {tool.name for tool in tools if tool.annotations.destructive_hint}
+
     async def ask(client, use):
+        assert await hints(client) == {"propose_remediation", "request_command"}
         asked = await use("request_command", command="sync", purpose="To see")
         waiting = re.search(r"Request (\w+): pending", asked)[1]
         assert triage_cli("approve", waiting, "--accept-no-rollback").status == 0
         assert "It ran once" in await use("remediation_status", id=waiting)
 
     async def ask_in_vain(client, use):
+        assert await hints(client) == set()
         assert "request_command" not in {tool.name for tool in (await client.list_tools()).tools}
         assert (await use("request_command", command="sync", purpose="To see")).startswith("error: Refused")
 

@@ -104,6 +104,8 @@ class _Witness:
                 return {"accepted": event.acceptance}
             case ev.FindingDismissed() if finding := self._state.findings.get(event.acceptance.key):
                 return {"dismissed": Dismissal(acceptance=event.acceptance, wording=wording_of(finding.title))}
+            case ev.LookEnded() if event.problem:
+                return {"unreachable": as_a_line(event.problem)}
             case ev.SessionEnded():
                 return self._of_ending(event)
         return {}
