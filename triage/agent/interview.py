@@ -4,28 +4,26 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from triage.agent import emergency
-from triage.checks.engine.explain import Explanation, explain
-from triage.checks.formats import FORMATS
+from triage.agent import emergency, relay_findings
+from triage.agent.answers import answered, declined, ends_the_questions
+from triage.agent.relay_pastes import Paste, PasteJudge, read_paste
 from triage.checks.thresholds import Thresholds
 from triage.core import events as ev
-from triage.core.models import Evidence, Finding, Impact
+from triage.core.declining import declines
+from triage.core.models import Impact
 from triage.core.session import Session
-from triage.core.state import State
-from triage.core.testimony import PHOTO, Statement
-from triage.interview import danger, facts, questions
-from triage.interview.language import yes_or_no
+from triage.core.testimony import Statement
+from triage.interview import danger, facts, plan, questions
+from triage.interview.language import fold
+from triage.interview.signs import WELL
 from triage.remediation.workbench import Workbench
 
-_TRIES = 3  # two answers in the person's own words, and one from fixed choices
+_TRIES = 3
 _VAGUE = re.compile(
     r"[\W_]*|\W*(h+m+|u+[hm]+|eh|what|dunno|idk|maybe|perhaps|sort of|kind of|not sure|no idea)\b.{0,30}", re.I
 )
-_NO_MORE = re.compile(
-    r"(done|no( more)?|none|nothing( else| more)?|skip|stop|quit|that'?s all|(i can'?t|there is no shell).{0,30})\W*",
-    re.IGNORECASE,
-)
 _YES = re.compile(r"\W*(yes|yeah|yep)\b", re.IGNORECASE)
+_STAYS_OPEN = "Nothing is taken as resolved yet. Once you have seen that it is gone, say so or paste fresh output."
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,9 @@ class Interview:
         session, state, told = self.session, self.session.state, self.session.state.testimony
         before = session.head
         while told.unheard:
-            session.record(*self._hear(told.unheard[0]), ev.Heard(seq=told.unheard[0].seq))
+            session.record(*self._hear(told.unheard[0]))
+        if told.is_evidence:
+            session.record(*relay_findings.judged_facts(state))
         if not state.is_live:
             return session.head != before
         dangers = [it.impact for it in state.dangers]
@@ -51,38 +51,60 @@ class Interview:
         elif state.question and (told.is_asking_of_danger or not told.doubts):  # danger goes before other questions
             return session.head != before
         elif told.agenda:
-            topic = next(iter(told.doubts or told.agenda))
-            self._ask(topic, told.agenda[topic])
-        elif told.is_evidence and not state.needs_sweep:
-            session.record(*self._lead())
+            self._ask(next(iter(told.doubts or sorted(told.agenda, key=plan.is_planned))))
+        elif told.is_evidence and self.keyless and not state.needs_sweep:
+            self._lead()
         return session.head != before
 
-    def _ask(self, topic: str, item: ev.Raised) -> None:
-        told = self.session.state.testimony
-        tries = told.tries[topic]
-        if tries < _TRIES or topic in told.doubts:  # that question stands, and holds the writes, until answered
-            question = questions.worded(item, told)
-            return self.session.record(ev.QuestionAsked(question=question, topic=topic))
-        if topic == "paste":
-            return self.session.record(ev.Closed(topic=topic))
+    def _ask(self, topic: str) -> None:
+        state, told = self.session.state, self.session.state.testimony
+        if self._is_outdated(topic):
+            return self.session.record(ev.Dropped(topic=topic))
+        if told.tries[topic] < _TRIES or topic in told.doubts:  # that stands, and holds the writes, until answered
+            return self.session.record(
+                ev.QuestionAsked(question=questions.worded(told.agenda[topic], told), topic=topic)
+            )
+        if topic.startswith(("output:", "gone:", plan.ANYTHING_ELSE)):
+            gap = questions.gap_for(topic, "", "The answers stayed unclear.")
+            return self.session.record(ev.Closed(topic=topic, gap=gap))
+        stands = " The findings so far stand." if state.open_findings else ""
         summary = (
-            "The answers stayed unclear, and Triage will not guess. If there may be smoke, heat or liquid, keep away. "
+            f"The answers stayed unclear, and Triage will not guess.{stands}"
+            " If there may be smoke, heat or liquid, keep away. "
             f"Call {self.contact or 'whoever answers for this machine, or its maker'}."
         )
         self.session.record(ev.SessionEnded(ending=ev.Ending.UNCLEAR, summary=summary))
 
-    def _lead(self) -> Iterator[ev.Event]:
-        """With no model, code asks the questions. Either way, the rules judge the facts once all are in."""
-        state, told = self.session.state, self.session.state.testimony
-        due = [f"fact:{it}" for it in facts.TOPICS if it not in told.facts] + ["paste"]
-        last = state.conversation[-1] if state.conversation else None
-        if self.keyless and (topic := next((it for it in due if it not in told.closed), None)):
-            yield ev.Raised(topic=topic)
-        elif self.keyless or (isinstance(last, ev.TurnTaken) and not last.calls):
-            known = {topic: (said[-1].value, said[-1].evidence) for topic, said in told.facts.items()}
-            yield from _new(state, facts.findings_from(known))
+    def _is_outdated(self, topic: str) -> bool:
+        """What was said since it was raised has answered it, or has made another question the better one."""
+        if topic.startswith("gone:"):
+            return topic.removeprefix("gone:") in self.session.state.resolved
+        return self.keyless and plan.is_planned(topic) and [topic] != plan.due(self.session.state)[:1]
 
-    def _hear(self, said: Statement) -> Iterator[ev.Event]:
+    def _lead(self) -> None:
+        """With no model, code asks the questions."""
+        if due := plan.due(self.session.state):
+            self.session.record(ev.Raised(topic=due[0]))
+
+    def _hear(self, said: Statement) -> list[ev.Event]:
+        told = self.session.state.testimony
+        events = list(self._screened(said))
+        item = told.agenda.get(said.topic)
+        is_all_said = not told.is_evidence or (item and said.is_a_choice)
+        paste = None if is_all_said or declines(said.text) else read_paste(said, self.thresholds)
+        is_output = bool(paste and paste.is_output)
+        answer = list(answered(self.session.state, item, said)) if item and not is_output else []
+        if not is_all_said:
+            answer = answer or list(self._in_place_of_an_answer(said, is_output=is_output))
+            news = list(self._news(said, paste, is_answered=bool(answer)))
+            events += news
+            if item and not answer and (news or is_output):  # it was clear, though not an answer
+                events.append(ev.Raised(topic=item.topic, about=item.about))
+        events += answer
+        formats = tuple(sorted(paste.formats)) if paste and is_output else ()
+        return [*events, *self._tell_the_model(*_retold(events)), ev.Heard(seq=said.seq, formats=formats)]
+
+    def _screened(self, said: Statement) -> Iterator[ev.Event]:
         state, told = self.session.state, self.session.state.testimony
         reported = [it.key.removeprefix("danger.") for it in state.dangers]
         if reported and not (said.asked or said.in_passing) and danger.takes_back(said.text, reported):
@@ -99,79 +121,70 @@ class Interview:
             yield from (ev.Raised(topic=f"danger:{it.danger.code}") for it in danger.screen(said.asked))
         if said.photo:
             yield ev.Raised(topic=f"photo:{said.photo}")
-        if said.topic in told.agenda:
-            yield from self._answered(told.agenda[said.topic], said)
-        if told.is_evidence:
-            yield from self._judged(said.text, said.asked.rpartition("\n")[2] if said.topic == "read" else "", said)
-        if told.is_evidence and said.topic not in ("read", "paste"):
-            for topic, value, quote in facts.stated(said.text):
-                if topic != said.topic.partition(":")[2]:
-                    yield from recorded(self.session.state, topic, value, said.quoting(quote))
+
+    def _in_place_of_an_answer(self, said: Statement, *, is_output: bool) -> Iterator[ev.Event]:
+        if is_output or not said.asked:
+            return
+        if declines(said.text):
+            yield from declined(said)
+        elif plan.is_planned(said.topic):
+            yield from ends_the_questions(said)
+
+    def _news(self, said: Statement, paste: Paste | None, *, is_answered: bool) -> Iterator[ev.Event]:
+        """All that a message tells of the machine, whatever it was an answer to."""
+        state = self.session.state
+        if paste and paste.is_output:
+            yield from PasteJudge(state, paste, self.thresholds).events()
+            if not said.topic.startswith(("read", "output:", plan.ANYTHING_ELSE)):
+                yield from self._facts_in(said, cures=[])
+            return
+        news = relay_findings.news_in(state, said)
+        if is_answered and said.topic.startswith(("fact:", "settle:", "gone:", "danger:")):
+            news.perhaps_gone, news.gone = [], news.named  # its "it" is what the question was about
+        if paste and not news.cures:
+            yield from PasteJudge(state, paste, self.thresholds).events()
+        yield from (changes := list(relay_findings.judged_words(state, said, news)))
+        yield from (stated := list(self._facts_in(said, news.cures)))
+        if said.asked and news.is_firm and not (state.findings or is_answered) and plan.is_planned(said.topic):
+            yield ev.Closed(topic=plan.ANYTHING_ELSE)
+        elif (news.cures or news.there) and state.open_findings and not (changes or stated or is_answered):
+            yield ev.Notice(text=_STAYS_OPEN)
+        if not declines(said.text):
             yield from self._if_vague_again(said)
 
-    def _answered(self, item: ev.Raised, said: Statement) -> Iterator[ev.Event]:
-        kind, _, subject = item.topic.partition(":")
-        if kind in ("fact", "settle"):
-            if value := facts.chosen(subject, said.text):
-                yield ev.FactRecorded(topic=subject, value=value, evidence=said.quoting(said.text), settles=True)
-                yield ev.Closed(topic=item.topic)
-                yield from self._tell_the_model(f"Asked about {subject}, the person's last word is: {value}.")
-        elif kind == "paste":
-            if _NO_MORE.fullmatch(said.text):
-                yield ev.Closed(topic=item.topic)
-            elif "\n" in said.text:  # output, so the count of unclear answers starts again
-                yield ev.Raised(topic=item.topic)
-        elif (yes := danger.confirms(said.text) if kind == "danger" else yes_or_no(said.text)) is not None:
-            yield ev.Closed(topic=item.topic)
-            if kind == "danger" and yes:
-                yield ev.FindingRecorded(finding=emergency.finding_of(danger.DANGERS[subject], said.quoting(said.text)))
-            elif kind == "photo":
-                yield from [ev.PhotoShared(sha256=subject)] if yes else self._tell_the_model("No photo will be sent.")
-            elif kind == "reading":
-                if yes:
-                    yield ev.Read(command=PHOTO, ran=PHOTO, source="person", stdout=item.about, exit_code=0)
-                verdict = "confirms it. It is evidence now" if yes else f"says that it is wrong: {said.text}"
-                yield ev.CallAnswered(call_id=subject, text=f"The person {verdict}.")
-
-    def _judged(self, text: str, command: str, said: Statement) -> Iterator[ev.Event]:
-        explanation = explain(text, command, FORMATS, self.thresholds)
-        findings = [
-            it.model_copy(update={"evidence": tuple(said.quoting(proof.quote) for proof in it.evidence)})
-            for it in explanation.findings
-        ]
-        yield from (news := list(_new(self.session.state, findings)))
-        if news:
-            yield from self._tell_the_model(f"The rules recorded: {'; '.join(it.finding.title for it in news)}.")
-        elif said.topic == "paste" and not _NO_MORE.fullmatch(text):
-            yield ev.Notice(text=_nothing_found(explanation))
+    def _facts_in(self, said: Statement, cures: list[str]) -> Iterator[ev.Event]:
+        if said.topic == "read" or (said.topic.startswith("output:") and said.text.count("\n") > 2):
+            return
+        for topic, value, quote in facts.stated(said.text):
+            # "The beeping has stopped" names the fault, and does not report it.
+            is_over = value not in WELL.get(topic, ()) and any(cure in fold(quote) for cure in cures)
+            is_the_answer = said.topic in (f"fact:{topic}", f"settle:{topic}")
+            if not (is_over or is_the_answer):
+                yield from relay_findings.recorded(self.session.state, topic, value, said, quote)
 
     def _if_vague_again(self, said: Statement) -> Iterator[ev.Event]:
-        told = self.session.state.testimony
+        state, told = self.session.state, self.session.state.testimony
         recent = [it for it in told.statements if it.seq <= said.seq][-2:]
         if len(recent) == 2 and all(it.asked and not it.topic and _VAGUE.fullmatch(it.text) for it in recent):
             unknown = [it for it in facts.TOPICS if it not in told.facts] or list(facts.TOPICS)
-            topic = next((it for it in unknown if it[:4] in said.asked.lower()), unknown[0])
-            yield ev.Raised(topic=f"fact:{topic}", tries=_TRIES - 1)
+            named = [f"fact:{it}" for it in unknown if it[:4] in said.asked.lower()]
+            yield ev.Raised(topic=[*named, *plan.due(state), f"fact:{unknown[0]}"][0], tries=_TRIES - 1)
 
-    def _tell_the_model(self, text: str) -> list[ev.Event]:
-        return [] if self.keyless else [ev.MessageReceived(text=text)]
-
-
-def recorded(state: State, topic: str, value: str, evidence: Evidence) -> Iterator[ev.Event]:
-    """A fact that contradicts an earlier one is kept beside it, until the person settles them."""
-    standing = state.testimony.facts.get(topic, [])
-    yield ev.FactRecorded(topic=topic, value=value, evidence=evidence)
-    if any(facts.contradicts(topic, it.value, value) for it in standing):
-        yield ev.Raised(topic=f"settle:{topic}")
+    def _tell_the_model(self, *texts: str) -> list[ev.Event]:
+        return [] if self.keyless else [ev.MessageReceived(text=text) for text in texts]
 
 
-def _new(state: State, findings: list[Finding]) -> Iterator[ev.FindingRecorded]:
-    for it in findings:
-        if it.key not in state.findings or it.level.rank > state.findings[it.key].level.rank:
-            yield ev.FindingRecorded(finding=it)
-
-
-def _nothing_found(explanation: Explanation) -> str:
-    if not explanation.understood:
-        return "No rule knows that output."
-    return "The rules could read only part of that." if explanation.unrecognised else "The rules see no fault there."
+def _retold(events: list[ev.Event]) -> Iterator[str]:
+    """What the model cannot see for itself of all that code has made of a message."""
+    found = [event.finding for event in events if isinstance(event, ev.FindingRecorded)]
+    if titles := [finding.title for finding in found if not finding.key.startswith("danger.")]:
+        yield f"The rules recorded: {'; '.join(titles)}."
+    for event in events:
+        match event:
+            case ev.FindingResolved():
+                yield f"{event.key} is resolved, by what the person has said or shown."
+            case ev.FactRecorded(settles=True):
+                yield f"Asked about {event.topic}, the person's last word is: {event.value}."
+            case ev.Closed(topic=topic) if topic.startswith("photo:"):
+                if not any(isinstance(other, ev.PhotoShared) for other in events):
+                    yield "No photo will be sent."

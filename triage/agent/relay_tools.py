@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from triage.agent.interview import recorded
+from triage.agent.relay_findings import recorded
 from triage.agent.tool_schemas import ANY_CASE, Json, define_tool
 from triage.core.errors import Refused
 from triage.core.events import CallAnswered, PhotoShared, Raised
@@ -56,7 +56,7 @@ def record_facts(session: Session, call: dict[str, Any]) -> None:
         # Code may have found it in this message already, or the person may have settled the matter since.
         known = [fact for fact in told.facts.get(it.topic, ()) if fact.evidence.seq >= said.seq]
         if not why and not any(fact.value == it.value or fact.settles for fact in known):
-            session.record(*recorded(session.state, it.topic, it.value, said.quoting(it.quote)))
+            session.record(*recorded(session.state, it.topic, it.value, said, it.quote))
     session.record(CallAnswered(call_id=call["id"], text="\n".join(verdicts) or "Nothing was recorded."))
 
 

@@ -64,7 +64,8 @@ def fate_in_words(progress: Progress) -> str:
 def summarise(state: State) -> str:
     """A summary from the record alone."""
     if not state.findings:
-        sentences = ["The rules found no fault."]
+        told = state.testimony.is_evidence
+        sentences = ["What was said is too little to name a fault." if told else "The rules found no fault."]
     else:
         who = "The rules" if state.created.brain == "rules" else "It"
         sentences = [f"{who} found {plural(len(state.findings), 'fault')}; {tally(state)}."]

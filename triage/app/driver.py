@@ -96,12 +96,15 @@ class Driver:
         if self._is_at_rest() and (message or state.status in ("stopped", "failed")):
             events.append(SessionResumed(by="" if message else by))
         if message:
-            events.append(Said(text=message, by=by, photo=kept, reply=reply))
+            said = state.testimony.answer(message, by).model_copy(update={"photo": kept, "reply": reply})
+            events.append(said)
             asking = state.testimony.asking
             if asking is None and not state.dangers:  # while danger stands, words are for the danger screen alone
                 events.append(MessageReceived(text=message, by=by))
             elif asking and not asking.topic:
-                events.append(CallAnswered(call_id=state.open_calls[0]["id"], text=f"The operator answers: {message}"))
+                events.append(
+                    CallAnswered(call_id=state.open_calls[0]["id"], text=f"The operator answers: {said.text}")
+                )
         self.session.record(*events)
 
     def advance(self, *, think: bool = True, offer_undo: bool = False, stopping: Callable[[], bool] = bool) -> None:

@@ -232,7 +232,7 @@ class App:
             reply = " ".join(safety_advice(text)) or reply_without_a_model(said.text, state, self.wiring)
             session.record(said.model_copy(update={"reply": reply, "for_the_model": self.wiring.uses_claude(state)}))
             return False
-        session.record(*([] if state.is_live else [SessionResumed()]), Said(text=self.typed(text), by=by))
+        session.record(*([] if state.is_live else [SessionResumed()]), state.testimony.answer(self.typed(text), by))
         return True
 
     def withdraw(self, session: Session, progress: Progress, by: str = "") -> None:

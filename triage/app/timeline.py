@@ -95,6 +95,8 @@ class _Narrator:
                     yield from self._found(finding)
             case ev.FindingRecorded():
                 yield from self._found(event.finding)
+            case ev.FindingResolved():
+                yield from self._resolved((event.key,))
             case ev.FindingDisputed():
                 yield "disputed", "", f"The model disputed {event.key}: {event.dispute.reason}"
             case ev.FindingAccepted() | ev.FindingDismissed():

@@ -126,6 +126,13 @@ class FindingRecorded(Event):
     finding: Finding
 
 
+class FindingResolved(Event):
+    """Where a person is the way to the machine, they have said or shown that it is gone."""
+
+    key: str
+    evidence: Evidence
+
+
 class FindingDropped(Event):
     title: str
     reason: str
@@ -215,6 +222,7 @@ class Said(Event):
     in_passing: bool = False  # as an alert is; it answers no question
     danger: Literal["", "mentioned", "reported"] = ""  # in words in passing, which may wait a while to be heard
     reply: str = ""  # Triage's own, where there is no model to answer
+    typed: str = ""  # the number of a choice, for which `text` holds that choice's words
     for_the_model: bool = False  # it came while the session was at work, and is passed on between two steps
 
 
@@ -222,6 +230,7 @@ class Heard(Event):
     """That message, or the symptom, has been through the danger screen."""
 
     seq: int
+    formats: tuple[str, ...] = ()  # of the pasted output in it that the rules understood
 
 
 class Raised(Event):
@@ -233,6 +242,13 @@ class Raised(Event):
 
 
 class Closed(Event):
+    topic: str
+    gap: Gap | None = None  # if it got no answer
+
+
+class Dropped(Event):
+    """It is not worth asking now, though it may be raised again."""
+
     topic: str
 
 

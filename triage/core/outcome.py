@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from triage.core.change import Status
+from triage.core.events import Ending
 from triage.core.models import SITE_CHECK, Finding, Gap, Impact, Level, Model
 from triage.core.state import Progress, State
+from triage.core.testimony import OPERATOR
 from triage.core.text import one_line, plural
 
 _DO_NOW = {
@@ -23,7 +25,7 @@ _UNEXPLAINED = "the symptom is unexplained"
 
 
 class Outcome(Model):
-    level: Level | None  # None while a person's answers contradict each other
+    level: Level | None  # None while a person has told nothing that can be judged, or contradicts themselves
     reason: str
     do_now: str
     would_worsen: str
@@ -55,9 +57,17 @@ def judge(findings: Sequence[Finding], doubts: Sequence[str], contact: str | Non
 
 
 def outcome_of(state: State, contact: str | None = None) -> Outcome:
-    if (unsettled := state.testimony.contradictions) and not state.dangers:
+    stands_anyway = any(not finding.key.startswith("report.") for finding in state.open_findings)
+    if (unsettled := state.testimony.contradictions) and not stands_anyway:
         reason = f"No outcome is given while the answers about {' and '.join(unsettled)} contradict each other."
         return Outcome(level=None, reason=reason, do_now="Say which holds.", would_worsen="Acting on either.")
+    if state.testimony.is_evidence and not _can_be_judged(state):
+        return Outcome(
+            level=None,
+            reason=f"Too little is known of the machine{' so far' * state.is_live} to say how serious it is.",
+            do_now="Answer the question." if state.question else "Say what the machine does, or paste some output.",
+            would_worsen="Taking this for a clean bill of health.",
+        )
     if state.has_only_read:
         return Outcome(
             level=Level.ROUTINE,
@@ -73,6 +83,10 @@ def outcome_of(state: State, contact: str | None = None) -> Outcome:
         accepted = ", ".join(dict.fromkeys(gap.check for gap in blind_spots))
         reason = f"No fault is open. It has been accepted that these are not checked: {accepted}."
         outcome = outcome.model_copy(update={"reason": reason})
+    if state.testimony.is_evidence and not counting:
+        return outcome.model_copy(
+            update={"do_now": "If the trouble goes on or comes back, say so or paste more output."}
+        )
     if doubts == [_UNEXPLAINED] and not counting:
         do_now = "Look again with the failing URL or service named in the symptom, and see what has changed lately."
         return outcome.model_copy(update={"do_now": do_now})
@@ -113,6 +127,16 @@ def doubts_about(unanswered: Sequence[Gap]) -> Iterator[str]:
         yield f"an emergency cannot be ruled out without these checks: {', '.join(built_in)}"
     if own := [check.partition(":")[2] for check in checks if check.startswith(f"{SITE_CHECK}:")]:
         yield f"these checks of your own could not be made: {', '.join(own)}"
+
+
+def _can_be_judged(state: State) -> bool:
+    """Through a person. Answers that show no fault mean something only once all the questions have been put."""
+    told = state.testimony
+    if state.findings or told.outputs:
+        return True
+    seen = (fact.value != "unknown" for topic in ("lights", "beeps", "display") for fact in told.facts.get(topic, ()))
+    was_read = any(read.ok and read.command != OPERATOR for read in state.reads.values())
+    return bool(state.ended and state.ended.ending is Ending.FINISHED) and (any(seen) or was_read)
 
 
 def _unchecked_cures(state: State) -> Iterator[str]:

@@ -231,7 +231,7 @@ class State:
         for gap in (gap for gaps in latest.values() for gap in gaps):
             if gap.emergency or (gap.check, gap.reason) not in once:
                 once[gap.check, gap.reason] = gap
-        return list(once.values())
+        return [*once.values(), *self.testimony.gaps.values()]
 
     @property
     def overview(self) -> dict[str, str]:
@@ -286,6 +286,11 @@ class State:
                 self.resolved = self.resolved - set(event.fired) | set(event.cleared)
             case ev.FindingRecorded():
                 self.findings[event.finding.key] = event.finding
+                self.resolved.discard(event.finding.key)
+            case ev.FindingResolved():
+                finding = self.findings[event.key]
+                self.findings[event.key] = finding.model_copy(update={"evidence": (*finding.evidence, event.evidence)})
+                self.resolved.add(event.key)
             case ev.DangerWithdrawn():
                 for danger in self.dangers:
                     del self.findings[danger.key]

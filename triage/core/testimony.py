@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from triage.core import events as ev
-from triage.core.models import Evidence
+from triage.core.models import Evidence, Gap
 from triage.core.values import value_class
 
 OPERATOR, PHOTO = "operator", "photo"  # in evidence, these stand where a command would
@@ -33,6 +33,10 @@ class Statement:
     in_passing: bool = False
     danger: str = ""
 
+    @property
+    def is_a_choice(self) -> bool:
+        return self.text in choices_in(self.asked, self.topic)
+
     def quoting(self, quote: str) -> Evidence:
         return Evidence(command=OPERATOR, quote=quote, seq=self.seq)
 
@@ -48,6 +52,8 @@ class Testimony:
     closed: set[str] = field(default_factory=set)
     facts: dict[str, list[ev.FactRecorded]] = field(default_factory=dict)  # those that stand; the journal keeps all
     relayed: dict[str, str] = field(default_factory=dict)  # answers to the reads that are being asked for
+    outputs: dict[int, tuple[str, ...]] = field(default_factory=dict)  # the formats of each paste that was understood
+    gaps: dict[str, Gap] = field(default_factory=dict)  # by the topic of the question that got no answer
 
     @property
     def contradictions(self) -> list[str]:
@@ -66,6 +72,14 @@ class Testimony:
     def choices(self) -> list[str]:
         return choices_in(self.asking.question, self.asking.topic) if self.asking else []
 
+    def answer(self, text: str, by: str) -> ev.Said:
+        """The event for a message. A choice's number stands for its words, which evidence can then quote."""
+        picked = re.fullmatch(r"(?:(?:option|number|choice) |[#(])?([0-9]{1,2})[.)]?(?: +(.+))?", text, re.IGNORECASE)
+        words = dict(enumerate(self.choices, start=1)).get(int(picked[1])) if picked else None
+        if picked and words and (picked[2] or words).lower() == words.lower():
+            return ev.Said(text=words, by=by, typed=text)
+        return ev.Said(text=text, by=by)
+
     def add(self, seq: int, text: str, photo: str = "") -> None:
         asked, self.asking = self.asking or ev.QuestionAsked(question=""), None
         self.statements.append(Statement(seq, text, asked.question, asked.topic, photo))
@@ -82,6 +96,8 @@ class Testimony:
                 self.add(seq, event.text, event.photo)
             case ev.Heard():
                 self.unheard = [it for it in self.unheard if it.seq != event.seq]
+                if event.formats:
+                    self.outputs[event.seq] = event.formats
             case ev.QuestionAsked():
                 self.asking = event
                 self.tries[event.topic] += 1
@@ -90,9 +106,15 @@ class Testimony:
             case ev.Closed():
                 self.agenda.pop(event.topic, None)
                 self.closed.add(event.topic)
+                self.gaps.pop(event.topic, None)
+                if event.gap:
+                    self.gaps[event.topic] = event.gap
+            case ev.Dropped():
+                self.agenda.pop(event.topic, None)
             case ev.FactRecorded():
                 standing = [] if event.settles else self.facts.get(event.topic, [])
                 self.facts[event.topic] = [*standing, event]
+                self.gaps.pop(f"fact:{event.topic}", None)
             case ev.SessionEnded(ending=ev.Ending.DANGER):
                 self.asking = None
             case ev.SessionResumed():

@@ -5,6 +5,7 @@ Every test looks at a window of bounded size, so the cost of reading a text grow
 
 import re
 import string
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -214,6 +215,15 @@ class Phrase:
     @property
     def contrasted(self) -> bool:
         return has(_OURS, self.around)
+
+
+def clauses(folded: str) -> Iterator[Phrase]:
+    start = 0
+    for end in pattern(rf"{_SENTENCE_END}|{_CLAUSE_END}|: |\band\b|$").finditer(folded):
+        if text := folded[start : end.start()].strip():
+            start = folded.index(text, start)
+            yield Phrase.at(folded, start, start + len(text))
+        start = end.end()
 
 
 def does_not_know(text: str) -> bool:

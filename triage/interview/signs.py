@@ -3,13 +3,37 @@
 from collections.abc import Mapping
 
 from triage.core.models import Category, Evidence, Finding, Impact
+from triage.core.testimony import Testimony
+from triage.interview.topics import UNKNOWN
 
+# The fact of which each finding tells, and the values with which nothing is wrong.
+TOPIC_OF = {
+    "report.no_power": "power",
+    "report.power_cycles": "power",
+    "report.no_display": "display",
+    "report.boot_error": "display",
+    "report.panic": "display",
+    "report.beep_code": "beeps",
+    "report.fault_light": "lights",
+}
+WELL = {"power": ("on",), "display": ("normal",), "beeps": ("none", "1"), "lights": ("normal", "none")}
 _UNPLUG = "Do not open the case while it is plugged in, and never open the power supply."
+
+
+def standing_facts(told: Testimony) -> dict[str, tuple[str, Evidence]]:
+    """The most exact value of each topic, but for those that are unknown or contradicted."""
+    standing = {}
+    for topic, facts in told.facts.items():
+        known = [fact for fact in reversed(facts) if fact.value != UNKNOWN]
+        if known and topic not in told.contradictions:
+            fact = min(known, key=lambda fact: fact.value in ("on", "some"))
+            standing[topic] = fact.value, fact.evidence
+    return standing
 
 
 def findings_from(facts: Mapping[str, tuple[str, Evidence]]) -> list[Finding]:
     power, lights, beeps, display = (
-        facts[topic][0] if topic in facts else "unknown" for topic in ("power", "lights", "beeps", "display")
+        facts[topic][0] if topic in facts else UNKNOWN for topic in ("power", "lights", "beeps", "display")
     )
     findings: list[Finding] = []
 
@@ -56,10 +80,12 @@ def findings_from(facts: Mapping[str, tuple[str, Evidence]]) -> list[Finding]:
             "technician.",
             f"Do not keep switching it on. {_UNPLUG}",
         )
-    if power == "on" and display == "none":
+    signs_of_life = {"power": power == "on", "beeps": beeps not in ("none", UNKNOWN), "lights": lights == "normal"}
+    alive = next((topic for topic, shows in signs_of_life.items() if shows), None)
+    if alive and power in ("on", UNKNOWN) and display == "none":
         add(
             "report.no_display",
-            ("power", "display"),
+            (alive, "display"),
             "The machine has power but shows nothing",
             "Either the picture does not reach the screen, or the machine stops in its power-on self-test.",
             "Check the screen's power, input and cable, and try another screen or port. If it stays blank, have a "

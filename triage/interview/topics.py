@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-UNKNOWN = "unknown"
+UNKNOWN, DONT_KNOW = "unknown", "I don't know"
 
 
 @dataclass(frozen=True)
@@ -10,6 +10,12 @@ class Topic:
     question: str
     choices: dict[str, str]
 
+
+# Its answer decides between asking for output, and asking about the topics below.
+WHETHER_IT_RUNS = Topic(
+    "Is the machine up, so that you can log in and type commands?",
+    {"yes": "Yes, it runs", "no": "No, it is dead or does not finish starting"},
+)
 
 TOPICS: dict[str, Topic] = {
     "power": Topic(

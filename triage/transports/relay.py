@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from triage.core.authorization import WriteAuthorization
+from triage.core.declining import declines
 from triage.core.errors import NotAuthorized
 from triage.core.gate.lexer import quote
 from triage.core.models import Capability, Identity
@@ -14,16 +15,15 @@ from triage.transports.fileless import Fileless
 
 _NOTES = (
     "Nothing can be run or changed from here: a person at the machine is your hands and eyes. Ask for ONE thing in a "
-    "turn, in plain words. run_read_command asks them to run it and paste the output, if the machine gives them a "
+    "turn, in plain words. Let the symptom choose: if the machine runs, ask for output, not about power or beeps. "
+    "run_read_command asks them to run it and paste the output, if the machine gives them a "
     "shell. ask_operator asks them to look, listen or take a photo. Never have them open a power supply, or touch "
     "anything hot, wet or swollen. Put changes only in propose_remediation, with their risk and undo; they become "
     "advice. After each message, record what it states with record_facts. To quote the person as evidence, "
     "give the command `operator`. What you read from a photo is evidence, under the command `photo`, only after "
     "confirm_photo_reading."
 )
-_DECLINES = re.compile(
-    r"skip\b|(i (can|do|ha|am)|i'm|can'?t\b|no idea|not sure|how do i|sorry).{0,120}$", re.IGNORECASE
-)
+_IS_TALK = re.compile(r"(i (can|do|ha|am)|i'm|no idea|not sure|sorry).{0,120}$", re.IGNORECASE)
 
 
 class RelayTransport(Fileless):
@@ -47,7 +47,7 @@ class RelayTransport(Fileless):
         asked = f"Run this on the machine, and paste all that it prints (or answer `skip`):\n{quote(request.script)}"
         if (pasted := self._answers().get(asked)) is None:
             raise WaitingForPerson(asked)
-        if _DECLINES.match(pasted):
+        if declines(pasted) or _IS_TALK.match(pasted):
             return Result(126, stderr=f"The person did not run it: {pasted}")
         kept = Capture(request.cap)
         kept.add(pasted.encode())

@@ -2,14 +2,27 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from triage.checks.engine.lead import Lead
 from triage.checks.engine.output import Output
 from triage.checks.engine.reading import Reading
+from triage.checks.engine.rule import Rule
 from triage.checks.thresholds import Thresholds
-from triage.core.models import Finding, Gap, Identity
+from triage.core.models import Evidence, Finding, Gap, Identity
+from triage.core.values import value_class
+
+
+@value_class
+class Shown:
+    """A subject that a pasted output shows, so that the silence of these rules about it means health."""
+
+    subject: str
+    keys: tuple[str, ...]  # of the findings that the rules would have made
+    evidence: tuple[Evidence, ...]
+    device: str  # what tells it from another of the same name, if the output says
+    measures: frozenset[str]  # where a tool can be made to print more or fewer
 
 
 @dataclass
@@ -30,6 +43,7 @@ class Case:
         default=(), kw_only=True
     )  # of `earlier`, those that no fix's check has answered
     leads: list[Lead] = field(default_factory=list, kw_only=True)  # heard only from a check that runs first
+    shown: list[Shown] = field(default_factory=list, kw_only=True)
 
     def report(self, *findings: Finding | None) -> None:
         for finding in filter(None, findings):
@@ -37,6 +51,13 @@ class Case:
                 raise TypeError(f"`report` takes what `Rule.finding` returns, and was given {type(finding).__name__}")
             finding.model_dump_json()  # so that text which the journal cannot hold costs only this check
             self.findings.append(finding)
+
+    def shows(
+        self, subject: str, evidence: Iterable[Evidence], *rules: Rule, device: str = "", measures: Iterable[str] = ()
+    ) -> None:
+        """For a format: the output holds all that these rules need to judge the subject."""
+        keys = tuple(rule.on(subject) for rule in rules)
+        self.shown.append(Shown(subject, keys, tuple(evidence), device, frozenset(measures)))
 
     def unchecked(self, what: str, why: Output | str, *, emergency: bool = False, package: str = "") -> None:
         if isinstance(why, Output):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from triage.checks.engine.check import Case, Format, Unrecognised
+from triage.checks.engine.check import Case, Format, Shown, Unrecognised
 from triage.checks.engine.output import Incomplete, Output, lines_of
 from triage.checks.engine.paste import split_at_prompts, unwrapped
 from triage.checks.engine.ranking import consolidated
@@ -25,6 +25,8 @@ class Explanation:
     understood: list[str]  # the names of the formats
     unrecognised: int  # how many of the pasted outputs could not be read in full
     unparsed_lines: list[str]  # in outputs that were otherwise understood
+    shown: list[Shown]
+    cleared: dict[str, Shown]  # by the key of a finding that an output, read in full, rules out
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,13 @@ class _Verdict:
     format: Format
     findings: list[Finding]
     unparsed_lines: list[str]
+    shown: Sequence[Shown] = ()
 
 
 def explain(text: str, command: str, formats: Sequence[Format], thresholds: Thresholds) -> Explanation:
     verdicts: list[_Verdict] = []
     unparsed: list[str] = []
+    whole: list[Shown] = []
     unrecognised = 0
     for typed, printed in split_at_prompts(text) or [("", "")]:
         own_verdicts = _judged(command or typed, printed, formats, thresholds)
@@ -45,9 +49,14 @@ def explain(text: str, command: str, formats: Sequence[Format], thresholds: Thre
         unparsed += own_unparsed
         if own_unparsed or not own_verdicts:
             unrecognised += 1
-    findings = consolidated([finding for verdict in verdicts for finding in verdict.findings])
+        else:
+            whole += (shown for verdict in own_verdicts for shown in verdict.shown)
+    fired = [finding for verdict in verdicts for finding in verdict.findings]
+    keys = {finding.key for finding in fired}
+    cleared = {key: shown for shown in whole if shown.evidence and keys.isdisjoint(shown.keys) for key in shown.keys}
     understood = list(dict.fromkeys(verdict.format.name for verdict in verdicts))
-    return Explanation(findings, understood, unrecognised, unparsed)
+    shown = [shown for verdict in verdicts for shown in verdict.shown]
+    return Explanation(consolidated(fired), understood, unrecognised, unparsed, shown, cleared)
 
 
 def _judged(command: str, printed: str, formats: Sequence[Format], thresholds: Thresholds) -> list[_Verdict]:
@@ -96,7 +105,7 @@ def _verdicts(command: str, printed: str, formats: Sequence[Format], thresholds:
         gravest = {finding.key: finding for finding in sorted(case.findings, key=lambda finding: finding.level.rank)}
         quotable = Quotable({0: read})
         findings = [quotable.substantiated(finding.model_copy(update={"fix": None})) for finding in gravest.values()]
-        yield _Verdict(candidate, findings, output.unparsed_lines)
+        yield _Verdict(candidate, findings, output.unparsed_lines, case.shown)
 
 
 def _understood_by_none(printed: str, verdicts: Sequence[_Verdict]) -> list[str]:

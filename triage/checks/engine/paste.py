@@ -52,6 +52,12 @@ def split_at_prompts(text: str) -> list[tuple[str, str]]:
     return [(command, output + "\n") for command, output in outputs if output.strip()]
 
 
+def hosts_in(text: str) -> set[str]:
+    """The machines that the prompts of a paste name."""
+    prompts = (line for line in _TERMINAL_CODES.sub("", text).splitlines() if _PROMPT.fullmatch(line.strip()))
+    return {host[1] for line in prompts if (host := re.match(r"[^$#@]*@([\w-]+)", line))}
+
+
 def _without_markup(text: str) -> str:
     if re.fullmatch(r"\s*+`[^`]++`\s*+", text):  # one span around many lines
         text = text.replace("`", "")

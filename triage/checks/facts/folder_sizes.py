@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from triage.checks.engine import Fact, Reading, command, read
+from triage.checks.facts.amounts import amount_in
 from triage.checks.facts.paths import is_nameable
 from triage.checks.facts.space import Usage
 from triage.core.change import is_within
@@ -14,6 +15,10 @@ from triage.core.text import size_in_words
 from triage.core.values import value_class
 
 _INSTALLED = Regex(r"/(?:usr|lib|swapfile|swap\.img)(?:/|$)")  # large, but not what grew
+_DU = Regex(r"(?:^|[ /])du(?: ([^|;&]*)|$)")
+_ROW = Regex(r"\s*(?P<amount>\d{1,18}(?:[.,]\d{1,3})?(?:[kKMGTP]i?B?|B)?)(?P<gap>\s+)(?P<path>\S.*)")
+_ANY_PATH = Regex(r"(?:/|\.\.?(?:/|$)|~/)(?!.*\s{2})|total$")
+_COMPLAINT = Regex(r"\s*(?:\S*/)?du: ")
 
 
 @value_class
@@ -48,6 +53,46 @@ def largest(usage: Usage, folders: Sequence[str]) -> Reading[Fact[dict[str, Size
     if not sizes:
         listing.mark_unanswered()
     return Fact(sizes, [listing])
+
+
+def parse_du(typed: str, printed: str, asked: str = "") -> tuple[dict[str, Size], str]:
+    """From a paste: the sizes by path, and the lines that are not du's.
+
+    `typed` is the command at its prompt, if it has one. `asked` is the command that was asked for, which only gives a
+    unit to bare numbers.
+    """
+    du, likely = _DU.search(typed), _DU.search(typed or asked)
+    options = (likely[1] or "") if likely else ""
+    sizes, rest = {}, []
+    is_alone = "\n" not in printed.strip()
+    for line in printed.splitlines():
+        row = _ROW.fullmatch(line)
+        if row and (du or _is_a_row_of_du(row, is_alone=is_alone)):
+            path, inodes = posixpath.normpath(row["path"]), "--inodes" in options
+            amount = amount_in(row["amount"]) * (_block_size(options) if row["amount"].isdigit() else 1)
+            evidence = (Evidence(command=typed, quote=line.strip()[:400]),)
+            sizes[path] = Size(path, int(amount / 1024), inodes, evidence)
+        elif not _COMPLAINT.match(line):
+            rest.append(line)
+    sizes.pop("total", None)
+    return sizes, "\n".join(rest) if sizes else printed
+
+
+def _is_a_row_of_du(row: re.Match[str], *, is_alone: bool) -> bool:
+    """With no command to say so, it must be told from a sentence, and from a row of another table."""
+    path, is_one_word = row["path"], len(row["path"].split()) == 1
+    if row["gap"] == "\t":
+        return "\t" not in path and not path[0].isdigit()
+    if _ANY_PATH.match(path):
+        return is_one_word or not is_alone
+    return is_one_word and not (is_alone or row["amount"].isdigit() or path[0].isdigit())
+
+
+def _block_size(options: str) -> float:
+    if stated := re.search(r"(?:-B ?|--block-size[= ])(\d{1,9}[kKMGT]?)\b", options):
+        return amount_in(stated[1])
+    flags = "".join(re.findall(r"(?<!\S)-([a-zA-Z]+)", options))
+    return 1 if "b" in flags or "--bytes" in options else 2**20 if "m" in flags else 1024
 
 
 def heaviest(sizes: Mapping[str, Size], target: str) -> Size | None:

@@ -38,6 +38,10 @@ class Live:
                 self._sweep(event)
             case ev.FindingRecorded():
                 self._finding(event.finding)
+            case ev.FindingResolved():
+                title = self._state.findings[event.key].title
+                self._shown.discard((event.key, title))
+                self._held.append(("resolved", (one_line(title),)))
             case ev.FindingDisputed() if self._verbose:
                 self._line("disputed", one_line(f"{event.key}: {event.dispute.reason}", 300))
             case ev.FindingDropped():

@@ -89,6 +89,9 @@ def _judge_listing(case: Case, output: Output) -> None:
     writable = {mount.device for mount in mounts if not mount.read_only and _STOPPED.isdisjoint(mount.shared_options)}
     forced = [mount for mount in mounts if mount.device not in writable and _looks_forced(mount)]
     case.report(*map(_stopped, one_per_filesystem(forced)))
+    for mount in mounts:
+        if "rw" in mount.options and not mount.read_only:
+            case.shows(mount.target, mount.evidence, FS_READ_ONLY, device=mount.source)
 
 
 def _looks_forced(mount: Mount) -> bool:

@@ -22,7 +22,7 @@ from triage.checks.facts.mounts import Mount, mount_table, one_per_filesystem
 from triage.checks.facts.paths import is_nameable
 from triage.checks.facts.space import DF_INODES, DF_SPACE, Usage, parse_df
 from triage.checks.repairs.full_filesystems import impact_of, too_full
-from triage.checks.rulebook.disks import MOUNT_HUNG
+from triage.checks.rulebook.disks import DISK_FULL, DISK_INODES, MOUNT_HUNG
 from triage.checks.rules.disks.culprit import Survey
 from triage.checks.rules.disks.growth import what_fills
 from triage.core.models import Impact
@@ -104,6 +104,10 @@ def _judge_df(case: Case, output: Output) -> None:
         if (impact := impact_of(usage, case.thresholds)) and not usage.is_image and not repeats:
             case.report(too_full(usage, impact, Cause()))
             reported |= {(usage.source, figures), ("overlay", figures)}
+        elif impact or not (usage.size or usage.percent):
+            continue
+        rule = DISK_INODES if usage.inodes else DISK_FULL
+        case.shows(usage.target, usage.evidence, rule, MOUNT_HUNG, device=usage.source)
 
 
 CHECK = Check("disk space", examine, r"space|full|inode|ENOSPC|quota|disk|upload|writ|nfs|hang")

@@ -62,18 +62,25 @@ def _mismatch(line: str, counts: Output) -> Finding | None:
     return RAID_MISMATCH.finding(row["name"], cause)
 
 
+def _report_pasted(case: Case, arrays: list[Array]) -> None:
+    for array in arrays:
+        case.report(_lost_members(array, BlockDevices()))
+        if array.slots:
+            case.shows(array.name, array.evidence, RAID_FAILED, RAID_DEGRADED, RAID_FAILED_MEMBER)
+
+
 def _judge_mdstat(case: Case, output: Output) -> None:
     arrays = parse_mdstat(output)
     if not (arrays or output.unparsed_lines or "unused devices:" in output.stdout):
         raise Unrecognised
-    case.report(*(_lost_members(array, BlockDevices()) for array in arrays))
+    _report_pasted(case, arrays)
 
 
 def _judge_detail(case: Case, output: Output) -> None:
     arrays = parse_detail(output)
     if not (arrays or output.unparsed_lines):
         raise Unrecognised
-    case.report(*(_lost_members(array, BlockDevices()) for array in arrays))
+    _report_pasted(case, arrays)
 
 
 CHECK = Check("software RAID", examine, r"raid|array|mdadm|mirror", emergency=True, rerun=False)

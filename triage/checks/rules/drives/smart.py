@@ -5,8 +5,12 @@ import re
 from triage.checks.engine import Case, Check, Format, Output, Reading, Unrecognised, gather, read, together
 from triage.checks.facts.block_devices import BlockDevices, block_devices, drive_of
 from triage.checks.facts.drivers import loaded_drivers
+from triage.checks.facts.smart import Health
 from triage.checks.facts.smartctl import LABELLED_ROW, parse_report, parse_reports
-from triage.checks.rules.drives.troubles import gravest_trouble
+from triage.checks.rules.drives.troubles import DRIVE_RULES, gravest_trouble
+
+_ALWAYS_PRINTED = {"failed", "warning", "attributes", "reallocated", "reported", "pending", "offline", "crc"}
+_ALWAYS_PRINTED |= {"media_errors", "uncorrected", "spare", "used", "endurance", "lost", "celsius"}
 
 
 def examine(case: Case) -> Reading[None]:
@@ -63,6 +67,15 @@ def _examine_member(case: Case, bus: str, kind: str) -> Reading[None]:
         report.mark_unanswered("smartmontools")
 
 
+def _note_as_shown(case: Case, health: Health, output: Output) -> None:
+    """The verdict alone says nothing of the counters, and those say nothing of the logs."""
+    measures = sorted(_ALWAYS_PRINTED & health.measures.keys(), key=lambda measure: (measure != "failed", measure))
+    evidence = output.quote(*(health.lines[measure] for measure in measures if measure != "attributes"))
+    measures += [log for log in ("self-test log", "error log") if log in output.stdout.lower()]
+    for name in filter(None, (drive_of(health.device), health.serial)):
+        case.shows(name, evidence[:3], *DRIVE_RULES, device=health.serial, measures=measures)
+
+
 def _judge_paste(case: Case, output: Output) -> None:
     reports = parse_reports(output)
     named = re.search(r"/dev/(?:[\w-]+/)*([\w.:-]+)", output.command)
@@ -71,6 +84,8 @@ def _judge_paste(case: Case, output: Output) -> None:
     for number, health in enumerate(reports, 1):
         name = drive_of(health.device) or health.serial or f"#{number}"
         case.report(gravest_trouble(name, health, output, case.thresholds, BlockDevices()))
+        if health.answered:
+            _note_as_shown(case, health, output)
     understood = any(health.answered or (health.virtual and not output.denied) for health in reports)
     if not (understood or case.findings or output.unparsed_lines):
         raise Unrecognised

@@ -21,6 +21,10 @@ from triage.core.models import Finding, Impact, Level
 from triage.core.text import plural
 from triage.core.values import value_class
 
+DRIVE_RULES = (
+    *(DISK_FAILED, DISK_UNCORRECTABLE, DISK_PENDING_SECTORS, DISK_PAST_ERRORS),
+    *(DISK_REALLOCATED, DISK_WORN, DISK_HOT, DISK_CABLE),
+)
 MANY_ERRORS = 50
 _STRAY_CRC_ERRORS = 9  # a hot-plug or a power cut leaves a few
 _WORN_PERCENT = 90

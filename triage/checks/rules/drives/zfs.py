@@ -70,6 +70,9 @@ def _judge_paste(case: Case, output: Output) -> None:
     if not (pools or output.unparsed_lines or re.search(NO_TROUBLE, output.text, re.MULTILINE)):
         raise Unrecognised
     case.report(*(_sick_pool(pool, output, BlockDevices()) for pool in pools))
+    if output.stdout.count("errors: ") >= len(pools):  # that line ends the status of each
+        for pool in pools:
+            case.shows(pool.name, output.quote(pool.stated), ZFS_DOWN, ZFS_DATA_ERRORS, ZFS_DEGRADED, ZFS_DEVICE_ERRORS)
 
 
 CHECK = Check("ZFS pools", examine, r"zfs|zpool|pool", emergency=True, rerun=False)

@@ -55,6 +55,7 @@ def _judge(parse: Callable[[Output], Clock | None], case: Case, output: Output) 
     if not (clock := parse(output)):
         raise Unrecognised
     _report(case, clock)
+    case.shows("system", clock.evidence, CLOCK_UNSYNCHRONISED)
 
 
 CHECK = Check("clock", examine, r"clock|\btime\b|ntp|chrony|skew|drift")

@@ -84,6 +84,9 @@ def _judge(parse: Callable[[Output], list[Link]], case: Case, output: Output) ->
     if not (found := parse(output)):
         raise Unrecognised
     _report_links(case, found)
+    for link in found:
+        if "LOWER_UP" in link.flags:
+            case.shows(link.name, link.evidence, NET_LINK_DOWN, NET_NO_CARRIER)
 
 
 def _judge_bond(case: Case, output: Output) -> None:

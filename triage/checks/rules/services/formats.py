@@ -10,7 +10,7 @@ from triage.checks.facts.journal import ERROR, Entry, parse_journal
 from triage.checks.facts.unit_history import FAILED, entries_by_unit, states_in
 from triage.checks.facts.unit_states import State
 from triage.checks.facts.units import NAME, parse_properties
-from triage.checks.rulebook.services import UNIT_FAILED, UNIT_STOPPED
+from triage.checks.rulebook.services import UNIT_CRASH_LOOP, UNIT_FAILED, UNIT_STOPPED
 from triage.checks.rules.services.attempt import last_run
 from triage.checks.rules.services.states import last_words, untraced
 
@@ -23,6 +23,15 @@ def _judge_listing(case: Case, output: Output) -> None:
     if not states and not re.search(rf"{unit_states.COUNT}|\A\s*+\[\s*+\]", output.stdout, re.MULTILINE):
         raise Unrecognised
     case.report(*(untraced(state, case) for state in states.values()))
+    for state in states.values():
+        _note_as_shown(case, state)
+
+
+def _note_as_shown(case: Case, state: State, *, has_lasted: bool = False) -> None:
+    """A unit that is only stopped is not mended, and one that crashes is running between its crashes."""
+    rules = [UNIT_FAILED, UNIT_STOPPED, *([UNIT_CRASH_LOOP] if has_lasted else [])]
+    name = state.name if re.fullmatch(NAME, state.name) else f"{state.name}.service"
+    case.shows(name, state.evidence, *(rules if state.active == "active" else []))
 
 
 def _judge_status(case: Case, output: Output) -> None:
@@ -30,6 +39,7 @@ def _judge_status(case: Case, output: Output) -> None:
         raise Unrecognised
     for state, text in units:
         case.report(untraced(state, case, _telling(parse_journal(output, text)), _status_in(text)))
+        _note_as_shown(case, state, has_lasted=bool(re.search(r"Active: .*; \d+ ?(?:min|h|day|week|month)", text)))
         should_run = "; enabled" in text.partition("\n")[0] and "TriggeredBy" not in text
         was_stopped = state.active == "inactive" and re.search(
             r"\]: (?:Stopped|Dependency failed for) |code=killed", text
@@ -53,14 +63,17 @@ def _judge_properties(case: Case, output: Output) -> None:
         if unit.properties.keys() & {"ActiveEnterTimestamp", "ExecMainStartTimestamp"}:
             state = replace(state, restarts=0)  # the count may be months old
         case.report(untraced(state, case, status=unit["ExecMainStatus"]))
+        _note_as_shown(case, state)
 
 
 def _judge_system(case: Case, output: Output) -> None:
     said = re.search(r"^ *+State: (\w++)$|\A(\w++)\n\Z", output.stdout, re.MULTILINE)
     if not said or (word := said[1] or said[2]) not in ("degraded", "failed", "running", "active"):
         raise Unrecognised
+    asked = re.search(r"is-(?:active|failed) ([\w@.-]+)", output.command)
+    if asked:
+        _note_as_shown(case, State(asked[1], output.quote(said[0]), word))
     if word in ("degraded", "failed"):
-        asked = re.search(r"is-(?:active|failed) ([\w@.-]+)", output.command)
         case.report(untraced(State(asked[1] if asked else "a unit", output.quote(said[0]), "failed"), case))
 
 

@@ -38,7 +38,7 @@ from triage.checks.facts.processes import TOP_SUMMARY, Process, Processes, proce
 from triage.checks.facts.vitals import cores, vitals
 from triage.checks.rulebook.memory import MEMORY_THRASHING
 from triage.checks.rulebook.processes import CPU_LOAD, CPU_STEAL, IO_SATURATED, PROCESS_BLOCKED
-from triage.checks.rules.system.memory import shortage, swapping, thrashing
+from triage.checks.rules.system.memory import report_pasted_memory, swapping, thrashing
 from triage.checks.rules.system.runaway import report_runaways
 from triage.checks.rules.system.tasks import unreaped
 from triage.core.models import Evidence, Finding
@@ -130,6 +130,8 @@ def _judge_uptime(case: Case, output: Output) -> None:
     if not re.search(LOAD_MARK, output.stdout, re.MULTILINE):
         raise Unrecognised
     case.report(_pasted_load(case, output, _MANY_CORES))
+    if (load := parse_load(output)) and max(load.now, load.lasting) < 2:  # which even one core can bear
+        case.shows("system", load.evidence, CPU_LOAD)
 
 
 def _judge_top(case: Case, output: Output) -> None:
@@ -142,7 +144,7 @@ def _judge_top(case: Case, output: Output) -> None:
     if times:
         case.report(_stolen(times), _waiting_for_storage(times))
     if memory:
-        case.report(shortage(case, memory))
+        report_pasted_memory(case, memory)
     for line in re.findall(r"^(?:Tasks|Threads):.*", output.stdout, re.MULTILINE)[-1:]:
         if zombies := re.search(r" (\d{1,9}) zombie", line):
             case.report(unreaped("unknown", "Some parent", int(zombies[1]), Cause(evidence=output.quote(line))))

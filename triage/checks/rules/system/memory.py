@@ -83,16 +83,21 @@ def _largest_user(memory: Memory, table: Processes) -> Cause:
     return Cause(f"{largest} takes {size}", largest.evidence)
 
 
+def report_pasted_memory(case: Case, memory: Memory) -> None:
+    case.report(shortage(case, memory))
+    case.shows("system", memory.evidence, MEMORY_LOW, *([MEMORY_SWAP_FULL] if memory.swap_total else []))
+
+
 def _judge_free(case: Case, output: Output) -> None:
     if memory := parse_free(output):
-        case.report(shortage(case, memory))
+        report_pasted_memory(case, memory)
     elif output.is_whole:
         raise Unrecognised
 
 
 def _judge_meminfo(case: Case, output: Output) -> None:
     if memory := parse_meminfo(output):
-        case.report(shortage(case, memory))
+        report_pasted_memory(case, memory)
     elif output.is_whole:
         raise Unrecognised
 

@@ -1,0 +1,204 @@
+"""What follows from output that a person pastes: findings, what holds the space, and faults that are gone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from triage.agent.relay_findings import doubt, resolved
+from triage.checks.engine.check import Shown
+from triage.checks.engine.explain import Explanation, explain
+from triage.checks.engine.paste import hosts_in, split_at_prompts
+from triage.checks.facts.folder_sizes import Size, heaviest, parse_du
+from triage.checks.formats import FORMATS
+from triage.checks.rulebook.disks import DISK_FULL, DISK_INODES
+from triage.checks.thresholds import Thresholds
+from triage.core import events as ev
+from triage.core.change import is_within
+from triage.core.models import Finding, Level
+from triage.core.state import State
+from triage.core.testimony import Statement
+from triage.core.text import one_line, some
+from triage.interview import plan, recovery
+from triage.interview.symptoms import REQUESTS
+
+_LAST_RESORT = [candidate.name for candidate in FORMATS if candidate.is_last_resort]
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Paste:
+    said: Statement
+    explanation: Explanation
+    sizes: dict[str, Size]  # from du
+
+    @property
+    def formats(self) -> set[str]:
+        names = {*self.explanation.understood, *(["du"] if self.sizes else [])}
+        rules = {key.partition(":")[0] for shown in self.explanation.shown for key in shown.keys}
+        if DISK_INODES.key in rules:
+            return names - (set() if DISK_FULL.key in rules else {"df"}) | {"df -i"}
+        return names
+
+    @property
+    def is_output(self) -> bool:
+        """The rules also find an error's words in a sentence, which remains the person's own."""
+        return bool(self.formats.difference(_LAST_RESORT) or (self.formats and "\n" in self.said.text))
+
+    def shown(self, key: str) -> Shown | None:
+        return next((shown for shown in self.explanation.shown if key in shown.keys), None)
+
+
+def read_paste(said: Statement, thresholds: Thresholds) -> Paste:
+    """A prompt in the paste says what was run. Without one, it may be the command that was asked for."""
+    asked = said.asked.rpartition("\n")[2] if said.topic.startswith(("read", "output:")) else ""
+    parts = split_at_prompts(said.text)
+    sizes: dict[str, Size] = {}
+    others = []
+    for typed, printed in parts:
+        own_sizes, rest = parse_du(typed, printed, asked)
+        sizes |= own_sizes
+        others.append(f"$ {typed}\n{rest}" if typed else rest)
+    text = "\n".join(others) if sizes else said.text
+    guesses = [""] if any(typed for typed, _ in parts) else [asked, ""] if said.topic == "read" else ["", asked]
+    for command in dict.fromkeys(guesses):
+        if (explanation := explain(text, command, FORMATS, thresholds)).understood:
+            break
+    return Paste(said, explanation, sizes)
+
+
+@dataclass(frozen=True)
+class PasteJudge:
+    state: State
+    paste: Paste
+    thresholds: Thresholds
+    reread: dict[int, Paste] = field(default_factory=dict)  # earlier ones, by their place in the journal
+
+    def events(self) -> Iterator[ev.Event]:
+        found = {finding.key: self._quoted(finding) for finding in self.paste.explanation.findings}
+        news = {key: finding for key, finding in found.items() if self._is_news(finding)}
+        earlier_du = self._earlier_du() if any(map(_is_about_space, news.values())) else None
+        for key, finding in ({finding.key: finding for finding in self.state.open_findings} | news).items():
+            du = self.paste if self.paste.sizes else earlier_du if key not in self.state.findings else None
+            if du and _is_about_space(finding) and (named := self._with_what_fills_it(finding, du)):
+                news[key] = named
+        yield from (ev.FindingRecorded(finding=finding) for finding in news.values())
+        yield from self._requests_answered(list(news.values()))
+        yield from (cures := list(self._cures()))
+        if self.paste.sizes:
+            yield ev.Notice(text=f"Most of it is here: {'; '.join(map(str, _largest(self.paste.sizes)))}.")
+        elif self.paste.is_output and not (news or cures) and self.paste.said.topic != "read":
+            yield ev.Notice(text=self._nothing_new(found))
+
+    def _quoted(self, finding: Finding) -> Finding:
+        evidence = tuple(self.paste.said.quoting(proof.quote) for proof in finding.evidence)
+        return finding.model_copy(update={"evidence": evidence})
+
+    def _is_news(self, finding: Finding) -> bool:
+        known = self.state.findings.get(finding.key)
+        if not known or finding.key in self.state.resolved or finding.level.rank > known.level.rank:
+            return True
+        if known.title.startswith(finding.title) or known.level is Level.EMERGENCY:
+            return False
+        # A newer measurement replaces the older, while a milder line of a log takes nothing back.
+        shown = self.paste.shown(finding.key)
+        names_its_cause = finding.level is known.level and finding.title.startswith(known.title)
+        return names_its_cause or bool(shown and self._is_the_same(known, shown))
+
+    def _requests_answered(self, news: list[Finding]) -> Iterator[ev.Closed]:
+        """So that nothing is asked for that has been shown, asked or not."""
+        subjects = {shown.subject for shown in self.paste.explanation.shown}
+        subjects |= {subject.removesuffix(".service") for subject in subjects}
+        explained = {finding.key.partition(":")[2] for finding in news if ": " in finding.title}
+        topics = [f"output:{name}" for name, request in REQUESTS.items() if "{name}" not in request.command]
+        topics += [*plan.due(self.state), *self.state.testimony.gaps, *plan.follow_ups(news)]
+        for topic in dict.fromkeys(topic for topic in topics if topic.startswith("output:")):
+            request, _, name = topic.removeprefix("output:").partition(":")
+            answered_by = REQUESTS[request].answered_by
+            is_of_that = not name or topic == self.paste.said.topic or name in subjects
+            is_answered = is_of_that and not self.paste.formats.isdisjoint(answered_by)
+            if name in explained if answered_by == ("du",) else is_answered:
+                yield ev.Closed(topic=topic)
+
+    def _cures(self) -> Iterator[ev.Event]:
+        said, gone = self.paste.said, {}
+        if recovery.is_of_another_time_or_machine(said.text):
+            return
+        for finding in self.state.open_findings:
+            if not (shown := self.paste.explanation.cleared.get(finding.key)):
+                continue
+            before = self._first_paste(finding).shown(finding.key)
+            if before and not before.measures <= shown.measures:
+                yield ev.Notice(text=f'That shows less than the output in which "{finding.title}" was found.')
+            elif self._is_the_same(finding, shown):
+                gone[finding.key] = said.quoting(shown.evidence[0].quote)
+            else:
+                yield doubt(finding, "That output is healthy, but of another device or machine than before.")
+        yield from resolved(self.state, gone)
+
+    def _is_the_same(self, finding: Finding, shown: Shown) -> bool:
+        first = self._first_paste(finding)
+        hosts, hosts_now = hosts_in(first.said.text), hosts_in(self.paste.said.text)
+        before = first.shown(finding.key)
+        is_another_device = before and before.device and shown.device and before.device != shown.device
+        return not (is_another_device or (hosts and hosts_now and hosts != hosts_now))
+
+    def _first_paste(self, finding: Finding) -> Paste:
+        said = next(said for said in self.state.testimony.statements if said.seq == finding.evidence[0].seq)
+        if said.seq not in self.reread:
+            self.reread[said.seq] = read_paste(said, self.thresholds)
+        return self.reread[said.seq]
+
+    def _earlier_du(self) -> Paste | None:
+        told = self.state.testimony
+        pasted = (said for said in reversed(told.statements) if "du" in told.outputs.get(said.seq, ()))
+        return next((read_paste(said, self.thresholds) for said in pasted), None)
+
+    def _with_what_fills_it(self, finding: Finding, du: Paste) -> Finding | None:
+        rule, _, mount = finding.key.partition(":")
+        df = self.paste if finding.evidence[0].seq == self.paste.said.seq else self._first_paste(finding)
+        deeper = [shown.subject for shown in df.explanation.shown if not is_within(mount, shown.subject)]
+        is_the_one_asked = du.said.topic.endswith(f":{mount}")
+        is_the_only_one = {finding.key} >= {one.key for one in self.state.open_findings if _is_about_space(one)}
+
+        def belongs(size: Size) -> bool:
+            if not size.path.startswith("/"):
+                return is_the_one_asked or is_the_only_one
+            return is_within(size.path, mount) and not any(is_within(size.path, other) for other in deeper)
+
+        sizes = {path: size for path, size in du.sizes.items() if belongs(size)}
+        if not sizes or any(size.inodes != (rule == DISK_INODES.key) for size in sizes.values()):
+            return None
+        largest = _largest(sizes)
+        from_df = [proof for proof in finding.evidence if proof.seq == df.said.seq]
+        from_du = [du.said.quoting(size.evidence[0].quote) for size in largest]
+        return finding.model_copy(
+            update={
+                "title": f"{finding.title.partition(': ')[0]}: {largest[0]}",
+                "evidence": tuple(dict.fromkeys((*from_df, *from_du))),
+                "advice": f"See what is in {largest[0].path}, and remove or move what is not needed. Or enlarge the "
+                "filesystem.",
+            }
+        )
+
+    def _nothing_new(self, found: dict[str, Finding]) -> str:
+        if found:
+            return "That shows nothing new."
+        verdict = "could read only part of that" if self.paste.explanation.unrecognised else "see no fault there"
+        still_open = some([f'"{one_line(finding.title, 80)}"' for finding in self.state.open_findings], 2)
+        return f"The rules {verdict}." + (f" It does not show that this is gone: {still_open}." if still_open else "")
+
+
+def _is_about_space(finding: Finding) -> bool:
+    return finding.key.startswith((DISK_FULL.on(""), DISK_INODES.on("")))
+
+
+def _largest(sizes: dict[str, Size]) -> list[Size]:
+    """What holds the most, and then the largest of those that neither hold it nor lie in it."""
+    top = min(sizes, key=len)
+    root = top if top == "." or all(is_within(path, top) for path in sizes) else ""
+    first = heaviest(sizes, root) or sizes[top]
+    chosen = [first]
+    for size in sorted(sizes.values(), key=lambda size: (-size.amount, -len(size.path))):
+        is_apart = not any(is_within(size.path, one.path) or is_within(one.path, size.path) for one in chosen)
+        if size.path != root and is_apart and len(chosen) < _MOST_NAMED:
+            chosen.append(size)
+    return chosen

@@ -1,0 +1,178 @@
+"""A person's word that a fault is gone, or is back. Whatever leaves a doubt resolves nothing."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from triage.core.change import is_within
+from triage.core.models import Finding
+from triage.interview import recovery_words as said
+from triage.interview.language import NOT, Phrase, clauses, fold, has, pattern
+
+_LONGEST, _MOST_LINES = 1000, 6  # beyond that it is pasted output, or a story too long to be sure of
+
+
+@dataclass
+class News:
+    """What a message says of the findings, which are given by their keys."""
+
+    gone: list[str] = field(default_factory=list)
+    named: list[str] = field(default_factory=list)  # of those, the ones that are more than "it is fine"
+    perhaps_gone: list[str] = field(default_factory=list)  # the words are firm, but may be about something else
+    there: list[str] = field(default_factory=list)  # still, or again
+    cures: list[str] = field(default_factory=list)  # the clauses that speak of one, firmly or not
+    is_firm: bool = False  # one of them does so firmly, and nothing takes it back
+
+
+def is_doubtful(text: str) -> bool:
+    """Whether it hedges, hopes, supposes or passes on hearsay. To ask what to do next casts no doubt."""
+    return has(said.DOUBT, pattern(said.REQUEST_FOR_ADVICE).sub("", fold(text[:_LONGEST])))
+
+
+def corrects(text: str) -> bool:
+    """Whether it marks what it says as a change or a correction, and so not as a contradiction."""
+    folded = fold(text[:_LONGEST])
+    marks = (said.CHANGE, said.CORRECTION, said.ACTION, said.MENDED)
+    return any(has(mark, folded) for mark in marks) and not is_doubtful(text)
+
+
+def is_of_another_time_or_machine(paste: str) -> bool:
+    """Whether the words around pasted output say that it is not this machine's, as it is now."""
+    lines = [fold(line[:_LONGEST]) for line in paste.splitlines() if line.strip()]
+    spoken = [line for line in (*lines[:3], *lines[-2:]) if not Phrase.at(line, 0, 0).printed]
+    return any(has(said.ELSEWHERE, line) or has(said.NOT_THE_PRESENT, line) for line in spoken)
+
+
+def news_in(text: str, findings: Sequence[Finding], resolved: Collection[str], asked: str = "") -> News:
+    """`asked` is a model's question, if the text answers one: its "it" may be something that the question named."""
+    news, folded = News(), fold(text)
+    if len(text) > _LONGEST or text.count("\n") >= _MOST_LINES:
+        return news
+    firm: list[Phrase] = []
+    has_a_but = False
+    for clause in clauses(folded):
+        if clause.printed or clause.elsewhere:
+            continue
+        if _tells_of_a_cure(clause, folded):
+            news.cures.append(clause.text)
+            if not (clause.questioned or clause.past):
+                firm.append(clause)
+        elif _tells_of_trouble(clause):
+            has_a_but = True
+            news.there += _troubled(clause, findings, resolved)
+    if is_doubtful(text) or has(said.ELSEWHERE, folded):
+        return news
+    has_a_but = has_a_but or any(has(said.RESERVATION, clause.beyond) for clause in firm)
+    news.is_firm = bool(firm) and not has_a_but
+    still_open = [finding for finding in findings if finding.key not in resolved]
+    for clause in firm:
+        meant, is_certain = _cured(clause, still_open, f"{fold(asked)}\n{folded}", has_a_but=has_a_but)
+        meant = [key for key in meant if key not in news.there]
+        (news.gone if is_certain else news.perhaps_gone).extend(meant)
+        if is_certain and (_content(clause) or has(said.MENDED, clause.text)):
+            news.named += meant
+    return news
+
+
+def _tells_of_a_cure(clause: Phrase, message: str) -> bool:
+    if has(said.NO_LONGER, clause.text):
+        return True
+    if has(rf"\b(?:{NOT}|no|nothing|none|neither|far from)\b", clause.text):
+        return False
+    if has(said.VANISHED, clause.text):  # which is bad news of a disk or a picture
+        return not _content(clause) or has(said.TROUBLE, clause.text)
+    is_a_change = has(said.CHANGE, clause.text) or has(said.CORRECTION, message) or has(said.ACTION, message)
+    return has(said.MENDED, clause.text) or (is_a_change and has(said.WELL, clause.text) and not _is_bad(clause))
+
+
+def _is_bad(clause: Phrase) -> bool:
+    return has(said.FAULTY, clause.text) or has(said.TROUBLE, clause.text)
+
+
+def _tells_of_trouble(clause: Phrase) -> bool:
+    if clause.questioned or clause.past or clause.supposed or has(said.WAS, clause.text):
+        return False
+    if has(said.NOT_WELL, clause.text) or has(said.BACK, clause.text):
+        return True
+    return has(said.FAULTY, clause.text) and not has(rf"\b(?:{NOT}|no|nothing)\b", clause.text)
+
+
+def _troubled(clause: Phrase, findings: Sequence[Finding], resolved: Collection[str]) -> list[str]:
+    if meant := _meant(clause, findings):
+        faults = set(pattern(said.FAULTY).findall(clause.text)) - said.OF_ANY_FAULT
+        return [finding.key for finding in meant if not faults or _words_in(" ".join(faults)) & _words_for(finding)]
+    if _content(clause) - said.OF_THE_MACHINE - said.OF_ANY_FAULT:
+        return []
+    still_open = [finding.key for finding in findings if finding.key not in resolved]
+    if still_open and not has(rf"{said.BACK}|\bagain\b", clause.text):
+        return still_open
+    # A bare "it" is what was resolved last. The last quote of a resolved finding is of the words that resolved it.
+    ends = {finding.key: finding.evidence[-1].seq for finding in findings if finding.key in resolved}
+    return [*still_open, *(key for key, end in ends.items() if end == max(ends.values()))]
+
+
+def _cured(clause: Phrase, findings: Sequence[Finding], context: str, *, has_a_but: bool) -> tuple[list[str], bool]:
+    """The keys of the findings that the clause may mean, and whether it can mean nothing else."""
+    content = _content(clause)
+    meant = _meant(clause, findings)
+    if not meant and content - said.OF_THE_MACHINE:
+        return [], False
+    meant = meant or list(findings)
+    understood = {word for finding in meant for word in _words_for(finding)}
+    subjects = {_subject(finding) for finding in meant if finding.source == "rules"} or {one.key for one in meant}
+    is_certain = content <= understood and (len(subjects) == 1 or has(said.ALL, clause.text))
+    if not content & {name for finding in meant for name in _names_of(finding)}:
+        is_certain = is_certain and not any(_other_things(context, meant)) and bool(content or not has_a_but)
+    return [finding.key for finding in meant], is_certain
+
+
+def _meant(clause: Phrase, findings: Sequence[Finding]) -> list[Finding]:
+    """Those that it names; failing that, those that its words fit best."""
+    content = _content(clause)
+    if named := [finding for finding in findings if content & _names_of(finding)]:
+        return named
+    if any(has(said.DEVICE, word) for word in content):
+        return []
+    telling = content - said.OF_THE_MACHINE or content
+    fits = {finding.key: len(telling & _words_for(finding)) for finding in findings}
+    return [finding for finding in findings if fits[finding.key] == max(fits.values()) > 0]
+
+
+def _other_things(context: str, meant: Sequence[Finding]) -> Iterator[str]:
+    """What else the message names, to which an "it" or "the disk" could refer."""
+    names = {name for finding in meant for name in _names_of(finding)}
+    known = {word for finding in meant for word in _words_for(finding)} | said.FILLERS | said.OF_THE_MACHINE
+    for found in pattern(said.THING).finditer(context):
+        thing = found["restarted"] or found[0]
+        if thing not in known and not any(is_within(thing, name) for name in names if name.startswith("/")):
+            yield thing
+
+
+def _content(clause: Phrase) -> set[str]:
+    return _words_in(clause.text) - said.FILLERS
+
+
+def _words_in(folded: str) -> set[str]:
+    found = pattern(r"(?<![\w/])/[\w./-]*|\w[\w.@-]*(?:'\w+)?").findall(folded)
+    return {word.removesuffix("'s").replace("'", "").rstrip("./").removeprefix("/dev/") or "/" for word in found}
+
+
+def _subject(finding: Finding) -> str:
+    """What a person sees and hears is all one fault of the machine."""
+    return "report" if finding.key.startswith("report.") else finding.key.partition(":")[2]
+
+
+def _names_of(finding: Finding) -> set[str]:
+    subject = finding.key.partition(":")[2].lower()
+    if finding.source == "model" or subject in ("", "system", "pasted"):
+        return set()
+    return {subject, subject.removesuffix(".service"), "root" if subject == "/" else subject.removeprefix("/")}
+
+
+def _words_for(finding: Finding) -> set[str]:
+    words = _names_of(finding)
+    for prefix, usual in said.WORDS_BY_KEY.items():
+        if finding.key.startswith(prefix):
+            words |= set(usual.split())
+    if not finding.key.startswith("report."):  # one's title also names what is well, as in "has power but"
+        words |= set(filter(str.isalpha, _words_in(fold(finding.title.partition(": ")[0])))) - said.FILLERS
+    return words
