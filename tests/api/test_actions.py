@@ -95,6 +95,7 @@ def test_a_rehearsal_or_a_rejection_does_not_use_advice_up(serve):
     (simulated,) = shown(caller, rehearsal)
     assert (simulated["simulated"], "Dry run" in [row["label"] for row in simulated["card"]]) == (True, True)
     real = path_of(act(caller, path, advice, "fix"))
+    assert real != rehearsal
     for taker in (real, rehearsal):
         caller.decide(taker, caller.pending(taker), "reject")
         caller.wait(taker, "completed")
@@ -294,3 +295,11 @@ def test_a_change_that_newly_waits_gets_one_notice(serve, monkeypatch):
     undo, same = (act(caller, path, change, "rollback").json() for _ in "12")
     waited = sorted(change.id for change in told if change.status == "pending")
     assert (waited, same["id"]) == (sorted([original["id"], change["id"], undo["id"]]), undo["id"])
+
+
+def test_a_dry_runs_steps_are_marked_in_the_timeline(serve):
+    caller = serve().caller()
+    path = caller.start(dry_run=True)
+    caller.decide(path, caller.pending(path))
+    steps = [told["text"] for told in caller.wait(path, "completed")["timeline"] if told["kind"] == "step"]
+    assert {text.partition(":")[0] for text in steps} == {"Step (simulated)"}

@@ -10,6 +10,7 @@ from tests.support.model import Error, calls, propose, read, says
 from tests.support.server import eventually
 from triage.app.operations import App
 from triage.app.settings import load_settings
+from triage.core.models import MockTarget
 
 pytestmark = pytest.mark.usefixtures("short_sweep")
 RESTART, RELOAD = propose("systemctl restart nginx"), propose("systemctl reload nginx")
@@ -138,3 +139,13 @@ def test_the_command_line_gets_an_answer_too(model):
         assert "will answer them there" in triage_cli("resume", session, "--message", "And then?").stderr
     report = triage_cli("resume", session, "--json").json
     assert (report["reply"], "And then?" in last_words(model), statuses(report)) == ("It is safe.", True, ["pending"])
+
+
+def test_a_question_that_a_stop_left_unanswered_is_answered_at_the_next_start(serve, model):
+    model.play(calls(RESTART), says("It is safe."))
+    app = App(load_settings())
+    with app.drive(session := app.start(MockTarget(), driver="service")) as driver:
+        driver.advance()
+        driver.reopen("Is that safe?", "A")
+    report = answered(serve().caller(), f"/sessions/{session.id}")
+    assert (report["reply"], report["is_answering"], statuses(report)) == ("It is safe.", False, ["pending"])

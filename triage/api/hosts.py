@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from triage.api.backend import TheService, Viewer
 from triage.api.routes import Problem
+from triage.api.wording import for_a_page
 from triage.app.hosts import HostLine, HostPage
 
 _LINES = TypeAdapter(list[HostLine])
@@ -22,7 +23,7 @@ router = APIRouter(responses={code: {"model": Problem, "description": text} for 
 @router.get("/hosts", response_model=list[HostLine])
 def list_hosts(_: Viewer, service: TheService, if_none_match: Annotated[str, Header()] = "") -> Response:
     """Each host's current state, the worst first. It answers 304 if nothing differs from the ETag that you send."""
-    body = _LINES.dump_json(service.fleet.lines())
+    body = for_a_page(_LINES.dump_json(service.fleet.lines()).decode()).encode()
     tag = f'"{hashlib.sha256(body).hexdigest()[:32]}"'
     if tag in if_none_match:  # a proxy that compresses puts W/ before it
         return Response(status_code=304, headers={"ETag": tag})

@@ -22,6 +22,7 @@ class ShownReport(Report):
     not_checked: list[ShownGap]  # type: ignore[assignment]
     can_talk: bool = Field(description="The service takes messages for it.")
     can_resume: bool
+    is_answering: bool = Field(description="The model has yet to answer a message.")
     takes_photos: bool
     elsewhere: str = Field(description="Why the service cannot carry it on, or empty.")
 
@@ -50,6 +51,7 @@ def shown_report(offers: Offers, *, with_related: bool = False) -> ShownReport:
         **dict(report) | parts,
         can_talk=not offers.why_not_talk(),
         can_resume=offers.can_resume,
+        is_answering=bool(state.awaits_reply or state.undelivered) and state.is_live and app.wiring.uses_claude(state),
         takes_photos=app.wiring.takes_photos(state) and not offers.why_not_talk(),
         elsewhere=offers.elsewhere,
     )

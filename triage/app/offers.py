@@ -95,7 +95,7 @@ class Offers:
             return False
         changes = [progress for progress in state.changes if progress.remediation.is_a_change]
         if not changes:  # the fault was no longer there
-            return state.status == "completed" and not state.dangers
+            return state.status == "completed" and not (state.dangers or state.created.own_change)
         return any(progress.steps_begun and progress.status is not Status.ROLLED_BACK for progress in changes)
 
     def _why_no_change(self) -> str:

@@ -77,7 +77,10 @@ class App:
         granted = capability or (Capability.EXECUTE_RW if mock else Capability.EXECUTE_RO)
         offered = self.wiring.transport(target).offers
         if granted is Capability.ADVISE_ONLY and offered is not granted:
-            raise UsageError("ADVISE_ONLY lets Triage run nothing, not even a read. Use EXECUTE_RO, or --relay.")
+            raise UsageError(
+                "ADVISE_ONLY lets Triage run nothing, not even a read. Use EXECUTE_RO, or a relay session.",
+                hint="That is --relay.",
+            )
         chosen = self.prepare(brain if brain == "external" else standing.brain_given(brain), symptom)
         created = SessionCreated(
             target=target,
@@ -244,8 +247,8 @@ class App:
         return self.is_held(session) if driver == "mcp" else driver == "service"
 
     def is_held(self, session: Session) -> bool:
-        """Whether a process has its lease."""
-        with suppress(Held), self.journal.lease(session.id):
+        """Whether a process has its lease, for longer than it takes to ask this."""
+        with suppress(Held), self.journal.lease(session.id, patience=0.05):
             return False
         return True
 
@@ -254,7 +257,9 @@ class App:
         with self.journal.lease(session.id):
             session.refresh()
             if progress.protection is None or progress is session.state.unsettled:
-                raise Conflict(f"{progress.remediation.id} has no backup to discard. `triage backups` lists them.")
+                raise Conflict(
+                    f"{progress.remediation.id} has no backup to discard.", hint="`triage backups` lists them."
+                )
             session.record(ProtectionDiscarded(remediation_id=progress.remediation.id))
             self.wiring.vault.discard(progress.remediation.id)
 

@@ -135,15 +135,20 @@ class Service:
                 self._on_news({session_id for session_id, _ in news})
                 decided = {session_id for session_id, kind in news if kind in _FROM_PEOPLE}
                 if time.monotonic() > next_review:
+                    decided |= self._neglected() | (set() if next_review else self._maybe_unanswered())
                     next_review = time.monotonic() + _REVIEW_SECONDS
-                    decided |= self._neglected()
                 for session_id in decided:
-                    created = self.app.records.creation(session_id)
-                    if created.driver == "service" or self.app.records.outline(session_id).taken_over_by:
-                        self._runner.schedule(session_id, created)
+                    if self.app.records.summary(session_id, self.app.journal.length(session_id)).driver == "service":
+                        self._runner.schedule(session_id, self.app.records.creation(session_id))
             except Exception:
                 log.exception("The journal could not be watched.")
                 self._closed.wait(1)
+
+    def _maybe_unanswered(self) -> set[str]:
+        """A stop may have cut an answer short. An outline lacks the model's turns, so it shows too many of these."""
+        records = self.app.records
+        waiting = [one.session_id for one in records.summaries(statuses=["awaiting_approval"]) if one.brain == "claude"]
+        return {name for name in waiting if (state := records.outline(name)).awaits_reply or state.undelivered}
 
     def _neglected(self) -> set[str]:
         stale = datetime.now(UTC) - LONGEST_WAIT
