@@ -36,12 +36,12 @@ def test_a_session_opens_at_its_top_and_back_returns_to_the_place_in_the_list(se
     press(page, "Show older sessions")
     expect(rows).to_have_count(62)
     for go_back in (page.go_back, page.get_by_role("link", name="Back").click):
-        rows.nth(55).click()
+        rows.last.click()
         expect(page.get_by_role("heading", name="Timeline")).to_be_visible()
         assert page.evaluate("scrollY") == 0
         go_back()
-        expect(rows.nth(55)).to_be_in_viewport()
-        expect(rows.nth(55)).to_be_focused()
+        expect(rows.last).to_be_in_viewport()
+        expect(rows.last).to_be_focused()
 
 
 def test_on_a_phone_the_result_the_next_change_and_the_advice_on_danger_come_into_view(serve, model, page):

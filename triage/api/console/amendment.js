@@ -25,7 +25,7 @@ export function amendment(change, path) {
     irreversible: change.irreversible,
   }, { reachesHost: true });
   return h("div.tool", fold(`amend ${change.id}`, "Amend this change",
-    form("form.amendment", { name: `amend ${change.id}`, send, initial, leadsToTop: true }, (fields) => [
+    form("form.amendment", { name: `amend ${change.id}`, send, initial, makesNews: true }, (fields) => [
       list(fields, "steps", "Step", { kind: "command" }, stepFields),
       list(fields, "verify", "Check", {}, checkFields),
       fields.values.before.length > 0 && list(fields, "before", "Command before a restore", {}, commandField),

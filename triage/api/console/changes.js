@@ -45,7 +45,7 @@ function decisionForm(change, report) {
   });
   // Enter in a field decides nothing.
   const onkeydown = (event) => event.key !== "Enter" || event.target.tagName !== "INPUT";
-  return form("form.decision", { name: `decide ${change.id}`, send, onkeydown, leadsToTop: true }, (fields) => [
+  return form("form.decision", { name: `decide ${change.id}`, send, onkeydown, makesNews: true }, (fields) => [
     mayApprove && change.needs_confirmation && [
       h("p", prose(change.risk)),
       check("I accept this, and that no automatic rollback takes it back.", { name: "accept_no_rollback", required: true }),
@@ -62,7 +62,7 @@ function decisionForm(change, report) {
 
 function withdrawal(change, report) {
   const send = () => post(`${pathOf(change, report)}/withdrawal`);
-  return action("Withdraw", { name: `withdraw ${change.id}`, send, leadsToTop: true });
+  return action("Withdraw", { name: `withdraw ${change.id}`, send, makesNews: true });
 }
 
 export function changeCard(change, report) {
@@ -93,5 +93,5 @@ function takingUp(change, report) {
 
 function undoing(change, report) {
   const send = () => post(`${pathOf(change, report)}/rollback`, {}, { reachesHost: true });
-  return action("Undo", { name: `undo ${change.id}`, send, leadsToTop: true });
+  return action("Undo", { name: `undo ${change.id}`, send, makesNews: true });
 }

@@ -2,15 +2,15 @@
 
 import { h } from "./dom.js";
 import { prose } from "./parts.js";
-import { act, forget, keepDraft, showTop, state } from "./state.js";
+import { act, forget, keepDraft, showNews, state } from "./state.js";
 
 const drawn = new Set();
 
 /**
  * `send(values, element, button)` may return a sentence to show. `draw(fields)` gives the content.
- * With `leadsToTop`, the result appears at the top of the page, which is then shown.
+ * With `makesNews`, its result appears where the page has its news, which is then brought into view.
  */
-export function form(selector, { name, send, initial = {}, leadsToTop = false, ...attributes }, draw) {
+export function form(selector, { name, send, initial = {}, makesNews = false, ...attributes }, draw) {
   const id = `${state.path} ${name}`;
   const fields = new Fields(id, state.drafts[id] ?? { path: state.path, values: initial, typed: {} });
   const { problem, done } = state.results[id] ?? {};
@@ -18,7 +18,7 @@ export function form(selector, { name, send, initial = {}, leadsToTop = false, .
   async function onsubmit(event) {
     event.preventDefault();
     const worked = await act(id, () => send(fields.values, event.target, event.submitter));
-    if (worked && leadsToTop && fields.draft.path === state.path) showTop();
+    if (worked && makesNews && fields.draft.path === state.path) showNews();
   }
   return h(selector, { key: id, onsubmit, "aria-busy": state.sending.has(id) && "true", ...attributes },
     draw(fields),

@@ -20,6 +20,7 @@ export const hostPage = {
 
   draw(host) {
     const start = host.session_id ? "Look again" : "Look at it";
+    const past = host.history.filter((session) => !isWaiting(session));
     const looks = host.history.filter((session) => session.is_a_look && session.outcome);
     return [
       backLink(),
@@ -32,9 +33,9 @@ export const hostPage = {
           drawFindings(host),
           drawActivity(host),
           drawUndoable(host.undoable),
-          host.history.length > 0 && section("History",
+          past.length > 0 && section("History",
             looks.length > 1 && h("div.card", h("h3", "Outcomes over time"), outcomesOverTime(looks)),
-            rows("history", host.history, (session) => sessionRow(session, when(session.started_at)), 5),
+            rows("history", past, (session) => sessionRow(session, when(session.started_at)), 5),
           ),
           gapsSection(host.not_checked, [], host.session_id),
         ),

@@ -64,4 +64,10 @@ function goTo({ top = 0, link } = {}) {
   scrollTo(0, top);
 }
 
-begin({ draw, position, goTo }, pageFor);
+/** The heading stays in view too, unless it would take up much of the screen. */
+function showNews() {
+  const top = main.querySelector(".news")?.offsetTop ?? 0;
+  goTo({ top: top > innerHeight / 3 ? top : 0 });
+}
+
+begin({ draw, position, goTo, showNews }, pageFor);

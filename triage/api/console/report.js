@@ -2,7 +2,7 @@
 
 import { getText } from "./connection.js";
 import { h } from "./dom.js";
-import { form } from "./forms.js";
+import { action } from "./forms.js";
 import { section } from "./parts.js";
 
 export function reportSection({ session_id, target }) {
@@ -10,7 +10,7 @@ export function reportSection({ session_id, target }) {
   async function copy() {
     if (!navigator.clipboard) throw new Error("A browser copies only on a page that came over HTTPS. Download the report instead.");
     await navigator.clipboard.writeText(await documentAs("markdown"));
-    return "The report is on the clipboard, as Markdown.";
+    return "Copied, as Markdown.";
   }
   async function download(format, ending) {
     const href = URL.createObjectURL(new Blob([await documentAs(format)], { type: `text/${format}` }));
@@ -23,8 +23,6 @@ export function reportSection({ session_id, target }) {
     "Download Markdown": () => download("markdown", "md"),
     "Download HTML": () => download("html", "html"),
   };
-  const send = (_values, _element, button) => tools[button.value]();
-  return h("div.tool", section("Report", form("form.card", { name: "report", send }, () =>
-    h("div.tools", Object.keys(tools).map((name) => h("button", { value: name }, name))),
-  )));
+  const buttons = Object.entries(tools).map(([name, send]) => action(name, { name, send }));
+  return h("div.tool", section("Report", h("div.card.tools", buttons)));
 }

@@ -40,7 +40,7 @@ export const sessionPage = {
     return [
       drawHeading(report),
       h("div.columns",
-        h("div",
+        h("div.news",
           inDanger && drawDanger(report),
           report.question && questionSection(report),
           drawPause(report),

@@ -77,11 +77,11 @@ function take({ data: loaded, error }) {
   const alarm = state.page.alarm?.(loaded.data);
   const isNewAlarm = alarm && state.data && alarm !== state.page.alarm(state.data);
   change({ ...loaded, trouble: null });
-  if (isNewAlarm) showTop();
+  if (isNewAlarm) showNews();
 }
 
 export const refresh = () => poller?.now();
-export const showTop = () => screen.goTo();
+export const showNews = () => screen.showNews();
 export const go = (path) => (location.hash = `#/${path}`);
 export const cameFrom = () => history.state?.from;
 
