@@ -48,6 +48,22 @@ def test_du_counts_whenever_it_comes_but_only_for_its_own_filesystem():
     assert Conversation("No space", root_is_full, DU).report.findings[0].title == "/ is 99% full"
 
 
+def test_names_in_du_are_taken_from_the_folder_of_its_prompt():
+    talk = Conversation(df(100), "ops@web1:/home$ du -sh *\n9G\tada")
+    assert talk.report.findings[0].title == "/var is 100% full"
+    assert "/var/log takes" in talk.say("ops@web1:/var$ du -sh *\n3G\tlib\n90G\tlog").report.findings[0].title
+
+
+def test_output_that_no_rule_knows_is_a_gap_and_is_not_asked_for_again():
+    talk = Conversation("There are errors in the log", "lorem ipsum\ndolor sit amet")
+    assert (talk.gaps, talk.command, talk.report.outcome) == (["recent errors"], "dmesg | tail -n 50", None)
+
+
+def test_a_blank_screen_that_no_rule_can_explain_is_not_called_routine():
+    report = Conversation("The screen is blank", "done").report
+    assert (report.status, report.outcome) == ("completed", None)
+
+
 def test_a_vague_symptom_gets_one_question_that_chooses_the_rest():
     assert Conversation("It is broken").report.choices[0] == "Yes, it runs"
     assert Conversation("It is broken", "1").command.startswith("systemctl --failed")
@@ -100,7 +116,7 @@ def test_the_words_of_a_choice_mean_that_choice_and_no_more(place):
 @pytest.mark.parametrize(
     ("sick", "well"),
     [
-        (df(100), f"I cleaned up, here it is again:\r\n{df(40)}"),
+        (df(100), f"I removed 60G from /var/log, and here it is:\r\n{df(40)}"),
         (df(100), "I deleted the old logs and the disk is fine now. What next?"),
         (mdstat("U_"), mdstat("UU")),
         (FAILED, RUNNING),

@@ -21,13 +21,13 @@ FIRST_REQUESTS = {
     "space": "The disk is full|/var is at 100%|No space left on device|we ran out of room|logs are filling up /srv",
     "load": "everything is sluggish|The server is slow, but the disk is not full|load average is 40|ssh takes ages",
     "unit:nginx": "nginx won't start|nginx is dead|Nginx died and won't start",
-    "units": "the service keeps failing|our site gives 502|the database is down",
+    "units": "the service keeps failing|our site gives 502|the app on the server won't start",
     "links": "no network|DNS lookups fail|it keeps dropping packets",
     "journal": "lots of errors in the log|syslog shows warnings",
     "drive:sdb": "SMART warning for /dev/sdb1",
     "arrays": "the RAID is degraded",
 }
-DEAD = "It won't boot|the PC is dead|doesn't turn on|stuck at the logo|the disk was full and now it won't boot"
+DEAD = "It won't boot|the PC is dead|doesn't turn on|new RAM, and now it won't start|a full disk and it won't boot"
 VAGUE = "It is broken|the server is down|help|I can't log in|something is wrong with it, no errors"
 
 
@@ -73,7 +73,8 @@ BEEPS = found("report.beep_code", "The machine beeps 2 times")
 GONE = (
     "It's fixed|fixed, thanks|The problem is gone|That did the trick|/var is no longer full|all good now"
     "|the disk isn't full anymore|I removed /var/log/app.log and it's fine now|plenty of space now|Problem solved!"
-    "|It is resolved. Anything else I should do?|it was full, but it's OK now"
+    "|It is resolved. Anything else I should do?|it was full, but it's OK now|/var is down to 40% now"
+    "|The problem went away after I deleted the logs|I was wrong, the disk is not full|fixed it by deleting backups"
 )
 NOT_GONE = (
     "I think it's fixed|Is it fixed?|is it fixed|It's not fixed|I hope it's gone|it should be fine now|Fixed. I think."
@@ -82,6 +83,8 @@ NOT_GONE = (
     "|I deleted some logs|it is far from fixed|how do I get it fixed|it's fixed but /var is still full|nothing is fixed"
     "|it was fixed last week|I restarted apache and it's fine now|it isn't gone|I need it fixed|it's getting fixed"
     "|/var is filling up again|it is being fixed|it's gone wrong again|the fix is running now|it's up to 100% now"
+    "|we are working on it now|everything is gone|it stopped|ok now|get it fixed|it has to be fixed|/var was fine"
+    "|/var is fine now, but it fills every hour|I shut it down, so the problem is gone"
 )
 
 

@@ -17,7 +17,9 @@ from triage.interview.topics import UNKNOWN
 
 _DONE = re.compile(r"\W*(?:(?:no|ok|thanks)\W+)?(?:(?:i'?m |all )?done|stop|quit|that(?:'?s| is) (?:all|it))\W*", re.I)
 _NOTHING = re.compile(
-    r"\W*(?:no(?:pe| more| output| thanks)?|none|(?:it (?:print|show)\w+ )?nothing(?: else| more)?|empty)\W*", re.I
+    r"\W*(?:no(?:pe| more| output| thanks)?|none|(?:it (?:print|show)\w+ )?nothing(?: else| more)?|empty"
+    r"|no entries)\W*",
+    re.I,
 )
 
 
@@ -60,6 +62,16 @@ def ends_the_questions(said: Statement) -> Iterator[ev.Event]:
     if _DONE.fullmatch(said.text):
         yield from declined(said) if said.topic != plan.ANYTHING_ELSE else ()
         yield ev.Closed(topic=plan.ANYTHING_ELSE)
+
+
+def unknown_output(said: Statement) -> Iterator[ev.Event]:
+    """To ask for it again would only bring the same."""
+    if said.topic.startswith(("output:", plan.ANYTHING_ELSE)) and "\n" in said.text:
+        yield ev.Notice(text="No rule knows that output.")
+        if said.topic == plan.ANYTHING_ELSE:
+            yield ev.Raised(topic=said.topic)
+        else:
+            yield ev.Closed(topic=said.topic, gap=gap_for(said.topic, said.asked, "No rule knows what was pasted."))
 
 
 def _fact(topic: str, said: Statement) -> Iterator[ev.Event]:

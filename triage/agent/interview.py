@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from triage.agent import emergency, relay_findings
-from triage.agent.answers import answered, declined, ends_the_questions
+from triage.agent.answers import answered, declined, ends_the_questions, unknown_output
 from triage.agent.relay_pastes import Paste, PasteJudge, read_paste
+from triage.agent.results import MODEL_OUTPUT_CAP
 from triage.checks.thresholds import Thresholds
 from triage.core import events as ev
 from triage.core.declining import declines
 from triage.core.models import Impact
 from triage.core.session import Session
 from triage.core.testimony import Statement
+from triage.core.text import ends_of
 from triage.interview import danger, facts, plan, questions
 from triage.interview.language import fold
 from triage.interview.signs import WELL
@@ -97,9 +99,13 @@ class Interview:
         if not is_all_said:
             answer = answer or list(self._in_place_of_an_answer(said, is_output=is_output))
             news = list(self._news(said, paste, is_answered=bool(answer)))
+            if not (answer or news or is_output):
+                answer = list(unknown_output(said))
             events += news
             if item and not answer and (news or is_output):  # it was clear, though not an answer
                 events.append(ev.Raised(topic=item.topic, about=item.about))
+            if item and is_output:
+                events += self._tell_the_model(f"The operator pastes: {ends_of(said.text, MODEL_OUTPUT_CAP)}")
         events += answer
         formats = tuple(sorted(paste.formats)) if paste and is_output else ()
         return [*events, *self._tell_the_model(*_retold(events)), ev.Heard(seq=said.seq, formats=formats)]
@@ -147,7 +153,11 @@ class Interview:
         yield from (stated := list(self._facts_in(said, news.cures)))
         if said.asked and news.is_firm and not (state.findings or is_answered) and plan.is_planned(said.topic):
             yield ev.Closed(topic=plan.ANYTHING_ELSE)
-        elif (news.cures or news.there) and state.open_findings and not (changes or stated or is_answered):
+        elif (
+            (news.cures or news.there or news.tells_of_an_effort)
+            and state.open_findings
+            and not (changes or stated or is_answered)
+        ):
             yield ev.Notice(text=_STAYS_OPEN)
         if not declines(said.text):
             yield from self._if_vague_again(said)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from triage.agent.relay_findings import doubt, resolved
 from triage.checks.engine.check import Shown
@@ -14,6 +15,7 @@ from triage.checks.thresholds import Thresholds
 from triage.core import events as ev
 from triage.core.change import is_within
 from triage.core.models import Finding, Level
+from triage.core.regex import Regex
 from triage.core.state import State
 from triage.core.testimony import Statement
 from triage.core.text import one_line, some
@@ -22,6 +24,9 @@ from triage.interview.symptoms import REQUESTS
 
 _LAST_RESORT = [candidate.name for candidate in FORMATS if candidate.is_last_resort]
 _MOST_NAMED = 3
+_MOST_EXPLAINED = 20  # filesystems, by one listing of du
+_SENTENCE = Regex(r"(?i)(?=.*\b(?:i|we|the|it|here|this|after|now)\b)[a-z]\S*(?: \S+){2,40}")
+_FOLDER_OF_DU = Regex(r"(?m)^[\w.@-]*:(/[\w./-]*) ?[$#] (?:sudo )?du\b")
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Paste:
     explanation: Explanation
     sizes: dict[str, Size]  # from du
 
-    @property
+    @cached_property
     def formats(self) -> set[str]:
         names = {*self.explanation.understood, *(["du"] if self.sizes else [])}
         rules = {key.partition(":")[0] for shown in self.explanation.shown for key in shown.keys}
@@ -43,8 +48,13 @@ class Paste:
         """The rules also find an error's words in a sentence, which remains the person's own."""
         return bool(self.formats.difference(_LAST_RESORT) or (self.formats and "\n" in self.said.text))
 
-    def shown(self, key: str) -> Shown | None:
-        return next((shown for shown in self.explanation.shown if key in shown.keys), None)
+    @cached_property
+    def shown(self) -> dict[str, Shown]:
+        return {key: shown for shown in self.explanation.shown for key in shown.keys}
+
+    @cached_property
+    def hosts(self) -> set[str]:
+        return hosts_in(self.said.text)
 
 
 def read_paste(said: Statement, thresholds: Thresholds) -> Paste:
@@ -53,8 +63,9 @@ def read_paste(said: Statement, thresholds: Thresholds) -> Paste:
     parts = split_at_prompts(said.text)
     sizes: dict[str, Size] = {}
     others = []
+    folder = _FOLDER_OF_DU.search(said.text)
     for typed, printed in parts:
-        own_sizes, rest = parse_du(typed, printed, asked)
+        own_sizes, rest = parse_du(typed, printed, asked, folder[1] if folder else "")
         sizes |= own_sizes
         others.append(f"$ {typed}\n{rest}" if typed else rest)
     text = "\n".join(others) if sizes else said.text
@@ -62,6 +73,10 @@ def read_paste(said: Statement, thresholds: Thresholds) -> Paste:
     for command in dict.fromkeys(guesses):
         if (explanation := explain(text, command, FORMATS, thresholds)).understood:
             break
+    remarks = set(explanation.unparsed_lines)
+    if remarks and all(map(_SENTENCE.fullmatch, remarks)):  # the person's own, which a figure made look like a row
+        text = "\n".join(line for line in text.splitlines() if line.strip() not in remarks)
+        explanation = explain(text, command, FORMATS, thresholds)
     return Paste(said, explanation, sizes)
 
 
@@ -75,16 +90,17 @@ class PasteJudge:
     def events(self) -> Iterator[ev.Event]:
         found = {finding.key: self._quoted(finding) for finding in self.paste.explanation.findings}
         news = {key: finding for key, finding in found.items() if self._is_news(finding)}
-        earlier_du = self._earlier_du() if any(map(_is_about_space, news.values())) else None
-        for key, finding in ({finding.key: finding for finding in self.state.open_findings} | news).items():
-            du = self.paste if self.paste.sizes else earlier_du if key not in self.state.findings else None
-            if du and _is_about_space(finding) and (named := self._with_what_fills_it(finding, du)):
-                news[key] = named
+        current = {finding.key: finding for finding in self.state.open_findings} | news
+        full = [finding for finding in current.values() if _is_about_space(finding)]
+        for finding in full[:_MOST_EXPLAINED]:
+            du = self.paste if self.paste.sizes or finding.key in self.state.findings else self._earlier_du
+            if named := self._with_what_fills_it(finding, du, is_the_only_one=len(full) == 1):
+                news[finding.key] = named
         yield from (ev.FindingRecorded(finding=finding) for finding in news.values())
         yield from self._requests_answered(list(news.values()))
         yield from (cures := list(self._cures()))
         if self.paste.sizes:
-            yield ev.Notice(text=f"Most of it is here: {'; '.join(map(str, _largest(self.paste.sizes)))}.")
+            yield ev.Notice(text=f"The largest: {'; '.join(map(str, _largest(self.paste.sizes)))}.")
         elif self.paste.is_output and not (news or cures) and self.paste.said.topic != "read":
             yield ev.Notice(text=self._nothing_new(found))
 
@@ -99,7 +115,7 @@ class PasteJudge:
         if known.title.startswith(finding.title) or known.level is Level.EMERGENCY:
             return False
         # A newer measurement replaces the older, while a milder line of a log takes nothing back.
-        shown = self.paste.shown(finding.key)
+        shown = self.paste.shown.get(finding.key)
         names_its_cause = finding.level is known.level and finding.title.startswith(known.title)
         return names_its_cause or bool(shown and self._is_the_same(known, shown))
 
@@ -125,7 +141,7 @@ class PasteJudge:
         for finding in self.state.open_findings:
             if not (shown := self.paste.explanation.cleared.get(finding.key)):
                 continue
-            before = self._first_paste(finding).shown(finding.key)
+            before = self._first_paste(finding).shown.get(finding.key)
             if before and not before.measures <= shown.measures:
                 yield ev.Notice(text=f'That shows less than the output in which "{finding.title}" was found.')
             elif self._is_the_same(finding, shown):
@@ -136,8 +152,8 @@ class PasteJudge:
 
     def _is_the_same(self, finding: Finding, shown: Shown) -> bool:
         first = self._first_paste(finding)
-        hosts, hosts_now = hosts_in(first.said.text), hosts_in(self.paste.said.text)
-        before = first.shown(finding.key)
+        hosts, hosts_now = first.hosts, self.paste.hosts
+        before = first.shown.get(finding.key)
         is_another_device = before and before.device and shown.device and before.device != shown.device
         return not (is_another_device or (hosts and hosts_now and hosts != hosts_now))
 
@@ -147,17 +163,19 @@ class PasteJudge:
             self.reread[said.seq] = read_paste(said, self.thresholds)
         return self.reread[said.seq]
 
-    def _earlier_du(self) -> Paste | None:
+    @cached_property
+    def _earlier_du(self) -> Paste:
         told = self.state.testimony
         pasted = (said for said in reversed(told.statements) if "du" in told.outputs.get(said.seq, ()))
-        return next((read_paste(said, self.thresholds) for said in pasted), None)
+        return next((read_paste(said, self.thresholds) for said in pasted), self.paste)
 
-    def _with_what_fills_it(self, finding: Finding, du: Paste) -> Finding | None:
+    def _with_what_fills_it(self, finding: Finding, du: Paste, *, is_the_only_one: bool) -> Finding | None:
+        if not du.sizes:
+            return None
         rule, _, mount = finding.key.partition(":")
         df = self.paste if finding.evidence[0].seq == self.paste.said.seq else self._first_paste(finding)
         deeper = [shown.subject for shown in df.explanation.shown if not is_within(mount, shown.subject)]
         is_the_one_asked = du.said.topic.endswith(f":{mount}")
-        is_the_only_one = {finding.key} >= {one.key for one in self.state.open_findings if _is_about_space(one)}
 
         def belongs(size: Size) -> bool:
             if not size.path.startswith("/"):
@@ -193,12 +211,13 @@ def _is_about_space(finding: Finding) -> bool:
 
 def _largest(sizes: dict[str, Size]) -> list[Size]:
     """What holds the most, and then the largest of those that neither hold it nor lie in it."""
+    sizes = {path: size for path, size in sizes.items() if path != "."} or sizes
     top = min(sizes, key=len)
-    root = top if top == "." or all(is_within(path, top) for path in sizes) else ""
+    root = top if all(is_within(path, top) for path in sizes) else ""
     first = heaviest(sizes, root) or sizes[top]
     chosen = [first]
     for size in sorted(sizes.values(), key=lambda size: (-size.amount, -len(size.path))):
         is_apart = not any(is_within(size.path, one.path) or is_within(one.path, size.path) for one in chosen)
-        if size.path != root and is_apart and len(chosen) < _MOST_NAMED:
+        if size.path != root and is_apart and size.amount * 100 >= first.amount and len(chosen) < _MOST_NAMED:
             chosen.append(size)
     return chosen

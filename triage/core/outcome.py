@@ -132,11 +132,14 @@ def doubts_about(unanswered: Sequence[Gap]) -> Iterator[str]:
 def _can_be_judged(state: State) -> bool:
     """Through a person. Answers that show no fault mean something only once all the questions have been put."""
     told = state.testimony
-    if state.findings or told.outputs:
+    if state.findings or any(formats != ("du",) for formats in told.outputs.values()):  # sizes alone show no health
         return True
-    seen = (fact.value != "unknown" for topic in ("lights", "beeps", "display") for fact in told.facts.get(topic, ()))
+    known = {topic: facts[-1].value for topic, facts in told.facts.items() if facts[-1].value != "unknown"}
+    if known.get("runs") == "no" or known.get("display") == "none":  # something is wrong, and no rule can say what
+        return False
+    was_looked_at = not known.keys().isdisjoint(("lights", "beeps", "display"))
     was_read = any(read.ok and read.command != OPERATOR for read in state.reads.values())
-    return bool(state.ended and state.ended.ending is Ending.FINISHED) and (any(seen) or was_read)
+    return bool(state.ended and state.ended.ending is Ending.FINISHED) and (was_looked_at or was_read)
 
 
 def _unchecked_cures(state: State) -> Iterator[str]:

@@ -46,7 +46,8 @@ READINGS: dict[str, tuple[tuple[str, str], ...]] = {
             "none",
             rf"{NOT} (?:even )?{_START}|no (?:power(?! (?:{_LIGHT}|problem|issue|cut|outage|loss|fail|sav))"
             rf"|signs? of life)|(?:completely|totally|stone) dead"
-            rf"|nothing happens when i (?:press|push|hit) (?:the )?power|{NOT} (?:get|getting|have) (?:any )?power",
+            rf"|nothing happens when i (?:press|push|hit) (?:the )?(?:power|button)"
+            rf"|{NOT} (?:get|getting|have) (?:any )?power",
         ),
         (
             "on",
@@ -140,7 +141,10 @@ ANSWERS: dict[str, tuple[tuple[str, str], ...]] = {
     "display": (
         ("panic", r"panic|crash"),
         ("error", r"error|grub"),
-        ("none", rf"nothing|none|black|blank|dark|{_IT_IS}(?:off|dead|empty){_THAT_IS_ALL}"),
+        (
+            "none",
+            rf"nothing|{NOT} (?:see|show) anything|none|black|blank|dark|{_IT_IS}(?:off|dead|empty){_THAT_IS_ALL}",
+        ),
         ("normal", r"normal|fine|login|desktop"),
     ),
     "since": (("days", r"^days$"), ("longer", r"longer|long time")),

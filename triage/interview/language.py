@@ -219,7 +219,7 @@ class Phrase:
 
 def clauses(folded: str) -> Iterator[Phrase]:
     start = 0
-    for end in pattern(rf"{_SENTENCE_END}|{_CLAUSE_END}|: |\band\b|$").finditer(folded):
+    for end in pattern(rf"{_SENTENCE_END}|{_CLAUSE_END}|: |\b(?:and|after(?! all)|by|thanks to)\b|$").finditer(folded):
         if text := folded[start : end.start()].strip():
             start = folded.index(text, start)
             yield Phrase.at(folded, start, start + len(text))

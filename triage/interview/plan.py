@@ -14,6 +14,12 @@ RUNS, ANYTHING_ELSE = "runs", "paste"
 _LONGEST_STORY = 4000  # characters of each message that may choose the questions
 _MOST_FOLLOW_UPS = 3
 _MOST_REQUESTS = 4
+# The questions that a fact leaves no reason to ask.
+_NEEDLESS = {
+    ("power", "none"): ("worsening", ANYTHING_ELSE),
+    ("display", "error"): ("power",),
+    ("display", "panic"): ("power",),
+}
 _CAN_BE_TYPED = r"\A(?:/[\w ./+-]*|\w[\w@-]*\.[a-z]+)\Z"  # a listing may cut a unit's name short, or give none
 
 
@@ -44,18 +50,19 @@ def machine_runs(told: Testimony) -> bool | None:
 def _topics(state: State) -> Iterator[str]:
     told = state.testimony
     runs = machine_runs(told)
+    needless = [
+        other for topic, (value, _) in standing_facts(told).items() for other in _NEEDLESS.get((topic, value), ())
+    ]
     if state.findings and not state.open_findings:
         pass  # all that was wrong is mended
     elif runs:
         yield from follow_ups(state.open_findings) or _requests(told)
     elif runs is None and RUNS not in told.facts:
         yield RUNS
-    elif standing_facts(told).get("power", ("",))[0] == "none":  # which cannot get worse, and leaves no shell
-        yield from (f"fact:{topic}" for topic in TOPICS if topic not in (*told.facts, "worsening"))
-        return
     else:
-        yield from (f"fact:{topic}" for topic in TOPICS if topic not in told.facts)
-    yield ANYTHING_ELSE
+        yield from (f"fact:{topic}" for topic in TOPICS if topic not in (*told.facts, *needless))
+    if ANYTHING_ELSE not in needless:
+        yield ANYTHING_ELSE
 
 
 def follow_ups(findings: Iterable[Finding]) -> list[str]:

@@ -20,6 +20,7 @@ class News:
     perhaps_gone: list[str] = field(default_factory=list)  # the words are firm, but may be about something else
     there: list[str] = field(default_factory=list)  # still, or again
     cures: list[str] = field(default_factory=list)  # the clauses that speak of one, firmly or not
+    tells_of_an_effort: bool = False  # such as a restart, which may or may not have helped
     is_firm: bool = False  # one of them does so firmly, and nothing takes it back
 
 
@@ -47,12 +48,14 @@ def news_in(text: str, findings: Sequence[Finding], resolved: Collection[str], a
     news, folded = News(), fold(text)
     if len(text) > _LONGEST or text.count("\n") >= _MOST_LINES:
         return news
+    news.tells_of_an_effort = has(said.ACTION, folded)
     firm: list[Phrase] = []
     has_a_but = False
+    names = {name for finding in findings for name in _names_of(finding)}
     for clause in clauses(folded):
         if clause.printed or clause.elsewhere:
             continue
-        if _tells_of_a_cure(clause, folded):
+        if _tells_of_a_cure(clause, folded, names):
             news.cures.append(clause.text)
             if not (clause.questioned or clause.past):
                 firm.append(clause)
@@ -73,15 +76,18 @@ def news_in(text: str, findings: Sequence[Finding], resolved: Collection[str], a
     return news
 
 
-def _tells_of_a_cure(clause: Phrase, message: str) -> bool:
-    if has(said.NO_LONGER, clause.text):
+def _tells_of_a_cure(clause: Phrase, message: str, names: set[str]) -> bool:
+    is_a_correction = has(said.CORRECTION, message)
+    if has(said.NO_LONGER, clause.text) or (is_a_correction and has(said.NEVER_SO, clause.text)):
         return True
-    if has(rf"\b(?:{NOT}|no|nothing|none|neither|far from)\b", clause.text):
+    if has(rf"\b(?:{NOT}|no|nothing|none|neither|far from)\b", clause.text) or has(said.NO_REPORT, clause.text):
         return False
-    if has(said.VANISHED, clause.text):  # which is bad news of a disk or a picture
-        return not _content(clause) or has(said.TROUBLE, clause.text)
-    is_a_change = has(said.CHANGE, clause.text) or has(said.CORRECTION, message) or has(said.ACTION, message)
-    return has(said.MENDED, clause.text) or (is_a_change and has(said.WELL, clause.text) and not _is_bad(clause))
+    if has(said.VANISHED, clause.text):  # which is bad news of a disk, a service or a picture
+        return has(said.IT_HAS_GONE, clause.text) or has(said.TROUBLE, clause.text)
+    if has(said.MENDED, clause.text):
+        return True
+    is_news = is_a_correction or has(said.CHANGE, clause.text) or has(said.ACTION, message) or _content(clause) & names
+    return bool(is_news) and has(said.WELL, clause.text) and not (_is_bad(clause) or has(said.WAS, clause.text))
 
 
 def _is_bad(clause: Phrase) -> bool:
@@ -97,17 +103,17 @@ def _tells_of_trouble(clause: Phrase) -> bool:
 
 
 def _troubled(clause: Phrase, findings: Sequence[Finding], resolved: Collection[str]) -> list[str]:
-    if meant := _meant(clause, findings):
+    if _content(clause) - said.OF_THE_MACHINE - said.OF_ANY_FAULT:
+        meant = _meant(clause, findings)
         faults = set(pattern(said.FAULTY).findall(clause.text)) - said.OF_ANY_FAULT
         return [finding.key for finding in meant if not faults or _words_in(" ".join(faults)) & _words_for(finding)]
-    if _content(clause) - said.OF_THE_MACHINE - said.OF_ANY_FAULT:
-        return []
     still_open = [finding.key for finding in findings if finding.key not in resolved]
     if still_open and not has(rf"{said.BACK}|\bagain\b", clause.text):
         return still_open
     # A bare "it" is what was resolved last. The last quote of a resolved finding is of the words that resolved it.
     ends = {finding.key: finding.evidence[-1].seq for finding in findings if finding.key in resolved}
-    return [*still_open, *(key for key, end in ends.items() if end == max(ends.values()))]
+    last = max(ends.values(), default=0)
+    return [*still_open, *(key for key, end in ends.items() if end == last)]
 
 
 def _cured(clause: Phrase, findings: Sequence[Finding], context: str, *, has_a_but: bool) -> tuple[list[str], bool]:
@@ -120,6 +126,8 @@ def _cured(clause: Phrase, findings: Sequence[Finding], context: str, *, has_a_b
     understood = {word for finding in meant for word in _words_for(finding)}
     subjects = {_subject(finding) for finding in meant if finding.source == "rules"} or {one.key for one in meant}
     is_certain = content <= understood and (len(subjects) == 1 or has(said.ALL, clause.text))
+    is_taken_back = has(said.RESERVATION, clause.beyond) and not has(said.OF_SOMETHING_ELSE, clause.beyond)
+    is_certain = is_certain and not is_taken_back
     if not content & {name for finding in meant for name in _names_of(finding)}:
         is_certain = is_certain and not any(_other_things(context, meant)) and bool(content or not has_a_but)
     return [finding.key for finding in meant], is_certain
@@ -134,7 +142,8 @@ def _meant(clause: Phrase, findings: Sequence[Finding]) -> list[Finding]:
         return []
     telling = content - said.OF_THE_MACHINE or content
     fits = {finding.key: len(telling & _words_for(finding)) for finding in findings}
-    return [finding for finding in findings if fits[finding.key] == max(fits.values()) > 0]
+    best = max([1, *fits.values()])
+    return [finding for finding in findings if fits[finding.key] == best]
 
 
 def _other_things(context: str, meant: Sequence[Finding]) -> Iterator[str]:
@@ -148,7 +157,7 @@ def _other_things(context: str, meant: Sequence[Finding]) -> Iterator[str]:
 
 
 def _content(clause: Phrase) -> set[str]:
-    return _words_in(clause.text) - said.FILLERS
+    return _words_in(pattern(said.LOW_FIGURE).sub("", clause.text)) - said.FILLERS
 
 
 def _words_in(folded: str) -> set[str]:

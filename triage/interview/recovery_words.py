@@ -7,12 +7,18 @@ def _each(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
+LOW_FIGURE = r"\b(?:down to|back to|now at|only|is at) (?:about )?[1-7]?\d ?%"
 MENDED = (
+    rf"{LOW_FIGURE}|"
     r"\b(?:fixed|resolved|solved|sorted|repaired|mended|cured|recovered|rebuilt|back (?:to normal|up|online)"
     r"|did (?:it|the trick)|all good|(?:picture|display|power|network|site|signal) (?:is|came) back"
     r"|(?:plenty of|lots of|enough) (?:free )?(?:space|room|memory))\b"
 )
 VANISHED = r"\b(?:gone|(?:went|gone) away|disappeared|vanished|stopped(?! working)|cleared(?: up)?$|(?:is|'s) over)\b"
+IT_HAS_GONE = r"^(?:it|that)(?:'?s| is| has)? (?:now )?(?:gone|went away|cleared up|over)\b|^gone(?: now)?$"
+NO_REPORT = (
+    r"\bworking (?:on|at)\b|\b(?:i|we)(?:'m|'re| am| are) working|\b(?:be|get|gets)\b|^(?:ok|okay|good|fine)$|^ok now$"
+)
 WELL = (
     r"\b(?:fine|ok|okay|good|normal|normally|healthy|clean|alright|up|running|runs|active|online|works|working|boots"
     r"|booted|booting|stays on|(?:has|have|is) (?:free )?(?:space|room))\b"
@@ -31,6 +37,7 @@ NO_LONGER = (
     rf"\bno (?:longer|more) {_BAD}\b|\b(?:{NOT}|no) {_BAD} (?:any ?more|any longer|now)\b"
     r"|\bstopped (?:beeping|crashing|failing|happening)\b"
 )
+NEVER_SO = rf"\b{NOT} (?:really |actually )?(?:{_FAULTS})\b"
 NOT_WELL = (
     rf"\b(?:{NOT}|no|far from) (?:(?:really|actually|yet|quite|been|be|fully) )*(?:fix\w*|resolved|solved|gone|go away"
     r"|fine|ok|work\w*|running|start\w*|boot\w*|help\w*|stop\w*|last|space|room|picture)\b"
@@ -56,10 +63,13 @@ DOUBT = (
     r"|try(?:ing)? to|please|let me|almost|nearly|mostly|partly|partially|half|barely|hardly|so far|temporar\w+"
     r"|for (?:now|a \w+|the moment)|briefly|sometimes|said|says|told|claims?|according|heard|allegedly|pretend\w*"
     rf"|kidding|joking|yeah right|dunno|idk|{NOT} (?:know|tell|say|true|confirm|check|test|verif)\w*|untested"
+    r"|tomorrow|tonight|soon|later|(?:unplugged it|(?:turned|switched|powered|shut) it (?:off"
+    r"|down))(?!.* (?:on|back)\b)"
     r"|no idea)\b|\?|[.,;] ?not\W*$|^\W*(?:is|are|has|have|does|was) (?:it|that|this|the|my)\b"
 )
 REQUEST_FOR_ADVICE = r"(?<=[.!,;] )(?:what|why|how|which|anything|is there|(?:do|should|can|shall) (?:i|we))\b[^.!?]*\?"
 RESERVATION = r"\b(?:but|however|though|although|except|apart from|still|not|no(?! more| longer))\b"
+OF_SOMETHING_ELSE = r"^\W*(?:(?:but|though|however)\W+)?(?:now )?(?:the |my |/)"
 ELSEWHERE = rf"\b(?:other|another|different|second|spare) (?:\w+ )?(?:{MACHINE}|one|dis[kc]|drive|array|service)\b"
 NOT_THE_PRESENT = (
     r"\b(?:yesterday|last (?:week|month|night|time)|earlier|ago|used to|should look|looked like|example|old output"
@@ -91,9 +101,7 @@ _STARTING = f"{' '.join(sorted(OF_THE_MACHINE))} boot boots booted booting start
 _SCREEN = "screen display monitor picture signal video"
 _FILESYSTEM = "disk disks drive space room filesystem partition volume storage full filled filling free plenty lots"
 _DRIVE = "disk drive hard ssd hdd smart sectors failing failed"
-_SERVICE = (
-    "service unit daemon app site website up running runs active online start starts down failed failing crashing"
-)
+_SERVICE = "service unit daemon app site website up running runs active online start starts started failing crashing"
 # By the start of a finding's key. Its subject and the words of its title count as well.
 WORDS_BY_KEY = {
     "report.no_power": f"{_STARTING} power dead",
@@ -109,7 +117,7 @@ WORDS_BY_KEY = {
     "raid.": "raid array mirror degraded rebuilt clean",
     "zfs.": "zfs pool zpool mirror degraded online",
     "fs.": "disk filesystem read-only writable",
-    "unit.": _SERVICE,
+    "unit.": f"{_SERVICE} down failed",
     "container.": f"container {_SERVICE}",
     "server.": "log logs",
     "web.": "site website page up down online",

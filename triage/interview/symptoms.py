@@ -50,7 +50,7 @@ _UNITS = (
     r"nginx|apache2|httpd|haproxy|caddy|mysqld?|mariadb|postgresql|redis|mongod|docker|sshd|crond?|postfix|dovecot"
     r"|php-fpm|tomcat|elasticsearch|rabbitmq-server|named|jenkins|gitlab|samba|smbd|[a-z][\w@-]{0,60}\.service"
 )
-_STORE = r"(?:dis[kc]s?|drives?|ssd|hdd|partitions?|file ?systems?|volumes?|storage|root|fs)"
+_STORE = r"(?:dis[kc]s?|drives?|ssd|hdd|partitions?|file ?systems?|volumes?|storage|root|fs|device)"
 _NEAR = r"[^.;\n]{0,40}?"
 # The more particular kinds come first, and so do their requests.
 KINDS = {
@@ -58,7 +58,8 @@ KINDS = {
         rf"(?:{_STORE}|(?<!\w)/[\w/-]{{0,80}}){_NEAR}\b(?:full|fill\w+|maxed|(?:9\d|100) ?(?:%|percent))"
         rf"|(?:full|fill\w+|eating|hogging){_NEAR}(?:\b{_STORE}|space|(?<!\w)/\w*)|enospc|quota|inodes?"
         r"|(?:no|out of|low on|enough|insufficient|free|short (?:of|on)) (?:\w+ ){0,2}(?:space|room|dis[kc]|storage)"
-        r"|dis[kc] ?(?:space|usage)|(?:space|room|[kmg]b|bytes) (?:left|free)|space is",
+        r"|dis[kc] ?(?:space|usage)|(?:space|room|[kmg]b|bytes) (?:left|free)|space is|df|storage (?:alert|warning)"
+        r"|(?:9\d|100) ?% (?:full|used|on /\w*)",
         ("space", "inodes"),
     ),
     "array": Kind(r"raid\d*|mdadm|mdstat|md\d+|array|mirror", ("arrays", "kernel")),
@@ -71,7 +72,8 @@ KINDS = {
     "filesystem": Kind(r"read[- ]?only|i/o errors?|input/output|corrupt\w*|dmesg|kernel", ("kernel",)),
     "memory": Kind(r"memory|ram|oom\w*|swap(?:ping)?|killed", ("memory", "kernel")),
     "slow": Kind(
-        r"slow\w*|sluggish|lag\w*|crawl\w*|load|cpu|performance|takes? (?:\w+ )?(?:ages|forever|long|minutes)"
+        r"slow\w*|sluggish|lag\w*|crawl\w*|(?<!n't )(?<!not )(?<!to )load|cpu|performance|takes? (?:\w+ )?(?:ages"
+        r"|forever|long|minutes)"
         r"|treacle|molasses|overloaded|iowait",
         ("load", "memory", "space"),
     ),
@@ -83,7 +85,8 @@ KINDS = {
         ("unit", "units", "journal"),
     ),
     "web": Kind(
-        r"(?:web ?)?sites?|web ?(?:server|page|shop)|https?|50[0234]|40[34]|bad gateway|certificate|tls|ssl",
+        r"(?:web ?)?sites?|web ?(?:server|shop)|(?:web ?)?pages?|https?|50[0234]|40[34]|bad gateway|certificate"
+        r"|tls|ssl",
         ("units", "web", "journal"),
     ),
     "mail": Kind(r"e?-?mails?|smtp", ("mail", "journal")),
@@ -105,14 +108,18 @@ _WORKS = (
     rf"|have a shell|(?:it|{MACHINE})(?:'s| is) (?:up|running))\b"
 )
 _FAILS_TO = rf"(?:{NOT}|fail(?:s|ed|ing)? to|refus\w+ to|unable to|stopped) (?:even |fully )?"
-_IT = rf"(?:^|[,.;] |\b(?:it|{MACHINE}|thing|now|and)(?:'s)? )(?:(?:is|has|was|just|still|now|does|will|seems) )*"
+_ITSELF = rf"(?<!on the )(?<!on this )(?<!on my ){MACHINE}"
+_IT = rf"(?:^|[,.;] |\b(?:it|{_ITSELF}|thing|now|and)(?:'s)? )(?:(?:is|has|was|just|still|now|does|will|seems) )*"
 _DEAD = (
-    rf"{_FAILS_TO}(?:(?:re)?boot|post|power|(?:turn|switch)\w* on)"
+    rf"{_FAILS_TO}(?:(?:re)?boot|post(?! \w)|power|(?:turn|switch)\w* on)"
     rf"|{_IT}(?:{_FAILS_TO}(?:start|wake|come (?:up|on|back))"
-    r"|dead|died|bricked|lifeless|(?:shuts?|turns?|switch\w+|powers?|cuts?) (?:itself )?(?:off|down|out))"
+    r"|dead(?! slow)|stays off|died|bricked|lifeless|(?:shuts?|turns?|switch\w+|powers?"
+    r"|cuts?) (?:itself )?(?:off|down|out))"
     r"|\b(?:no (?:post|boot|life)|boot ?loop\w*|bios|uefi|grub|(?:power|on) (?:button|switch)|nothing happens"
     r"|(?:stuck|hangs?|freezes|stops) (?:at|on|during|in) (?:\w+ ){0,3}(?:boot\w*|logo|splash|start\w*))\b"
 )
+_OF_THE_MACHINE = rf"{_FAILS_TO}(?:boot|post|power|turn)|\b{MACHINE} (?:is |has )?(?:{_FAILS_TO}|dead|died|stuck)"
+_PROGRAMS = {"service", "container", "web", "mail"}
 _NAMES = {"unit": (rf"\b(?:{_UNITS})\b", ""), "drive": (r"\b(?:sd[a-z](?=\d?\b)|nvme\d+n\d)", "sda")}
 
 
@@ -127,7 +134,7 @@ def runs(text: str) -> bool | None:
     folded = fold(text)
     if _tells_of(_DEAD, folded, may_be_denied=False):
         # In "nginx died and won't start", it is not the machine that does not start.
-        is_the_machine = has(rf"\b(?:boot|reboot|post\b|power|{MACHINE}\b)", folded) or not kinds_in(text)
+        is_the_machine = has(_OF_THE_MACHINE, folded) or _PROGRAMS.isdisjoint(kinds_in(text))
         return False if is_the_machine else None
     return True if _tells_of(_WORKS, folded) else None
 

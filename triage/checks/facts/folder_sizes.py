@@ -55,11 +55,11 @@ def largest(usage: Usage, folders: Sequence[str]) -> Reading[Fact[dict[str, Size
     return Fact(sizes, [listing])
 
 
-def parse_du(typed: str, printed: str, asked: str = "") -> tuple[dict[str, Size], str]:
+def parse_du(typed: str, printed: str, asked: str, folder: str) -> tuple[dict[str, Size], str]:
     """From a paste: the sizes by path, and the lines that are not du's.
 
     `typed` is the command at its prompt, if it has one. `asked` is the command that was asked for, which only gives a
-    unit to bare numbers.
+    unit to bare numbers. `folder` is where it was run. Each may be empty.
     """
     du, likely = _DU.search(typed), _DU.search(typed or asked)
     options = (likely[1] or "") if likely else ""
@@ -68,13 +68,13 @@ def parse_du(typed: str, printed: str, asked: str = "") -> tuple[dict[str, Size]
     for line in printed.splitlines():
         row = _ROW.fullmatch(line)
         if row and (du or _is_a_row_of_du(row, is_alone=is_alone)):
-            path, inodes = posixpath.normpath(row["path"]), "--inodes" in options
+            path, inodes = posixpath.normpath(posixpath.join(folder, row["path"])), "--inodes" in options
             amount = amount_in(row["amount"]) * (_block_size(options) if row["amount"].isdigit() else 1)
             evidence = (Evidence(command=typed, quote=line.strip()[:400]),)
             sizes[path] = Size(path, int(amount / 1024), inodes, evidence)
         elif not _COMPLAINT.match(line):
             rest.append(line)
-    sizes.pop("total", None)
+    sizes.pop(posixpath.join(folder, "total"), None)
     return sizes, "\n".join(rest) if sizes else printed
 
 
