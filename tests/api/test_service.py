@@ -42,7 +42,7 @@ def test_every_route_needs_a_token_of_the_right_role(serve):
     server = serve()
     viewer, operator = server.caller("viewer"), server.caller("operator")
     routes = httpx.get(f"{server.url}/openapi.json").json()["paths"]
-    for route, method in ((it, method) for it in routes.keys() - {"/health"} for method in routes[it]):
+    for route, method in ((it, method) for it in routes.keys() - {"/health", "/healthz"} for method in routes[it]):
         for token in ("", "triage_wrong", viewer.token[:-1]):
             headers = {"Authorization": f"Bearer {token}".strip(), "Cookie": f"token={viewer.token}"}
             assert httpx.request(method, server.url + route, headers=headers, content="{").status_code == 401

@@ -15,7 +15,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from triage import __version__
-from triage.api import actions, alerts, hosts, routes
+from triage.api import actions, alerts, hosts, monitoring, routes
 from triage.api.backend import Backend
 from triage.api.complaints import in_words
 from triage.api.wording import Reworded
@@ -26,7 +26,7 @@ from triage.core.text import one_line
 
 MAX_BODY_BYTES = 1_000_000
 _PAGES = Path(__file__).with_name("console")
-_PUBLIC = re.compile(r"/|/docs|/openapi\.json|/health|/(console|swagger)/[\w.-]+")
+_PUBLIC = re.compile(r"/|/docs|/openapi\.json|/healthz?|/(console|swagger)/[\w.-]+")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -59,10 +59,12 @@ def create_server(open_app: Callable[[], App]) -> FastAPI:
     summary = "Diagnose a machine, and repair it with a person's approval."
     server = with_docs("Triage", summary, lifespan=lifespan, default_response_class=Reworded)
     server.state.backend = backend
+    server.state.journal_probe = monitoring.JournalProbe(backend)
     server.include_router(routes.router)
     server.include_router(actions.router)
     server.include_router(alerts.router)
     server.include_router(hosts.router)
+    server.include_router(monitoring.router)
     server.add_api_route("/", lambda: FileResponse(_PAGES / "index.html"), include_in_schema=False)
     server.add_middleware(_RequireToken, backend=backend)
     server.add_middleware(_AddHeaders)

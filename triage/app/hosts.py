@@ -1,28 +1,33 @@
 """The fleet as it stands: a line for each host, and one host's page."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
+from triage.app.activity import ActivityReader, activity_in
 from triage.app.inventory import Host, Inventory
 from triage.app.inventory.patterns import members_of
-from triage.app.records import Records, Summary
+from triage.app.operations import App
+from triage.app.records import Summary
 from triage.app.report import ReportedFinding, ReportedGap, reported
+from triage.core.activity import Activity, Happening
 from triage.core.change import Status
-from triage.core.errors import JournalError, NotFound
+from triage.core.errors import Conflict, JournalError, NotFound
+from triage.core.events import ActivityRead
 from triage.core.index import search
 from triage.core.index.entries import searchable
 from triage.core.index.sightings import Fault
 from triage.core.index.standing import Standing
+from triage.core.journal import chain
 from triage.core.models import Capability, Gap, Level, Model
 from triage.core.state import State
 from triage.core.text import one_line
 
 _HISTORY = 100  # sessions
-_MOST_UNDOABLE = 100
+_MOST_CHANGES = 100
 _NEVER_SEEN = Standing()
 _UNREACHABLE = "unreachable"
 _WORST_FIRST = (Level.EMERGENCY, Level.URGENT, _UNREACHABLE, Level.ROUTINE, None, Level.SELF_CARE)
@@ -59,7 +64,7 @@ class HostNews(Model):
     level: Level
 
 
-class UndoableChange(Model):
+class MadeChange(Model):
     session_id: str
     id: str
     title: str
@@ -74,14 +79,15 @@ class HostPage(HostLine):
     not_checked: list[ReportedGap]
     news: list[HostNews]
     history: list[Summary]
-    undoable: list[UndoableChange]
-    activity: None = None
+    undoable: list[MadeChange]
+    activity: Activity | None
 
 
 class Hosts:
-    def __init__(self, records: Records, inventory: Inventory, offered: dict[str, Host]) -> None:
+    def __init__(self, app: App, inventory: Inventory, offered: dict[str, Host]) -> None:
         """`offered` are those on which the service may start a session, by name."""
-        self._records = records
+        self._records, self._reader = app.records, ActivityReader(app)
+        self._activity_at = lru_cache(64)(self._swept_activity)
         self._offered = {name: host for name, host in offered.items() if host.target.kind != "relay"}
         self._groups = _groups_by_host(inventory)
         self._spellings = {searchable(name): name for name in reversed(self._offered)}
@@ -96,23 +102,21 @@ class Hosts:
         lines = (self._line(name, standings.get(key, _NEVER_SEEN), today) for name, key in names.items())
         return sorted(lines, key=lambda line: line.precedence)
 
-    def name_of(self, asked: str) -> str | None:
-        """As the service offers it, from any letter case."""
-        return asked if asked in self._offered else self._spellings.get(searchable(asked))
-
     def page(self, asked: str) -> HostPage:
-        stored, history, undoable = self._records.index.ask(
+        stored, history, undoable, made = self._records.index.ask(
             search.standing_of(asked),
             search.history_of(asked, _HISTORY),
-            search.undoable_on(asked, _MOST_UNDOABLE),
+            search.undoable_on(asked, _MOST_CHANGES),
+            search.changes_on(asked, _MOST_CHANGES),
             of_hosts=True,
         )
         standing = Standing.model_validate_json(stored[0]) if stored else _NEVER_SEEN
-        if not (name := self.name_of(asked) or standing.name):
+        if not (name := self._name_of(asked) or standing.name):
             raise NotFound(f"There is no host `{one_line(asked, 80)}` in the inventory, and no session has been on it.")
         today, outline = date.today(), cache(self._outline)
         look = outline(standing.session_id) if standing.session_id else None
         gaps = [gap for gap in look.gaps if gap.applicable] if look else []
+        activity = self._activity_of(standing)
         return HostPage(
             **dict(self._line(name, standing, today)),
             overview=look.overview if look else {},
@@ -127,8 +131,32 @@ class Hosts:
             not_checked=[_gap(gap, standing, today) for gap in gaps],
             news=list(_news(standing)),
             history=list(map(Summary.model_validate_json, history)),
-            undoable=list(map(UndoableChange.model_validate_json, undoable)),
+            undoable=list(map(MadeChange.model_validate_json, undoable)),
+            activity=activity and _with_own_changes(activity, made),
         )
+
+    def read_activity(self, asked: str, authorization: str, by: str, since: str | None) -> Activity:
+        if not (name := self._name_of(asked)):
+            raise Conflict(f"{self.page(asked).name} is not in the inventory, so the service cannot reach it.")
+        activity = self._reader.read(self._offered[name], authorization, by, since)
+        return _with_own_changes(activity, self._records.index.ask(search.changes_on(name, _MOST_CHANGES))[0])
+
+    def _name_of(self, asked: str) -> str | None:
+        """As the service offers it, from any letter case."""
+        return asked if asked in self._offered else self._spellings.get(searchable(asked))
+
+    def _activity_of(self, standing: Standing) -> Activity | None:
+        with suppress(JournalError):  # the session's reads are damaged, or it was archived a moment ago
+            if standing.activity_in:
+                for link in self._records.journal.unverified([ActivityRead.kind], standing.activity_in):
+                    if isinstance(event := chain.decode(link).event, ActivityRead):
+                        return event.activity
+            if standing.session_id and standing.looked_at:
+                return self._activity_at(standing.session_id, standing.looked_at)
+        return None
+
+    def _swept_activity(self, session_id: str, looked_at: datetime) -> Activity:
+        return activity_in(self._records.journal, session_id, self._records.outline(session_id), looked_at)
 
     def _line(self, name: str, standing: Standing, today: date) -> HostLine:
         outcome, headline, counting = standing.verdict(today)
@@ -170,6 +198,19 @@ def _news(standing: Standing) -> Iterator[HostNews]:
     for name, fault in (now | before).items():
         if (name in now) != (name in before):
             yield HostNews(what="new" if name in now else "gone", key=fault.key, title=fault.title, level=fault.level)
+
+
+def _with_own_changes(activity: Activity, stored: Sequence[str]) -> Activity:
+    own = [
+        Happening(at=made.at, kind="triage", what=f"Triage: {made.title} ({made.id}, {_fate(made)})")
+        for made in map(MadeChange.model_validate_json, stored)
+        if made.at >= activity.since
+    ]
+    return activity.model_copy(update={"changes": tuple(sorted([*activity.changes, *own], key=lambda one: one.at))})
+
+
+def _fate(made: MadeChange) -> str:
+    return f"approved by {made.decided_by}, {made.status.replace('_', ' ')}"
 
 
 def _groups_by_host(inventory: Inventory) -> dict[str, list[str]]:

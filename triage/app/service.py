@@ -48,7 +48,7 @@ class Service:
         self.app, self.tokens = app, Tokens(app.journal)
         self.inventory = app.wiring.inventory
         self.hosts = {"mock": _MOCK, "relay": Host(RelayTarget(), Capability.ADVISE_ONLY)} | self.inventory.hosts
-        self.fleet = Hosts(app.records, self.inventory, self.hosts)
+        self.fleet = Hosts(app, self.inventory, self.hosts)
         for warning in self.inventory.warnings_for(self.hosts.values(), with_obstacles=True):
             log.warning("Warning: %s", one_line(warning))
         _ = app.wiring.catalog  # a faulty overlay should stop the start, and not each session

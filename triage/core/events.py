@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from triage.core.activity import Activity
 from triage.core.change import Remediation, Status
 from triage.core.models import (
     Acceptance,
@@ -120,6 +121,12 @@ class Assessed(Event):
     overview: dict[str, str]
     after: str = ""  # the remediation that prompted it
     cleared: tuple[str, ...] = ()  # keys of earlier findings whose rule could look, and did not fire
+
+
+class ActivityRead(Event):
+    """What a session that only read made of the machine's changes and errors."""
+
+    activity: Activity
 
 
 class FindingRecorded(Event):

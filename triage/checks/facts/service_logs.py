@@ -58,6 +58,11 @@ def logs_of(wanted: Sequence[Service], within: float = DAY) -> Reading[dict[str,
     return found
 
 
+def journal_lines(now: Now) -> Reading[list[Line]]:
+    """The end of the journal, with every unit's lines. `logs_of` makes the same read."""
+    return _journal_lines((yield from read(_JOURNAL, about=_ABOUT)), now)
+
+
 def _unit_of(service: Service) -> str:
     return service.processes[0].unit if service.software == "supervisor" else service.unit
 

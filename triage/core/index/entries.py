@@ -1,16 +1,18 @@
 """What the index says of one session. A change to that needs a new `tables.VERSION`."""
 
 import json
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from triage.core.errors import JournalError
-from triage.core.events import AuthorizationSpent, SessionCreated
+from triage.core.events import AuthorizationSpent, QuestionAsked, Recorded, SessionCreated
 from triage.core.history import outline, outline_links
 from triage.core.index.sightings import Sighting, as_a_line, sightings_in
+from triage.core.index.totals import Tally, tally_of
 from triage.core.journal import chain
 from triage.core.journal.store import Journal
 from triage.core.models import Level, Model
@@ -60,7 +62,8 @@ class Entry:
     session: Row
     remediations: list[Row] = field(default_factory=list)
     backups: list[Row] = field(default_factory=list)
-    undoable: list[Row] = field(default_factory=list)
+    tally: Tally = field(default_factory=Counter)
+    changes: list[Row] = field(default_factory=list)
     sightings: list[Sighting] = field(default_factory=list)
     damaged: bool = False
 
@@ -73,7 +76,7 @@ def summary_of(journal: Journal, session_id: str) -> Summary:
 
 
 def entry_of(journal: Journal, session_id: str, ids: Mapping[int, int], known_host: str | None) -> Entry:
-    """`ids` are its events', by their numbers in the session. `known_host` serves if not even the first can be read."""
+    """`ids` are its events', by their numbers in the session. `known_host` serves if its own word is lost."""
     number = min(ids.values())
     try:
         links = list(outline_links(journal, session_id))
@@ -81,26 +84,45 @@ def entry_of(journal: Journal, session_id: str, ids: Mapping[int, int], known_ho
         state = fold(history)
     except JournalError as error:
         beginning = _beginning(journal, session_id)
-        session = _session_row(_damaged(session_id, error), number, beginning)
         host = _host_of(beginning.created) if beginning else known_host
-        session["host"] = session["host"] or (host and searchable(host))
-        return Entry(session, sightings=_lost(session_id, host, max(ids.values()), "cannot be read"), damaged=True)
-    entry = Entry(_session_row(_summary(session_id, state), number, state))
-    if all(map(chain.fits_its_hash, links)) and ids.keys() == set(range(1, len(ids) + 1)):
-        entry.sightings = sightings_in(session_id, history, state, ids) if _host_of(state.created) else []
-    else:  # it would take little to make a sick host look healthy
-        host = known_host or _host_of(state.created)
+        entry = Entry(_session_row(_damaged(session_id, error), number, beginning), damaged=True)
+        entry.session["host"] = entry.session["host"] or (host and searchable(host))
+        entry.sightings = _lost(session_id, host, max(ids.values()), "cannot be read")
+        entry.tally["sessions failed"] = 1
+        return entry
+    entry = Entry(_session_row(_summary(session_id, state), number, state), tally=tally_of(state))
+    entry.session["waiting"] = _waiting_since(state, history)
+    if not (all(map(chain.fits_its_hash, links)) and ids.keys() == set(range(1, len(ids) + 1))):
+        host = known_host or _host_of(state.created)  # it would take little to make a sick host look healthy
         entry.sightings = _lost(session_id, host, max(ids.values()), "was changed in the journal")
+    elif _host_of(state.created):
+        entry.sightings = sightings_in(session_id, history, state, ids)
+    _add_remediations(entry, state, history)
+    return entry
+
+
+def _add_remediations(entry: Entry, state: State, history: Sequence[Recorded]) -> None:
+    session_id, number = entry.session["session_id"], entry.session["number"]
     home = {"session_id": session_id, "host": entry.session["host"]}
     began = {one.event.remediation_id: one.at for one in history if isinstance(one.event, AuthorizationSpent)}
     for place, (remediation_id, progress) in enumerate(state.remediations.items()):
         entry.remediations.append({"session_id": session_id, "remediation_id": remediation_id})
         if progress.protection or progress.snapshots_taken:
             entry.backups.append(home | {"number": number, "place": place, "backup": _backup(session_id, progress)})
-        if progress.remediation.is_a_change and obstacle_to_undo(progress) is None:
+        if progress.steps_begun and not (state.created.dry_run or progress.remediation.only_looks):
             at = began.get(remediation_id, progress.proposed_at)
-            entry.undoable.append(home | {"began": at.timestamp(), "change": _undoable(session_id, progress, at)})
-    return entry
+            can_undo = progress.remediation.is_a_change and obstacle_to_undo(progress) is None
+            change = _change(session_id, progress, at)
+            entry.changes.append(home | {"began": at.timestamp(), "can_undo": can_undo, "change": change})
+
+
+def _waiting_since(state: State, history: Sequence[Recorded]) -> float | None:
+    if state.status == "awaiting_approval" and state.unsettled:
+        return state.unsettled.proposed_at.timestamp()
+    if state.status == "awaiting_answer":
+        questions = [one for one in history if isinstance(one.event, QuestionAsked)]
+        return (questions or history)[-1].at.timestamp()
+    return None
 
 
 def sightings_of_archived(journal: Journal, session_id: str, known_host: str | None) -> list[Sighting]:
@@ -140,6 +162,7 @@ def _session_row(summary: Summary, number: int, state: State | None) -> Row:
         "host": searchable(state.created.target.name) if state else None,
         "started": state.started_at.timestamp() if state else None,
         "status": summary.status,
+        "waiting": None,
         "outcome": summary.outcome,
         "advice_id": state.created.advice.remediation_id if state and state.created.advice else None,
         "swept": bool(state and state.overview),
@@ -230,7 +253,7 @@ def _backup(session_id: str, progress: Progress) -> str:
     return inert_json(json.dumps(backup, ensure_ascii=False))
 
 
-def _undoable(session_id: str, progress: Progress, at: datetime) -> str:
+def _change(session_id: str, progress: Progress, at: datetime) -> str:
     change = {
         "session_id": session_id,
         "id": progress.remediation.id,

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from triage.core.errors import UsageError
 from triage.core.index.entries import searchable
-from triage.core.index.tables import BACKUPS, HOSTS, REMEDIATIONS, SESSIONS, UNDOABLE
+from triage.core.index.tables import BACKUPS, CHANGES, HOSTS, REMEDIATIONS, SESSIONS, TOTALS
 from triage.core.journal.database import Query, like_literal
 from triage.core.models import SshTarget
 
@@ -59,7 +59,7 @@ def standings() -> Query:
 
 
 def standing_of(host: str) -> Query:
-    """In this one and the next two, the name has no wildcards."""
+    """In this one and the next three, the name has no wildcards."""
     return Query(f"SELECT standing FROM {HOSTS} WHERE host = :host", {"host": searchable(host)})
 
 
@@ -69,8 +69,23 @@ def history_of(host: str, limit: int) -> Query:
 
 
 def undoable_on(host: str, limit: int) -> Query:
-    sql = f"SELECT change FROM {UNDOABLE} WHERE host = :host ORDER BY began DESC"
+    sql = f"SELECT change FROM {CHANGES} WHERE host = :host AND can_undo = TRUE ORDER BY began DESC"
     return _limited(sql, {"host": searchable(host)}, limit)
+
+
+def changes_on(host: str, limit: int) -> Query:
+    sql = f"SELECT change FROM {CHANGES} WHERE host = :host ORDER BY began DESC"
+    return _limited(sql, {"host": searchable(host)}, limit)
+
+
+def totals() -> Query:
+    """Each as its name, a space and its figure."""
+    return Query(f"SELECT name || ' ' || total FROM {TOTALS}", {})
+
+
+def longest_wait(status: str) -> Query:
+    """When it began."""
+    return Query(f"SELECT waiting FROM {SESSIONS} WHERE status = :status ORDER BY waiting LIMIT 1", {"status": status})
 
 
 def last_sweep_of(host: str) -> Query:

@@ -59,6 +59,7 @@ class Sighting(Model):
     model_looked_from: int = 0  # a model has finished a look that began at this position
     doubts: tuple[str, ...] | None = None
     unreachable: str | None = None  # empty if the machine answered
+    has_activity: bool = False  # the changes and errors were read
     accepted: Acceptance | None = None
     dismissed: Dismissal | None = None
     lost: str = ""  # why the session cannot be read
@@ -100,6 +101,8 @@ class _Witness:
                 return self._difference(recorded, was_open)
             case ev.RemediationSettled():
                 return self._of_change(recorded, event, was_open)
+            case ev.ActivityRead():
+                return {"has_activity": True}
             case ev.FindingAccepted():
                 return {"accepted": event.acceptance}
             case ev.FindingDismissed() if finding := self._state.findings.get(event.acceptance.key):

@@ -21,6 +21,7 @@ class Standing(Model):
     name: str = ""  # as its latest session spelt it
     session_id: str | None = None  # of the latest look
     looked_at: datetime | None = None
+    activity_in: str | None = None  # a session that has read the changes and errors since
     faults: tuple[Fault, ...] = ()
     unseen: tuple[str, ...] = ()  # the names of those that the latest look could not check
     doubts: tuple[str, ...] = ()
@@ -39,6 +40,8 @@ class Standing(Model):
             changes["doubts"] = sighting.doubts
         if sighting.unreachable is not None:
             changes["unreachable"] = sighting.unreachable
+        if sighting.has_activity:
+            changes["activity_in"] = sighting.session_id
         if sighting.lost:
             changes["lost"] = sighting.lost
         if new := sighting.accepted:
@@ -84,6 +87,7 @@ class Standing(Model):
         changes: dict[str, Any] = {
             "session_id": sighting.session_id,
             "looked_at": sweep.at,
+            "activity_in": None,
             "blind_spots": sweep.blind_spots,
             "unseen": tuple(fault.name for fault in faults if fault.session_id != sighting.session_id),
             "lost": "" if sweep.only is None or sighting.session_id == self.session_id else self.lost,

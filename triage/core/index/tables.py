@@ -6,11 +6,12 @@ from triage.core.journal.database import Connection
 
 # Raise it when the tables, or what a row says of a session, change. It is part of every name, so releases that share
 # a database each have an index of their own.
-VERSION = 2
+VERSION = 3
 _PREFIX = f"index_v{VERSION}"
 
 SESSIONS, REMEDIATIONS, BACKUPS = DERIVED = f"{_PREFIX}_sessions", f"{_PREFIX}_remediations", f"{_PREFIX}_backups"
-UNDOABLE, SIGHTINGS, HOSTS = f"{_PREFIX}_undoable", f"{_PREFIX}_sightings", f"{_PREFIX}_hosts"
+CHANGES, SIGHTINGS, HOSTS = f"{_PREFIX}_changes", f"{_PREFIX}_sightings", f"{_PREFIX}_hosts"
+TALLIES, TOTALS = f"{_PREFIX}_tallies", f"{_PREFIX}_totals"
 # The sessions to read again. Triggers name any whose events or rows are changed or deleted, by whatever program.
 STALE = f"{_PREFIX}_stale"
 
@@ -24,6 +25,7 @@ _COLUMNS = {
         "host TEXT",  # in lower case
         "started DOUBLE PRECISION",
         "status TEXT",
+        "waiting DOUBLE PRECISION",  # since when, for a person
         "outcome TEXT",
         "advice_id TEXT",
         "swept BOOLEAN",
@@ -38,7 +40,15 @@ _COLUMNS = {
         "place INTEGER",  # among that session's remediations
         "backup TEXT",  # as JSON
     ),
-    UNDOABLE: ("session_id TEXT", "host TEXT", "began DOUBLE PRECISION", "change TEXT"),
+    CHANGES: (  # those that really ran
+        "session_id TEXT",
+        "host TEXT",
+        "began DOUBLE PRECISION",
+        "can_undo BOOLEAN",
+        "change TEXT",  # as JSON
+    ),
+    TALLIES: ("session_id TEXT", "tally TEXT"),
+    TOTALS: ("name TEXT NOT NULL PRIMARY KEY", "total BIGINT"),
     SIGHTINGS: (
         "session_id TEXT",
         "host TEXT",
@@ -55,10 +65,13 @@ _ORDERS = {
         *("last_id", "number", "host, number", "status, number", "advice_id, number"),
         *("started, number", "host, started, number"),
         *("attention", "host, attention", "status, attention", "outcome, attention"),
+        "status, waiting",
     ),
     REMEDIATIONS: ("session_id", "remediation_id"),
     BACKUPS: ("session_id", "number", "host, number"),
-    UNDOABLE: ("session_id", "host, began"),
+    CHANGES: ("session_id", "host, began", "host, can_undo, began"),
+    TALLIES: ("session_id",),
+    TOTALS: (),
     SIGHTINGS: ("session_id", "host, position", "host, folded, position"),
     HOSTS: ("folded",),
     STALE: ("session_id",),

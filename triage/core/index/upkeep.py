@@ -8,9 +8,9 @@ from typing import Any
 
 from triage.core.errors import JournalError
 from triage.core.files import locked
-from triage.core.index import hosts, tables
+from triage.core.index import hosts, tables, totals
 from triage.core.index.entries import Entry, entry_of, sightings_of_archived
-from triage.core.index.tables import BACKUPS, REMEDIATIONS, SESSIONS, STALE, UNDOABLE
+from triage.core.index.tables import BACKUPS, CHANGES, REMEDIATIONS, SESSIONS, STALE
 from triage.core.journal.database import Connection, Query
 from triage.core.journal.sqlite import Sqlite
 from triage.core.journal.store import Journal
@@ -164,8 +164,9 @@ class _Upkeep:
             SESSIONS: [entry.session for entry in entries],
             REMEDIATIONS: [row for entry in entries for row in entry.remediations],
             BACKUPS: [row for entry in entries for row in entry.backups],
-            UNDOABLE: [row for entry in entries for row in entry.undoable],
+            CHANGES: [row for entry in entries for row in entry.changes],
         }
+        tallies = {entry.session["session_id"]: entry.tally for entry in entries}
         # What cannot be read stays stale, since the cause may pass: a database that was away, or a release too old.
         unreadable = [entry.session["session_id"] for entry in entries if entry.damaged]
         with self._transaction() as connection:
@@ -173,6 +174,7 @@ class _Upkeep:
                 connection.run(f"DELETE FROM {table} WHERE session_id IN (:ids)", ids=session_ids)
                 connection.insert(table, rows)
             hosts.replace_sightings(connection, session_ids, sightings)
+            totals.replace_tallies(connection, session_ids, tallies)
             connection.run(f"DELETE FROM {STALE} WHERE session_id IN (:ids) AND NOT in_events", ids=session_ids)
             connection.insert(STALE, [{"session_id": name, "in_events": False} for name in unreadable])
 

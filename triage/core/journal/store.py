@@ -168,6 +168,13 @@ class Journal:
         with self.transaction() as connection:
             return connection.scalar("SELECT max(id) FROM events") or 0
 
+    def ping(self) -> None:
+        """Raises unless the database answers."""
+        with self._explained():
+            if not self._shared:  # a connection outlives its file, and what it then writes is lost
+                (self.home / "journal.db").stat()
+        self.position()
+
     def news(self, position: int) -> tuple[int, set[tuple[str, str]]]:
         """The new position, and the session and kind of each event since this one."""
         with self.transaction() as connection:

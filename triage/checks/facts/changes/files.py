@@ -13,7 +13,7 @@ from triage.checks.facts.paths import is_plain, is_shared, lineage
 from triage.checks.facts.processes import grouped
 from triage.core.models import Evidence
 from triage.core.regex import Regex
-from triage.core.text import some
+from triage.core.text import one_line, some
 
 _SETTINGS = ("/etc", "/var/spool/cron", "/usr/local/etc", "/usr/local/bin", "/usr/local/sbin")
 _APPLICATIONS = ("/var/www", "/srv", "/opt")
@@ -102,6 +102,8 @@ def _note_what_is_missing(period: Period, listing: Output, most: int) -> None:
         period.lacks_before(listing.about, float(oldest[1]))
     elif _END not in lines and re.search(r"BusyBox|unrecognized|not found", listing.stderr):
         period.lacks(listing.about, "This needs GNU find. Install findutils.")
+    elif not lines and listing.stderr and listing.seconds < _SECONDS:
+        period.lacks(listing.about, f"The search failed ({one_line(lines_of(listing.stderr)[-1], 160)}).")
     elif _END not in lines:
         period.lacks(listing.about, f"They are too many to go through in {_SECONDS} s, so some were not seen.")
     elif listing.denied:

@@ -8,8 +8,8 @@ from dataclasses import replace
 from triage.checks.engine import Question, Reading, gather, read, read_batched, together, unless_incomplete
 from triage.checks.facts.changes import earlier, events
 from triage.checks.facts.changes.change import DAY, Change, Period, all_time
-from triage.checks.facts.changes.files import changed_files
-from triage.checks.facts.changes.packages import changed_packages
+from triage.checks.facts.changes.files import changed_files, changed_under
+from triage.checks.facts.changes.packages import changed_packages, latest_packages
 from triage.checks.facts.changes.summary import summarised
 from triage.checks.facts.services import services
 from triage.core.values import value_class
@@ -42,6 +42,17 @@ def timeline(question: Question) -> Reading[Timeline | None]:
     subject = question.subject.lower()
     wanted = (change for change in changes if subject == change.kind or subject in change.what.lower())
     return Timeline(period, summarised(change for change in wanted if change.at >= period.since))
+
+
+def lately() -> Reading[Period | None]:
+    """The stretch of time of which a sweep tells."""
+    period = yield from all_time()
+    return period and replace(period, since=period.now - 2 * DAY)
+
+
+def glance(period: Period) -> Reading[tuple[list[Change], list[Change], list[Change]]]:
+    """What costs little to read: the last packages and boots however old, and between them the edits in /etc."""
+    return gather(latest_packages(period), changed_under(period, ["/etc"], most=100), events.recorded_boots(period, 5))
 
 
 def changes_in(period: Period) -> Reading[list[Change]]:

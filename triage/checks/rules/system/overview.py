@@ -1,15 +1,11 @@
 """What a person wants to know first: what this machine is, how busy, and what changed lately."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from triage.checks.engine import Case, Check, Reading, gather
-from triage.checks.facts.changes.change import DAY, Change, Period, all_time, without_gaps
-from triage.checks.facts.changes.events import recorded_boots
-from triage.checks.facts.changes.files import changed_under
-from triage.checks.facts.changes.packages import latest_packages
+from triage.checks.facts.changes.change import Change, Period, without_gaps
 from triage.checks.facts.changes.summary import summarised
-from triage.checks.facts.changes.timeline import changes_in
+from triage.checks.facts.changes.timeline import changes_in, glance, lately
 from triage.checks.facts.files import in_container
 from triage.checks.facts.load import parse_stalls
 from triage.checks.facts.memory import parse_meminfo
@@ -24,8 +20,8 @@ _LATEST = 4  # changes that are named
 
 
 def examine(case: Case) -> Reading[None]:
-    lately = without_gaps(_lately(has_symptom=bool(case.symptom)))
-    counters, table, container, changes = yield from gather(vitals(), processes(), in_container(), lately)
+    recent = without_gaps(_lately(has_symptom=bool(case.symptom)))
+    counters, table, container, changes = yield from gather(vitals(), processes(), in_container(), recent)
     serving = yield from services()
     whose = " (the host's)" if container else ""
     picture = {
@@ -89,12 +85,9 @@ def _top(table: Processes) -> str:
 
 def _lately(has_symptom: bool) -> Reading[dict[str, str]]:
     """The whole timeline is read only for someone who has something to explain."""
-    if not (period := (yield from all_time())):
+    if not (period := (yield from lately())):
         return {}
-    period = replace(period, since=period.now - 2 * DAY)
-    packages, edits, boots = yield from gather(
-        latest_packages(period), changed_under(period, ["/etc"], most=100), recorded_boots(period, 5)
-    )
+    packages, edits, boots = yield from glance(period)
     latest = summarised((yield from changes_in(period)))[-_LATEST:] if has_symptom else []
     return {
         "Last package change": _last_package_change(packages, period),
