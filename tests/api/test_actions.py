@@ -136,12 +136,15 @@ def test_an_amendment_takes_the_place_of_the_change_unless_it_is_refused(serve):
         ({"steps": [{"comand": "true"}]}, 422),
         ({"steps": [{"path": "/etc/nginx/nginx.conf", "old": "not there", "new": "x"}]}, 422),
         ({"verify": [{"command": "rm /etc/passwd"}]}, 422),
+        ({"verify": [{"command": "true"}] * 51}, 422),
         ({"digest": "0" * 64, "steps": with_a_restart(original)}, 409),
     ]
     for fields, status in refused:
         assert amend(operator, path, original, **fields).status_code == status, fields
         assert statuses(operator.get(path).json()) == ["pending"]
-    amended = amend(operator, path, original, steps=with_a_restart(original)).json()
+    from_a_form = ["true\r\nsystemctl restart nginx"]
+    amended = amend(operator, path, original, steps=with_a_restart(original), rollback_commands=from_a_form).json()
+    assert amended["rollback_commands"] == ["true\nsystemctl restart nginx"]
     assert (amended["written_by"], amended["amends"]) == ("an operator", original["id"])
     late = approver.decide(path, original)
     assert (late.status_code, "an operator amended it" in late.text) == (409, True)

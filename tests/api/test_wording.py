@@ -131,6 +131,9 @@ def test_a_faulty_request_is_told_its_field_in_plain_words(serve):
     for route, body, expected in FAULTY:
         answer = caller.post(f"/sessions{route}", content=body, headers={"Content-Type": "application/json"})
         assert (answer.status_code, answer.json()["detail"]) == (422, expected)
+    levels = "'self_care', 'routine', 'urgent' or 'emergency'"
+    assert caller.get("/sessions?outcome=bad").json()["detail"] == f"The outcome must be {levels}."
+    assert "over the limit of 1 MB" in caller.post("/sessions", json={"symptom": "x" * 2**20}).json()["detail"]
 
 
 def test_a_failure_that_a_terminal_journaled_is_reworded_wherever_it_is_listed(serve):

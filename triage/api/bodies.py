@@ -3,13 +3,28 @@
 from datetime import date
 from typing import Annotated, Any, Literal
 
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, StrictBool, StringConstraints
+from pydantic import AfterValidator, Base64Bytes, BaseModel, ConfigDict, Field, StrictBool, StringConstraints
 
 from triage.app.safety import MAX_TYPED_LENGTH
 from triage.core.models import Capability
+from triage.remediation.prepare import MAX_STEPS
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TYPED_LENGTH)]
 Filled = Annotated[Text, Field(min_length=1)]
+
+
+def _with_plain_line_ends(command: str) -> str:
+    """A form may send CRLF, and a shell would take the CR for part of a word."""
+    return command.replace("\r\n", "\n")
+
+
+def _with_a_plain_command(entry: dict[str, Any]) -> dict[str, Any]:
+    command = entry.get("command")
+    return entry | {"command": _with_plain_line_ends(command)} if isinstance(command, str) else entry
+
+
+Command = Annotated[str, AfterValidator(_with_plain_line_ends)]
+Entry = Annotated[dict[str, Any], AfterValidator(_with_a_plain_command)]  # a step or a check
 
 
 class Body(BaseModel):
@@ -42,10 +57,10 @@ class Amendment(Body):
     """What is left out stays as it is."""
 
     digest: Filled = Field(description="Of the remediation, as you were shown it.")
-    steps: list[dict[str, Any]] | None = Field(None, description="In the shape that the remediation has them.")
-    verify: list[dict[str, Any]] | None = None
-    rollback_commands: list[str] | None = None
-    before_restore_commands: list[str] | None = None
+    steps: list[Entry] | None = Field(None, description="In the shape that the remediation has them.")
+    verify: list[Entry] | None = Field(None, max_length=MAX_STEPS)
+    rollback_commands: list[Command] | None = None
+    before_restore_commands: list[Command] | None = None
     irreversible: Text | None = None
 
 

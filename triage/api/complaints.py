@@ -1,9 +1,11 @@
 """Says in plain words what is wrong with a request. It never echoes a value, which may be a secret."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 _MOST = 5
+_UNION_MEMBER = re.compile(r"(literal|[a-z-]*enum|function-\w+)\[")
 _NAMES = {
     "accept_no_rollback": "confirmation that no rollback exists",
     "confirm_host": "host's name",
@@ -38,12 +40,15 @@ _FAULTS = {
 
 def in_words(problems: Sequence[Mapping[str, Any]]) -> str:
     """`problems` are pydantic's."""
-    return " ".join(dict.fromkeys(map(_sentence, problems[:_MOST])))
+    first_of_each: dict[tuple[object, ...], str] = {}
+    for problem in problems[:_MOST]:
+        place = tuple(part for part in problem["loc"][1:] if not _UNION_MEMBER.match(str(part)))
+        first_of_each.setdefault(place, _sentence(problem, place))
+    return " ".join(first_of_each.values())
 
 
-def _sentence(problem: Mapping[str, Any]) -> str:
-    kind, place = problem["type"], problem["loc"][1:]
-    names = [part[:100] for part in place if isinstance(part, str) and "[" not in part]  # not a union's member
+def _sentence(problem: Mapping[str, Any], place: tuple[str | int, ...]) -> str:
+    kind, names = problem["type"], [part[:100] for part in place if isinstance(part, str)]
     if kind == "extra_forbidden":
         return f"`{names[-1] if names else ''}` is not a field that this request takes."
     field = _NAMES.get(names[-1], names[-1].replace("_", " ")) if names else "request"

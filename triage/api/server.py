@@ -104,7 +104,12 @@ class _LimitBody:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_a_notification = scope.get("path", "").removeprefix(scope.get("root_path", "")) == alerts.PATH
         limit = alerts.MAX_NOTIFICATION_BYTES if is_a_notification else MAX_BODY_BYTES
-        await RequestBodyLimitMiddleware(self._app, limit)(scope, receive, send)
+        answer: ASGIApp = RequestBodyLimitMiddleware(self._app, limit)
+        declared = Headers(raw=scope.get("headers", [])).get("content-length", "")
+        if declared.isdecimal() and int(declared) > limit:  # the middleware's own refusal names no limit
+            detail = f"That is over the limit of {limit // 1_000_000} MB. Send something smaller."
+            answer = JSONResponse({"detail": detail}, 413)
+        await answer(scope, receive, send)
 
 
 class _RequireToken:
