@@ -13,7 +13,7 @@ from triage.app.settings import load_settings
 from triage.app.takeover import host_for
 from triage.core.models import SshTarget
 
-pytestmark = pytest.mark.usefixtures("short_sweep")
+pytestmark = [pytest.mark.usefixtures("short_sweep"), pytest.mark.sampled]
 INVENTORY = "web1 triage_mock=default triage_capability=EXECUTE_RW"
 
 

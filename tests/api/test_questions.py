@@ -12,7 +12,7 @@ from triage.app.operations import App
 from triage.app.settings import load_settings
 from triage.core.models import MockTarget
 
-pytestmark = pytest.mark.usefixtures("short_sweep")
+pytestmark = [pytest.mark.usefixtures("short_sweep"), pytest.mark.sampled]
 RESTART, RELOAD = propose("systemctl restart nginx"), propose("systemctl reload nginx")
 
 
