@@ -103,7 +103,7 @@ def test_a_number_is_journaled_and_quoted_as_its_words():
     assert [one.event.typed for one in talk.session.history if isinstance(one.event, ev.Said)] == ["2"]
 
 
-@pytest.mark.parametrize("place", range(6))
+@pytest.mark.parametrize("place", [0, 1, 2, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in (3, 4, 5))])
 def test_the_words_of_a_choice_mean_that_choice_and_no_more(place):
     by_words, by_number = Conversation("It does not boot"), Conversation("It does not boot")
     while choices := by_words.report.choices:
@@ -185,6 +185,7 @@ def test_with_a_model_facts_are_judged_at_once_and_its_finding_goes_with_the_rul
         calls(call("ask_operator", question="What now?\n1. I will wait\n2. The beeping has stopped")),
         says("Good."),
         says("Better."),
+        says("Again."),
     )
     talk = Conversation("It beeps three times")
     assert talk.open == ["report.beep_code"]
@@ -193,6 +194,7 @@ def test_with_a_model_facts_are_judged_at_once_and_its_finding_goes_with_the_rul
     assert talk.say("2").open == ["disk.full:/var", "model:1"]
     assert (talk.say(df(40)).open, talk.report.summary) == ([], "Better.")
     assert "model:1 is resolved" in str(model.requests[-1]["messages"][-1])
+    assert talk.say(df(100)).open == ["disk.full:/var", "model:1"]
 
 
 def test_a_session_that_an_earlier_release_left_waiting_goes_on():

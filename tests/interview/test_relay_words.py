@@ -144,3 +144,10 @@ def test_no_words_crash_it_and_a_hedge_voids_any(words):
     text = " ".join(words)
     assert news_in(f"Maybe {text}", [VAR, NGINX], []).gone == []
     assert set(symptoms.kinds_in(text)) <= symptoms.KINDS.keys()
+
+
+def test_a_bare_it_does_not_cover_a_models_finding_about_something_else():
+    fan = found("model:1", "A fan rattles").model_copy(update={"source": "model"})
+    retold = VAR.model_copy(update={"key": "model:2", "source": "model"})
+    assert news_in("It's fixed", [VAR, fan], []).perhaps_gone == [VAR.key, fan.key]
+    assert news_in("It's fixed", [VAR, retold], []).gone == [VAR.key, retold.key]

@@ -22,7 +22,7 @@ def judged_facts(state: State) -> Iterator[ev.Event]:
     fired = {finding.key: finding for finding in findings_from(known)}
     for key, finding in fired.items():
         if key in state.resolved or finding != state.findings.get(key):
-            yield ev.FindingRecorded(finding=finding)
+            yield from found(state, finding)
     gone = {}
     for key in (finding.key for finding in state.open_findings if finding.key in TOPIC_OF.keys() - fired.keys()):
         topic = TOPIC_OF[key]
@@ -57,7 +57,7 @@ def judged_words(state: State, said: Statement, news: recovery.News) -> Iterator
     evidence = said.quoting(said.text)
     for finding in (state.findings[key] for key in dict.fromkeys(news.there) if key in state.resolved):
         yield from _forgotten(finding.key, evidence)
-        yield ev.FindingRecorded(finding=finding.model_copy(update={"evidence": (*finding.evidence[:-1], evidence)}))
+        yield from found(state, finding.model_copy(update={"evidence": (*finding.evidence[:-1], evidence)}))
     gone = [key for key in news.gone if key not in state.resolved and state.findings[key].level is not Level.EMERGENCY]
     yield from (events := list(confirmed_gone(state, gone, evidence)))
     settled = {*state.resolved, *(event.key for event in events if isinstance(event, ev.FindingResolved))}
@@ -81,6 +81,16 @@ def doubt(finding: Finding, why: str = "") -> ev.Raised:
     return ev.Raised(topic=f"gone:{finding.key}", about=f'{why} This is open: "{finding.title}". {question}'.strip())
 
 
+def found(state: State, finding: Finding) -> Iterator[ev.Event]:
+    """If it was resolved, then the model's findings that were resolved with it reopen too."""
+    yield ev.FindingRecorded(finding=finding)
+    if finding.key in state.resolved and finding.source == "rules":
+        resolution = state.findings[finding.key].evidence[-1]
+        for other in state.findings.values():
+            if other.source == "model" and other.key in state.resolved and other.evidence[-1] == resolution:
+                yield ev.FindingRecorded(finding=other.model_copy(update={"evidence": other.evidence[:-1]}))
+
+
 def resolved(state: State, gone: Mapping[str, Evidence]) -> Iterator[ev.Event]:
     """With each go the findings that only told of it in other words."""
     for finding in state.open_findings:
@@ -95,14 +105,12 @@ def _follows(finding: Finding, key: str, state: State) -> bool:
     cause = state.findings[key]
     if finding.level is Level.EMERGENCY and cause.level is not Level.EMERGENCY:
         return False
-    quotes = [" ".join(proof.quote.split()) for proof in finding.evidence]
     if finding.source == "model":
-        proofs = [" ".join(proof.quote.split()) for proof in cause.evidence]
-        return all(any(quote in proof or proof in quote for proof in proofs) for quote in quotes)
+        return recovery.retells(finding, cause)
     if not finding.key.startswith("server."):  # which are a log's complaints
         return False
     full = [other.key for other in state.open_findings if other.key.startswith(("disk.full:", "disk.inodes:"))]
-    is_for_want_of_space = full == [key] and any("no space left" in quote.lower() for quote in quotes)
+    is_for_want_of_space = full == [key] and any("no space left" in proof.quote.lower() for proof in finding.evidence)
     return is_for_want_of_space or (key.startswith("unit.") and finding.key.endswith(f":{key.partition(':')[2]}"))
 
 

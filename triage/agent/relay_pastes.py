@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from triage.agent.relay_findings import doubt, resolved
+from triage.agent.relay_findings import doubt, found, resolved
 from triage.checks.engine.check import Shown
 from triage.checks.engine.explain import Explanation, explain
 from triage.checks.engine.paste import hosts_in, split_at_prompts
@@ -88,21 +88,22 @@ class PasteJudge:
     reread: dict[int, Paste] = field(default_factory=dict)  # earlier ones, by their place in the journal
 
     def events(self) -> Iterator[ev.Event]:
-        found = {finding.key: self._quoted(finding) for finding in self.paste.explanation.findings}
-        news = {key: finding for key, finding in found.items() if self._is_news(finding)}
+        fired = map(self._quoted, self.paste.explanation.findings)
+        news = {finding.key: finding for finding in fired if self._is_news(finding)}
         current = {finding.key: finding for finding in self.state.open_findings} | news
         full = [finding for finding in current.values() if _is_about_space(finding)]
         for finding in full[:_MOST_EXPLAINED]:
             du = self.paste if self.paste.sizes or finding.key in self.state.findings else self._earlier_du
             if named := self._with_what_fills_it(finding, du, is_the_only_one=len(full) == 1):
                 news[finding.key] = named
-        yield from (ev.FindingRecorded(finding=finding) for finding in news.values())
+        for finding in news.values():
+            yield from found(self.state, finding)
         yield from self._requests_answered(list(news.values()))
         yield from (cures := list(self._cures()))
         if self.paste.sizes:
             yield ev.Notice(text=f"The largest: {'; '.join(map(str, _largest(self.paste.sizes)))}.")
         elif self.paste.is_output and not (news or cures) and self.paste.said.topic != "read":
-            yield ev.Notice(text=self._nothing_new(found))
+            yield ev.Notice(text=self._nothing_new())
 
     def _quoted(self, finding: Finding) -> Finding:
         evidence = tuple(self.paste.said.quoting(proof.quote) for proof in finding.evidence)
@@ -197,8 +198,8 @@ class PasteJudge:
             }
         )
 
-    def _nothing_new(self, found: dict[str, Finding]) -> str:
-        if found:
+    def _nothing_new(self) -> str:
+        if self.paste.explanation.findings:
             return "That shows nothing new."
         verdict = "could read only part of that" if self.paste.explanation.unrecognised else "see no fault there"
         still_open = some([f'"{one_line(finding.title, 80)}"' for finding in self.state.open_findings], 2)

@@ -55,7 +55,7 @@ def _topics(state: State) -> Iterator[str]:
     ]
     if state.findings and not state.open_findings:
         pass  # all that was wrong is mended
-    elif runs:
+    elif runs or (runs is None and follow_ups(state.open_findings)):
         yield from follow_ups(state.open_findings) or _requests(told)
     elif runs is None and RUNS not in told.facts:
         yield RUNS

@@ -43,6 +43,12 @@ def is_of_another_time_or_machine(paste: str) -> bool:
     return any(has(said.ELSEWHERE, line) or has(said.NOT_THE_PRESENT, line) for line in spoken)
 
 
+def retells(finding: Finding, other: Finding) -> bool:
+    """Whether all that it quotes is what the other quotes."""
+    quotes, others = ([" ".join(proof.quote.split()) for proof in one.evidence] for one in (finding, other))
+    return all(any(quote in proof or proof in quote for proof in others) for quote in quotes)
+
+
 def news_in(text: str, findings: Sequence[Finding], resolved: Collection[str], asked: str = "") -> News:
     """`asked` is a model's question, if the text answers one: its "it" may be something that the question named."""
     news, folded = News(), fold(text)
@@ -124,7 +130,10 @@ def _cured(clause: Phrase, findings: Sequence[Finding], context: str, *, has_a_b
         return [], False
     meant = meant or list(findings)
     understood = {word for finding in meant for word in _words_for(finding)}
-    subjects = {_subject(finding) for finding in meant if finding.source == "rules"} or {one.key for one in meant}
+    of_the_model = [finding for finding in meant if finding.source == "model"]
+    of_the_rules = [finding for finding in meant if finding.source == "rules"]
+    subjects = set(map(_subject, of_the_rules))
+    subjects |= {finding.key for finding in of_the_model if not any(retells(finding, other) for other in of_the_rules)}
     is_certain = content <= understood and (len(subjects) == 1 or has(said.ALL, clause.text))
     is_taken_back = has(said.RESERVATION, clause.beyond) and not has(said.OF_SOMETHING_ELSE, clause.beyond)
     is_certain = is_certain and not is_taken_back
