@@ -7,7 +7,19 @@ from importlib import import_module
 from pathlib import Path
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program has its bytecode
-GROUPS = ("gate", "model", "ssh", "service", "fleet", "journal", "archive", "listings", "large_host", "large_log")
+GROUPS = (
+    "gate",
+    "model",
+    "ssh",
+    "service",
+    "fleet",
+    "journal",
+    "archive",
+    "listings",
+    "hosts",
+    "large_host",
+    "large_log",
+)
 missed = False
 for name in sys.argv[1:] or GROUPS:
     with tempfile.TemporaryDirectory() as folder:

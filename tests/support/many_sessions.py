@@ -22,9 +22,9 @@ def originals():
     ]
 
 
-def fill(journal, count, quiet, changing):
-    """One in each three has the change. They take turns on the hosts web0 to web9."""
-    rows = (row for number in range(count) for row in _copy(quiet if number % 3 else changing, f"web{number % HOSTS}"))
+def fill(journal, count, quiet, changing, hosts=HOSTS):
+    """One in each three has the change. They take turns on the hosts, web0 and onward."""
+    rows = (row for number in range(count) for row in _copy(quiet if number % 3 else changing, f"web{number % hosts}"))
     with journal.transaction() as connection:
         while some := list(islice(rows, 10_000)):
             connection.insert("events", some)

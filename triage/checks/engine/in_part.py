@@ -1,10 +1,10 @@
 """Readings that get only some of their reads: those that a sweep has journaled, or those that there is time for."""
 
 import math
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from time import monotonic
 from typing import TypeVar
 
 from triage.checks.engine.check import Case, Check
@@ -47,7 +47,7 @@ def recall(
 
 def within(seconds: float, case: Case, reading: Reading[T]) -> Reading[T]:
     """A batch's reads run one after another, so they are sent a few at a time, with the clock read in between."""
-    deadline = time.monotonic() + seconds
+    deadline = monotonic() + seconds
     outputs: dict[str, Output] = {}
     try:
         probes = next(reading)
@@ -55,7 +55,7 @@ def within(seconds: float, case: Case, reading: Reading[T]) -> Reading[T]:
             new = list({probe.command: probe for probe in probes if probe.command not in outputs}.values())
             step = math.ceil(len(new) / _MOST_STEPS) or 1
             for start in range(0, len(new), step):
-                some, share = new[start : start + step], (deadline - time.monotonic()) / step
+                some, share = new[start : start + step], (deadline - monotonic()) / step
                 if share >= 1:
                     answers = yield [replace(probe, timeout=min(probe.timeout or share, share)) for probe in some]
                 else:

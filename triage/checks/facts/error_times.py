@@ -28,7 +28,7 @@ def error_times(case: Case, span: float) -> Reading[ErrorTimes | None]:
     """None if no log could be read."""
     found, now = yield from gather(services(), target_time())
     if now is None:
-        case.unchecked(_ABOUT, "The machine did not tell the time, so no log's lines can be dated.")
+        case.unchecked(_ABOUT, "The machine's time is not known, so no log's lines can be dated.")
         return None
     running = found.seen
     of_services, journal = yield from gather(logs_of(running, span), journal_lines(now))

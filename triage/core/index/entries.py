@@ -144,7 +144,7 @@ def _lost(session_id: str, host: str | None, position: int, fate: str) -> list[S
 
 def _host_of(created: SessionCreated) -> str | None:
     """Nothing tells one relayed machine from the next."""
-    return None if created.target.kind == "relay" else created.target.name
+    return None if created.target.kind == "relay" else one_line(created.target.name)
 
 
 def searchable(text: str) -> str:

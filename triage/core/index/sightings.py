@@ -88,7 +88,7 @@ class _Witness:
                 yield self.sighting(recorded, **news)
 
     def sighting(self, recorded: ev.Recorded, **news: Any) -> Sighting:
-        host = self._final.created.target.name
+        host = one_line(self._final.created.target.name)
         return Sighting(host=host, session_id=self._session_id, position=self._ids[recorded.seq], **news)
 
     def _news(self, recorded: ev.Recorded, was_open: Sequence[Finding]) -> dict[str, Any]:

@@ -158,7 +158,9 @@ class _Upkeep:
             known_hosts = hosts.known_hosts(connection, session_ids)
         entries = self._entries(last_ids, known_hosts)
         sightings = [sighting for entry in entries for sighting in entry.sightings]
-        for gone in set(session_ids) - {entry.session["session_id"] for entry in entries}:
+        dropped = set(session_ids) - {entry.session["session_id"] for entry in entries}
+        to_come = set(self._event_ids(dropped))  # their sightings stay meanwhile, or their hosts could be forgotten
+        for gone in dropped - to_come:
             sightings += sightings_of_archived(self._journal, gone, known_hosts.get(gone))
         new = {
             SESSIONS: [entry.session for entry in entries],
@@ -173,7 +175,7 @@ class _Upkeep:
             for table, rows in new.items():
                 connection.run(f"DELETE FROM {table} WHERE session_id IN (:ids)", ids=session_ids)
                 connection.insert(table, rows)
-            hosts.replace_sightings(connection, session_ids, sightings)
+            hosts.replace_sightings(connection, set(session_ids) - to_come, sightings)
             totals.replace_tallies(connection, session_ids, tallies)
             connection.run(f"DELETE FROM {STALE} WHERE session_id IN (:ids) AND NOT in_events", ids=session_ids)
             connection.insert(STALE, [{"session_id": name, "in_events": False} for name in unreadable])
