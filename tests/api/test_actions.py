@@ -194,14 +194,14 @@ def test_a_finding_is_accepted_and_a_note_is_added_in_the_callers_name(serve):
     server = serve(INVENTORY)
     caller = server.caller()
     path, _ = advice_from(caller)
-    findings = {finding["can_accept"]: finding for finding in caller.get(path).json()["findings"]}
-    assert (findings[False]["level"], findings[True]["level"]) == ("emergency", "urgent")
-    known = {"key": findings[True]["key"], "reason": "Being retired"}
-    for body, status in (({"key": findings[False]["key"]}, 422), ({"key": "x"}, 404), ({"until": "2001-01-01"}, 422)):
+    findings = {finding["level"]: finding for finding in caller.get(path).json()["findings"]}
+    known = {"key": findings["urgent"]["key"], "reason": "Being retired"}
+    emergency = {"key": findings["emergency"]["key"]}
+    for body, status in ((emergency, 422), ({"key": "x"}, 404), ({"until": "2001-01-01"}, 422)):
         assert caller.post(f"{path}/acceptances", json=known | body).status_code == status
     assert server.caller("operator").post(f"{path}/acceptances", json=known).status_code == 403
     accepted = caller.post(f"{path}/acceptances", json=known | {"until": "2099-01-01"}).json()["findings"][-1]
-    assert (accepted["accepted"]["by"], accepted["can_accept"]) == ("an approver", False)
+    assert accepted["accepted"]["by"] == "an approver"
     later = caller.wait(caller.start("web1"), "completed")
     assert later["findings"][-1]["accepted"]["reason"] == "Being retired"
     noted = caller.post(f"{path}/notes", json={"text": "There is smoke coming out of it"}).json()
@@ -212,13 +212,14 @@ def test_a_terminals_session_is_taken_over_only_by_an_explicit_act_and_never_whi
     path, caller = at_a_terminal("run", "--mock"), serve().caller()
     caller.decide(path, change := caller.pending(path))
     with App(load_settings()).journal.lease(path.rpartition("/")[2]):
-        held = caller.get(path).json()
+        held = caller.get(f"{path}/offers").json()
         assert (held["can_resume"], held["can_talk"], "still open there" in held["elsewhere"]) == (False, False, True)
         assert caller.post(f"{path}/resume").status_code == 409
-    left = caller.get(path).json()
+    left = caller.get(path).json() | caller.get(f"{path}/offers").json()
     assert (left["can_resume"], left["elsewhere"], left["driver"], statuses(left)) == (True, "", "cli", ["approved"])
     assert caller.post(f"{path}/resume").json()["driver"] == "service"
-    assert caller.wait(path, "completed")["can_resume"] is False
+    caller.wait(path, "completed")
+    assert caller.get(f"{path}/offers").json()["can_resume"] is False
     caller.decide(path, act(caller, path, change, "rollback").json())
     assert statuses(caller.wait(path, "completed")) == ["rolled_back", "verified"]
     assert story(caller, path, "taken_over") == [("taken_over", "an approver")]
@@ -246,7 +247,7 @@ def test_a_session_stays_where_it_began_unless_the_inventory_has_its_very_target
         amend(caller, path, change, steps=with_a_restart(change)),
     ):
         assert (answer.status_code, why in answer.json()["detail"]) == (409, True)
-    report = caller.get(path).json()
+    report = caller.get(path).json() | caller.get(f"{path}/offers").json()
     assert (why in report["elsewhere"], report["driver"], statuses(report)) == (True, "cli", ["pending"])
 
 

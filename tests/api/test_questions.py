@@ -147,5 +147,6 @@ def test_a_question_that_a_stop_left_unanswered_is_answered_at_the_next_start(se
     with app.drive(session := app.start(MockTarget(), driver="service")) as driver:
         driver.advance()
         driver.reopen("Is that safe?", "A")
-    report = answered(serve().caller(), f"/sessions/{session.id}")
+    caller, path = serve().caller(), f"/sessions/{session.id}"
+    report = answered(caller, path) | caller.get(f"{path}/offers").json()
     assert (report["reply"], report["is_answering"], statuses(report)) == ("It is safe.", False, ["pending"])

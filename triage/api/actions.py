@@ -5,10 +5,10 @@ from fastapi import APIRouter, Response
 from triage.api.backend import Approver, Operator, TheService
 from triage.api.bodies import Amendment, Decision, Dismissal, Fix, NewAcceptance, NewMessage, NewNote
 from triage.api.routes import RESPONSES
-from triage.api.shown import ShownRemediation, ShownReport, shown_remediation, shown_report
+from triage.api.shown import ShownRemediation, shown_remediation
 from triage.app import acceptance, dismissal
 from triage.app.actions import Actions
-from triage.app.offers import Offers
+from triage.app.report import Report
 from triage.app.safety import safety_advice
 from triage.core.change import Remediation
 from triage.core.errors import UsageError
@@ -53,12 +53,12 @@ def propose_undo(caller: Operator, service: TheService, id: str, rid: str) -> Sh
 @router.post("/remediations/{rid}/fix", status_code=201)
 def take_up(
     caller: Operator, service: TheService, response: Response, id: str, rid: str, asked: Fix | None = None
-) -> ShownReport:
+) -> Report:
     """Takes advice, or a change that was not made, into a writing session. A repeat gets that session, with 200."""
     actions, asked = Actions(service, id, caller), asked or Fix.model_validate({})
     taker, is_new = actions.fix(actions.remediation(rid), asked.authorization, asked.dry_run)
     response.status_code = 201 if is_new else 200
-    return shown_report(Offers(service.app, taker, caller))
+    return service.app.report(taker)
 
 
 @router.post("/remediations/{rid}/amendment", status_code=201)
@@ -79,41 +79,41 @@ def withdraw(caller: Operator, service: TheService, id: str, rid: str) -> ShownR
 
 
 @router.post("/dismissals")
-def dismiss_finding(caller: Approver, service: TheService, id: str, asked: Dismissal) -> ShownReport:
+def dismiss_finding(caller: Approver, service: TheService, id: str, asked: Dismissal) -> Report:
     """Agrees with the model's dispute, so that the finding no longer counts in this session."""
     session = service.session(id)
     dismissal.dismiss(session, asked.key, service.app.typed(asked.reason or ""), caller.name)
-    return shown_report(Offers(service.app, session, caller))
+    return service.app.report(session)
 
 
 @router.post("/acceptances")
-def accept(caller: Approver, service: TheService, id: str, asked: NewAcceptance) -> ShownReport:
+def accept(caller: Approver, service: TheService, id: str, asked: NewAcceptance) -> Report:
     """Marks a finding or a gap as known, so that it stops counting on this host."""
     session = service.session(id)
     acceptance.accept(session, asked.key, service.app.typed(asked.reason), asked.until, caller.name)
-    return shown_report(Offers(service.app, session, caller))
+    return service.app.report(session)
 
 
 @router.post("/notes")
-def add_note(caller: Operator, service: TheService, id: str, note: NewNote) -> ShownReport:
+def add_note(caller: Operator, service: TheService, id: str, note: NewNote) -> Report:
     """Words for the record, which no brain hears. If they speak of danger, this answer's `reply` has the advice."""
     session = service.session(id)
     service.app.note(session, note.text, caller.name)
-    report = shown_report(Offers(service.app, session, caller))
+    report = service.app.report(session)
     return report.model_copy(update={"reply": " ".join(safety_advice(note.text)) or report.reply})
 
 
 @router.post("/messages")
-def send_message(caller: Operator, service: TheService, id: str, message: NewMessage) -> ShownReport:
+def send_message(caller: Operator, service: TheService, id: str, message: NewMessage) -> Report:
     """Answers a question or asks one, at any time, and lets a session that had stopped go on."""
     actions = Actions(service, id, caller)
     actions.say(message.text, message.photo)
-    return shown_report(actions.offers)
+    return service.app.report(actions.session)
 
 
 @router.post("/resume")
-def resume(caller: Operator, service: TheService, id: str) -> ShownReport:
+def resume(caller: Operator, service: TheService, id: str) -> Report:
     """Lets a session go on that stopped early, or that was left at a terminal."""
     actions = Actions(service, id, caller)
     actions.resume()
-    return shown_report(actions.offers)
+    return service.app.report(actions.session)

@@ -70,7 +70,7 @@ class Dismissal(Body):
 
 
 class NewAcceptance(Body):
-    key: Filled = Field(description="Of a finding or a gap that has `can_accept`.")
+    key: Filled = Field(description="Of a rule's finding that is no emergency, or of a gap.")
     reason: Filled
     until: date | None = Field(None, description="Its last day.")
 

@@ -9,13 +9,14 @@ from sse_starlette import EventSourceResponse
 
 from triage.api.backend import Operator, TheService, Viewer
 from triage.api.bodies import NewSession
-from triage.api.shown import ShownRemediation, ShownReport, shown_remediation, shown_report
+from triage.api.shown import SessionOffers, ShownRemediation, session_offers, shown_remediation
 from triage.api.streams import backlog
 from triage.api.wording import for_a_page, reworded
 from triage.app import audit
 from triage.app.documents import render
 from triage.app.offers import Offers
 from triage.app.records import Summary
+from triage.app.report import Report
 from triage.app.safety import safety_advice
 from triage.core.errors import Busy, UsageError
 from triage.core.models import Capability, Level
@@ -68,13 +69,13 @@ def list_targets(_: Viewer, service: TheService) -> list[TargetOnOffer]:
 
 
 @router.post("/sessions", status_code=201)
-def start_session(caller: Operator, service: TheService, new: NewSession) -> ShownReport:
+def start_session(caller: Operator, service: TheService, new: NewSession) -> Report:
     """Answers at once with the report so far."""
     try:
         session = service.start(caller.name, **new.model_dump(exclude_none=True))
     except (UsageError, Busy) as error:
         raise type(error)(" ".join([*safety_advice(new.symptom or ""), error.plain])) from error
-    return shown_report(Offers(service.app, session, caller))
+    return service.app.report(session)
 
 
 @router.get("/sessions", response_model=list[Summary])
@@ -94,8 +95,8 @@ def list_sessions(
 
 
 @router.get("/sessions/{id}")
-def get_report(caller: Viewer, service: TheService, id: str) -> ShownReport:
-    return shown_report(Offers(service.app, service.session(id), caller), with_related=True)
+def get_report(_: Viewer, service: TheService, id: str) -> Report:
+    return service.app.report(service.session(id), with_related=True)
 
 
 @router.get("/sessions/{id}/report", response_class=Response)
@@ -137,6 +138,12 @@ def stream_events(
     return EventSourceResponse(
         streams.follow(service, id, last_event_id, request.state.token), sep="\n", send_timeout=60
     )
+
+
+@router.get("/sessions/{id}/offers")
+def get_offers(caller: Viewer, service: TheService, id: str) -> SessionOffers:
+    """What the service would do with that session now."""
+    return session_offers(Offers(service.app, service.session(id), caller))
 
 
 @router.get("/sessions/{id}/remediations")

@@ -1,25 +1,15 @@
-"""A report and a remediation as the service shows them: with what this caller can do about each part."""
+"""What this caller can do about a session, and about each of its remediations."""
 
 from pydantic import Field
 
-from triage.app.acceptance import can_accept
 from triage.app.card import Row, card_of
 from triage.app.offers import Offers
-from triage.app.report import Report, ReportedFinding, ReportedGap, ReportedRemediation, reported_remediation
+from triage.app.report import ReportedRemediation, reported_remediation
+from triage.core.models import Model
 from triage.core.state import Progress
 
 
-class ShownFinding(ReportedFinding):
-    can_accept: bool
-
-
-class ShownGap(ReportedGap):
-    can_accept: bool
-
-
-class ShownReport(Report):
-    findings: list[ShownFinding]  # type: ignore[assignment]
-    not_checked: list[ShownGap]  # type: ignore[assignment]
+class SessionOffers(Model):
     can_talk: bool = Field(description="The service takes messages for it.")
     can_resume: bool
     is_answering: bool = Field(description="The model has yet to answer a message.")
@@ -40,15 +30,9 @@ class ShownRemediation(ReportedRemediation):
     taken_up_in: str | None = Field(description="The session that has this advice in hand, or has dealt with it.")
 
 
-def shown_report(offers: Offers, *, with_related: bool = False) -> ShownReport:
+def session_offers(offers: Offers) -> SessionOffers:
     app, state = offers.app, offers.session.state
-    report = app.report(offers.session, with_related=with_related)
-    parts = {
-        "findings": [ShownFinding(**dict(found), can_accept=can_accept(state, found.key)) for found in report.findings],
-        "not_checked": [ShownGap(**dict(gap), can_accept=can_accept(state, gap.key)) for gap in report.not_checked],
-    }
-    return ShownReport(
-        **dict(report) | parts,
+    return SessionOffers(
         can_talk=not offers.why_not_talk(),
         can_resume=offers.can_resume,
         is_answering=bool(state.awaits_reply or state.undelivered) and state.is_live and app.wiring.uses_claude(state),

@@ -4,9 +4,8 @@ from datetime import date
 
 from triage.core.errors import NotFound, UsageError
 from triage.core.events import FindingAccepted
-from triage.core.models import Acceptance, Finding, Gap, Level
+from triage.core.models import Acceptance, Level
 from triage.core.session import Session
-from triage.core.state import State
 from triage.core.text import one_line
 
 
@@ -17,17 +16,6 @@ def check_request(key: str, reason: str, until: date | None) -> None:
         raise UsageError("An acceptance needs a reason.", hint="Give it with --reason.")
     if until and until < date.today():
         raise UsageError("An acceptance's last day cannot be in the past.", hint="Correct --until.")
-
-
-def can_accept(state: State, key: str) -> bool:
-    """Whether it counts now, and an acceptance would say something of a machine that can be known again."""
-    finding = state.findings.get(key)
-    if state.testimony.is_evidence or key in state.resolved:
-        return False
-    if finding and (finding.source == "model" or finding.level is Level.EMERGENCY):
-        return False
-    subjects: list[Finding | Gap] = [finding] if finding else [*state.gaps_named(key)]
-    return any(not state.acceptance_of(subject) for subject in subjects)
 
 
 def accept(session: Session, key: str, reason: str, until: date | None, by: str) -> Acceptance:

@@ -72,7 +72,7 @@ export function changeCard(change, report) {
   return h(`article.card.edged.${standing}`, { key: change.id },
     h("h3", badge(standing), " ", change.simulated && standing !== "simulated" && [badge("dry_run"), " "], titleOf(change)),
     h("p", prose(change.detail)),
-    isAdvice && !change.by_hand && h("p", "This session only looks, so nothing was changed."),
+    isAdvice && !change.by_hand && h("p", "This session only looks, so nothing was changed. ", mayAct() && prose(change.why_not_fix)),
     fold(`card ${change.id}`, change.simulated ? "Steps, which a dry run only simulates" : "Steps and protection", drawCard(change.card), { isOpen: isAdvice, isPrinted: true }),
     mayAct() && change.can_undo && change.why_not_undo && h("p.quiet", prose(change.why_not_undo)),
     h("div.footer",

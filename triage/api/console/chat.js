@@ -37,8 +37,9 @@ export function questionSection(report) {
 /** The last follow-up and its answer stand right above the box. The timeline has the earlier ones. */
 export function chatSection(report, events) {
   if (!mayAct() || !report.can_talk || report.question) return null;
-  const asked = events.filter(({ kind, payload }) => kind === "said" && !payload.in_passing).at(-1);
-  const answer = asked && (report.reply || events.filter(({ seq }) => seq > asked.seq).map(wordsOfTheModel).filter(Boolean).at(-1));
+  const asked = events.filter(({ kind, payload }) => kind === "said" && (!payload.in_passing || payload.reply || payload.for_the_model)).at(-1);
+  const lastWords = () => events.filter(({ seq }) => seq > asked.seq).map(wordsOfTheModel).filter(Boolean).at(-1);
+  const answer = asked && (report.is_answering ? "Answering…" : report.reply || (report.brain === "claude" && lastWords()));
   return section("Chat", messageForm("form.card", report, "Ask a follow-up question", h("div.exchange", { role: "log" }, answer && [
     h("div.quiet", longText("asked", asked.payload.text)),
     h("p", prose(answer)),
@@ -48,8 +49,11 @@ export function chatSection(report, events) {
 export const wordsOfTheModel = ({ kind, payload }) =>
   kind === "turn_taken" && payload.content.filter((block) => block.type === "text").map((block) => block.text).join("\n");
 
-export function notesSection({ session_id, notes }) {
-  const send = ({ text }) => post(`sessions/${session_id}/notes`, { text });
+export function notesSection({ session_id, notes, reply }) {
+  async function send({ text }) {
+    const answered = await post(`sessions/${session_id}/notes`, { text });
+    return answered.reply !== reply && answered.reply; // the safety advice, if the note speaks of danger
+  }
   return (mayAct() || notes.length > 0) && section("Notes", h("div.card",
     notes.map(({ seq, by, at, text }) => h("div.note", h("div.quiet", `${by} · `, ago(at)), longText(`note ${seq}`, text))),
     mayAct() && form("form", { name: "note", send }, (fields) => [

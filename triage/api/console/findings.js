@@ -16,7 +16,7 @@ function standingOf({ resolved, accepted, level }) {
   return level;
 }
 
-export function findingCard(finding, sessionId, { isNew = false, isLinked = false, toldAbove = "" } = {}) {
+export function findingCard(finding, sessionId, { isNew = false, isLinked = false, isRelayed = false, toldAbove = "" } = {}) {
   const { key, title, advice, resolved, accepted } = finding;
   const standing = standingOf(finding);
   return h(`article.card.edged.${standing}`, { key },
@@ -26,7 +26,7 @@ export function findingCard(finding, sessionId, { isNew = false, isLinked = fals
     !resolved && !toldAbove.includes(advice) && h("p", h("strong", "Advice: "), prose(advice)),
     finding.dispute && drawDispute(finding, sessionId),
     accepted && drawAcceptance(accepted),
-    acceptForm(finding, sessionId),
+    ["urgent", "routine"].includes(standing) && finding.source === "rules" && !isRelayed && acceptForm(key, sessionId),
     h("p.quiet", `${CATEGORIES[finding.category]} · ${key} · from the ${finding.source}`, isLinked && [" · ", sessionLink(sessionId, "its session")]),
   );
 }
@@ -54,9 +54,9 @@ function drawDispute({ key, level, dispute, accepted, resolved }, sessionId) {
 const drawAcceptance = ({ dismissed, by, until, reason }) =>
   h("p", h("strong", `${dismissed ? "Dismissed" : "Accepted"} by ${by}${until ? ` until ${until}` : ""}: `), prose(reason));
 
-function acceptForm({ key, can_accept }, sessionId) {
+function acceptForm(key, sessionId) {
   const send = ({ reason, until }) => post(`sessions/${sessionId}/acceptances`, { key, reason, until: until || null });
-  return can_accept && mayDecide() && h("div.tool", fold(`accept ${key}`, "Accept as known",
+  return mayDecide() && h("div.tool", fold(`accept ${key}`, "Accept as known",
     form("form", { name: `accept ${key}`, send }, (fields) => [
       h("p.quiet", "It then stops counting on this host, unless it gets worse."),
       h("div.filters",
@@ -68,12 +68,13 @@ function acceptForm({ key, can_accept }, sessionId) {
   ));
 }
 
+/** `sessionId` is where an acceptance is recorded, if one can be. */
 export function gapsSection(unchecked, inapplicable, sessionId) {
   const isFirstOfItsKey = (gap, gaps) => gaps.find(({ key }) => key === gap.key) === gap;
   const list = (gaps) => facts(gaps.map((gap) => [gap.check, [
     prose(gap.reason),
     gap.accepted && drawAcceptance(gap.accepted),
-    gap.emergency && isFirstOfItsKey(gap, gaps) && acceptForm(gap, sessionId),
+    sessionId && gap.emergency && !gap.accepted && gaps === unchecked && isFirstOfItsKey(gap, gaps) && acceptForm(gap.key, sessionId),
   ]]));
   return unchecked.length + inapplicable.length > 0 && section("Not checked", h("div.card",
     unchecked.length ? list(unchecked) : h("p", "Every check that applies was answered."),

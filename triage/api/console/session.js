@@ -26,16 +26,18 @@ export const sessionPage = {
     const known = data?.events ?? [];
     const news = await eventsAfter(path, known.at(-1)?.seq ?? 0);
     if (data && !news.length && !isAsked) return data;
-    const [report, changes] = await Promise.all([get(path), get(`${path}/remediations`)]);
-    return { report, changes, events: [...known, ...news] };
+    const [report, offers, changes] = await Promise.all([get(path), get(`${path}/offers`), get(`${path}/remediations`)]);
+    return { report: { ...report, ...offers }, changes, events: [...known, ...news] };
   },
 
   draw({ report, changes, events }) {
     const pending = changes.find(({ status }) => status === "pending");
     const others = changes.filter((change) => change !== pending).reverse();
-    const latest = others.find(({ status }) => status !== "advised");
+    const wasAmended = ({ id }) => changes.some(({ amends }) => amends === id);
+    const latest = others.find((change) => change.status !== "advised" && !wasAmended(change));
     const earlier = others.filter((change) => change !== latest);
     const inDanger = dangersOf(report).length > 0;
+    const isRelayed = report.capability === "ADVISE_ONLY";
     const testimony = Object.fromEntries(report.facts.map(({ topic, value }) => [topic, value]));
     return [
       drawHeading(report),
@@ -47,9 +49,9 @@ export const sessionPage = {
           h("div", { role: "status" }, latest && section("Latest change", changeCard(latest, report))),
           pending && approvalCard(pending, report),
           !inDanger && drawOutcome(report),
-          earlier.length > 0 && section(latest ? "Other changes" : "Advice", earlier.map((change) => changeCard(change, report))),
-          report.findings.length > 0 && section("Findings", report.findings.map((finding) => findingCard(finding, report.session_id, { toldAbove: report.do_now }))),
-          report.status !== "running" && gapsSection(report.not_checked, report.not_applicable, report.session_id),
+          earlier.length > 0 && section(earlier.every(({ status }) => status === "advised") ? "Advice" : "Other changes", earlier.map((change) => changeCard(change, report))),
+          report.findings.length > 0 && section("Findings", report.findings.map((finding) => findingCard(finding, report.session_id, { isRelayed, toldAbove: report.do_now }))),
+          report.status !== "running" && gapsSection(report.not_checked, report.not_applicable, !isRelayed && report.session_id),
         ),
         h("aside",
           chatSection(report, events),
