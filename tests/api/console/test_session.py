@@ -128,7 +128,7 @@ def test_a_finding_is_accepted_a_note_added_and_the_report_taken_away(serve, pag
 
     markdown = server.caller().get(f"{path}/report").text
     press(page, "Copy")
-    expect(page.get_by_text("Copied")).to_be_visible()
+    expect(page.get_by_text("Copied, as")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == markdown
     for kind, beginning in (("Markdown", markdown), ("HTML", "<!doctype html>")):
         with page.expect_download() as download:
