@@ -44,9 +44,11 @@ export function outcomesOverTime(sessions) {
   );
 }
 
-/** Bars for the errors in the logs, and a pin for each change, on one axis of time. */
+/** Bars for the errors in the logs, and a pin for each change, on one axis of time. It begins just before the first of them. */
 export function errorsAgainstChanges({ since, until, errors, changes, bucket_seconds }) {
-  const x = scale(since, until);
+  const moments = [...changes, ...errors.filter(({ count }) => count > 0)].map(({ at }) => time(at));
+  const first = Math.max(time(since), moments.length && Math.min(...moments) - 2 * bucket_seconds * 1000);
+  const x = scale(first, until);
   const most = Math.max(1, ...errors.map(({ count }) => count));
   const total = errors.reduce((sum, { count }) => sum + count, 0);
   const floor = BARS + 14;
@@ -64,7 +66,7 @@ export function errorsAgainstChanges({ since, until, errors, changes, bucket_sec
     h("svg", { role: "img", "aria-label": `${errorsInWords}, and ${counted(changes.length, "change")}`, height: floor },
       line("line.grid", 0, floor - BARS, 100, floor - BARS), line("line.step", 0, floor, 100, floor), bars, pins,
     ),
-    axis(since, until),
+    axis(first, until),
     h("div.legend", h("span.errors", errorsInWords), h("span.change", counted(changes.length, "change"))),
   );
 }

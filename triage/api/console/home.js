@@ -69,7 +69,7 @@ function drawSearch(groups) {
   const oninput = ({ target }) => filter({ search: target.value, hosts: null });
   const choices = [["", "All groups"], ...groups.map((name) => [name, name])];
   return h("div.filters", { role: "search" },
-    field("Search", h("input", { type: "search", value: search, oninput, placeholder: "A name, a group or a fault" })),
+    field("Search", h("input", { type: "search", value: search, oninput, placeholder: "Name or fault" })),
     groups.length > 0 && field("Group", select(choices, group, (name) => filter({ group: name, hosts: null }))),
   );
 }

@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { findingCard, gapsSection, machineSection } from "./findings.js";
 import { action, form } from "./forms.js";
 import { standingOf } from "./home.js";
-import { ago, backLink, badge, counted, facts, fold, hostPath, isWaiting, mayAct, prose, rows, section, sessionLink, when } from "./parts.js";
+import { ago, backLink, badge, capitalised, counted, facts, fold, hostPath, isWaiting, mayAct, prose, rows, section, sessionLink, when } from "./parts.js";
 import { sessionRow, waitingSection } from "./sessions.js";
 import { startButton, startForm } from "./start.js";
 import { go } from "./state.js";
@@ -79,7 +79,8 @@ function drawActivity({ name, activity, capability }) {
 
 function drawChanges(activity) {
   const changes = [...activity.changes].reverse();
-  const list = (some) => facts(some.map(({ at, kind, what }) => [when(at), [h("span.quiet", `${kind} · `), prose(what)]]));
+  const gaps = activity.not_checked;
+  const list = (some) => facts(some.map(({ at, kind, what }) => [when(at), [kind !== "triage" && h("span.quiet", `${kind} · `), prose(what)]]));
   return [
     h("h3", "Errors against changes"),
     errorsAgainstChanges(activity),
@@ -87,8 +88,10 @@ function drawChanges(activity) {
       changes.length ? list(changes.slice(0, 8)) : h("p", "No change was seen in this time."),
       changes.length > 8 && fold("earlier", counted(changes.length - 8, "earlier change"), () => list(changes.slice(8))),
     ),
-    activity.not_checked.map(({ check, reason }) => h("p.quiet", `Not read: ${check}. `, prose(reason))),
-    h("p.quiet", "Read ", ago(activity.read_at), ", in ", sessionLink(activity.session_id, "this session"), "."),
+    h("p.quiet", `It goes back to ${when(activity.since)}, and was `, sessionLink(activity.session_id, "read ", ago(activity.read_at)), "."),
+    gaps.length > 0 && fold("unread", `${counted(gaps.length, "source")} could not be read in full`,
+      gaps.map(({ check, reason }) => h("p.quiet", `${capitalised(check)}: `, prose(reason))),
+    ),
   ];
 }
 
