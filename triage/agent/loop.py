@@ -7,7 +7,7 @@ from triage.agent.rules_brain import summarise
 from triage.core.change import Status
 from triage.core.errors import Refused, Stopping
 from triage.core.events import Ending, Notice, QuestionAsked, SessionEnded, TurnTaken
-from triage.core.state import Progress
+from triage.core.state import Progress, obstacle_to_undo
 from triage.core.transport import WaitingForPerson
 from triage.core.values import value_class
 from triage.remediation.workbench import Workbench
@@ -63,7 +63,7 @@ class Loop:
 
         carry_out(self.bench, progress)
         failed = progress.status is Status.FAILED and not progress.remediation.undoes
-        if failed and self.offer_undo and not undo.obstacle_to_undo(progress):
+        if failed and self.offer_undo and not obstacle_to_undo(progress):
             try:
                 queue.submit(self.bench.session, undo.prepare_undo(self.bench, progress))
             except Refused as why:

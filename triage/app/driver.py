@@ -40,7 +40,7 @@ from triage.core.events import (
     SessionResumed,
 )
 from triage.core.session import Session
-from triage.core.state import Progress
+from triage.core.state import Progress, obstacle_to_undo
 from triage.remediation import queue
 from triage.remediation.workbench import Workbench
 
@@ -233,7 +233,7 @@ class Driver:
                 "Danger was reported, so no change runs. Once it is over, say so in a message.",
                 hint=f"For that: triage resume {self.session.id} --message 'It is safe now'",
             )
-        if obstacle := undo.obstacle_to_undo(original):
+        if obstacle := obstacle_to_undo(original):
             raise Conflict(f"{remediation_id} cannot be undone: {obstacle}.")
         return self._propose(undo.prepare_undo, original, by)
 

@@ -11,9 +11,8 @@ from triage.core.change import Status
 from triage.core.errors import Archived, Conflict, UsageError
 from triage.core.journal import chain
 from triage.core.session import Session
-from triage.core.state import Progress, State
+from triage.core.state import Progress, State, obstacle_to_undo
 from triage.core.text import duration, one_line
-from triage.remediation.undo import obstacle_to_undo
 
 _WAITING = (Status.PENDING, Status.APPROVED)
 

@@ -11,7 +11,7 @@ from triage.core.events import Ending, FactRecorded
 from triage.core.models import Acceptance, Category, Dispute, Evidence, Finding, Gap, Level, Model, Verification
 from triage.core.outcome import outcome_of
 from triage.core.session import Session
-from triage.core.state import Progress, State
+from triage.core.state import Progress, State, obstacle_to_undo
 
 
 class ReportedFinding(Model):
@@ -209,8 +209,6 @@ def reported(
 
 
 def reported_remediation(progress: Progress) -> ReportedRemediation:
-    from triage.remediation.undo import obstacle_to_undo
-
     remediation = progress.remediation
     return ReportedRemediation(
         id=remediation.id,

@@ -5,7 +5,6 @@ from triage.core.errors import FileError, Refused
 from triage.core.models import CommandStep, Rationale
 from triage.core.names import folders_above
 from triage.core.state import Progress
-from triage.core.state import obstacle_to_undo as obstacle_to_undo
 from triage.core.text import one_line, plural
 from triage.core.transport import PathInfo
 from triage.remediation import pins
