@@ -29,7 +29,7 @@ class Fleet:
         self._journal, self._numbers = cleanup.enter_context(closing(app.journal)), count()
         fill(self._journal, sessions, *copied, hosts=HOSTS)
         fill(self._journal, WAITING, waiting, waiting, hosts=HOSTS)
-        print(f"     indexing {sessions:,} sessions and their hosts afresh: {seconds(app.records.index.rebuild):.1f} s")
+        app.records.index.rebuild()
         self._caller = cleanup.enter_context(Server()).caller()
         assert [len(self._caller.get(path).json()) for path in HOME_PAGE] == [HOSTS, WAITING, 0]
 

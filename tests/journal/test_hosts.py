@@ -15,7 +15,9 @@ from triage.app.operations import App
 from triage.app.settings import load_settings
 from triage.core import events as ev
 from triage.core.errors import NotFound
-from triage.core.index import hosts as upkeep_of_hosts
+from triage.core.index.standing import Standing
+from triage.core.index.tables import SIGHTINGS
+from triage.core.journal.database import Query
 from triage.core.models import Acceptance, Finding, Gap, Identity, MockTarget, RedfishTarget, RelayTarget, SshTarget
 from triage.core.session import Session
 
@@ -258,6 +260,7 @@ def test_a_damaged_look_does_not_let_an_older_one_pass_for_it(fleet, damage):
 
 def test_an_archived_look_does_not_let_an_older_one_pass_for_it(fleet, home):
     fleet.start(CONNECTED, swept())  # it is open, and so it stays
+    fleet.look()
     sick = fleet.look(DRIVE)
     fleet.look(DRIVE, host="retired")
     archiver = Archiver(fleet.app.journal, -1, "ops")
@@ -267,13 +270,14 @@ def test_an_archived_look_does_not_let_an_older_one_pass_for_it(fleet, home):
     for then in (bool, fleet.app.records.index.rebuild, lambda: shutil.rmtree(home / "archive")):
         then()
         (line,) = fleet.hosts.lines()
-        assert (line.outcome, f"{sick.id}, has been archived" in line.headline) == ("routine", True)
+        assert (line.outcome, f"{sick.id} has been archived" in line.headline) == ("routine", True)
+        assert fleet.app.journal.rows(Query(f"SELECT count(*) FROM {SIGHTINGS} WHERE host = 'web1'", {}))[0][0] == 2
 
 
 def test_a_new_event_costs_a_step_or_two_however_long_the_history(fleet, monkeypatch):
     oldest, *_ = [fleet.look(UNIT) for _ in range(20)]
-    steps, stored = [], upkeep_of_hosts.Standing.after
-    monkeypatch.setattr(upkeep_of_hosts.Standing, "after", lambda *both: steps.append(1) or stored(*both))
+    steps, stored = [], Standing.after
+    monkeypatch.setattr(Standing, "after", lambda *both: steps.append(1) or stored(*both))
     fleet.look()
     oldest.record(ev.Noted(text="A note", by="ops"), ev.FindingAccepted(acceptance=known(UNIT)))
     fleet.hosts.lines()

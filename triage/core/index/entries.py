@@ -134,12 +134,14 @@ def sightings_of_archived(journal: Journal, session_id: str, known_host: str | N
     host = known_host
     if created := creation_in(journal, record):
         host = None if created.only_reads else _host_of(created)
-    return _lost(session_id, host, record.last_id, "has been archived")
+    return _lost(session_id, host, record.last_id, "has been archived", is_archived=True)
 
 
-def _lost(session_id: str, host: str | None, position: int, fate: str) -> list[Sighting]:
-    why = f"its latest session, {session_id}, {fate}"
-    return [Sighting(host=host, session_id=session_id, position=position, lost=why)] if host else []
+def _lost(session_id: str, host: str | None, position: int, fate: str, is_archived: bool = False) -> list[Sighting]:
+    if host is None:
+        return []
+    why = f"its session {session_id} {fate}"
+    return [Sighting(host=host, session_id=session_id, position=position, lost=why, is_archived=is_archived)]
 
 
 def _host_of(created: SessionCreated) -> str | None:

@@ -9,13 +9,13 @@ from contextlib import closing
 
 from triage.core.index.entries import searchable
 from triage.core.index.sightings import Sighting
-from triage.core.index.standing import Standing
 from triage.core.index.tables import HOSTS, SESSIONS, SIGHTINGS
 from triage.core.journal.database import Connection
 from triage.core.models import Model
 from triage.core.text import inert_json
 
 _ON_HOST = f"FROM {SIGHTINGS} WHERE host = :host"
+_ARCHIVED = ""  # in place of a session's id
 
 
 def known_hosts(connection: Connection, session_ids: Collection[str]) -> dict[str, str]:
@@ -29,13 +29,16 @@ def replace_sightings(connection: Connection, session_ids: Collection[str], sigh
     columns = ("session_id", "host", "position", "sighting")
     of_these = f"FROM {SIGHTINGS} WHERE session_id IN (:ids)"
     old = set(map(tuple, connection.run(f"SELECT {', '.join(columns)} {of_these}", ids=session_ids)))
-    new = {(one.session_id, searchable(one.host), one.position, _stored(one)) for one in sightings}
+    new = {(_owner(one), searchable(one.host), one.position, _stored(one)) for one in sightings}
     if removed := [dict(zip(columns[:3], row, strict=False)) for row in old - new]:
         connection.run_for_each(f"DELETE {_ON_HOST} AND position = :position AND session_id = :session_id", removed)
         following = f"SELECT min(position) {_ON_HOST} AND position > :position"
         unfold = f"UPDATE {SIGHTINGS} SET folded = FALSE WHERE host = :host AND position = ({following})"
         connection.run_for_each(unfold, removed)
     connection.insert(SIGHTINGS, [dict(zip(columns, row, strict=True), folded=False) for row in new - old])
+    if archived := [{"host": searchable(one.host), "owner": _ARCHIVED} for one in sightings if one.is_archived]:
+        theirs = f"{_ON_HOST} AND session_id = :owner"  # only the last says anything, and the rest would pile up
+        connection.run_for_each(f"DELETE {theirs} AND position < (SELECT max(position) {theirs})", archived)
     if hosts := [{"host": host} for host in {row[1] for row in old ^ new}]:
         outdate = f"INSERT INTO {HOSTS} VALUES (:host, FALSE, NULL) ON CONFLICT (host) DO UPDATE SET folded = FALSE"
         connection.run_for_each(outdate, hosts)
@@ -58,6 +61,8 @@ def fold_sightings(connection: Connection, host: str) -> None:
 
 
 def _fold_from(connection: Connection, host: str, start: int) -> None:
+    from triage.core.index.standing import Standing
+
     previous = f"SELECT standing {_ON_HOST} AND position < :start ORDER BY position DESC LIMIT 1"
     standing = Standing.model_validate_json(connection.scalar(previous, host=host, start=start) or "{}")
     onward = f"SELECT position, sighting, standing {_ON_HOST} AND position >= :start ORDER BY position"
@@ -70,6 +75,10 @@ def _fold_from(connection: Connection, host: str, start: int) -> None:
                 break
     update = f"UPDATE {SIGHTINGS} SET folded = TRUE, standing = :standing WHERE host = :host AND position = :position"
     connection.run_for_each(update, folded)
+
+
+def _owner(sighting: Sighting) -> str:
+    return _ARCHIVED if sighting.is_archived else sighting.session_id
 
 
 def _stored(value: Model) -> str:

@@ -63,6 +63,7 @@ class Sighting(Model):
     accepted: Acceptance | None = None
     dismissed: Dismissal | None = None
     lost: str = ""  # why the session cannot be read
+    is_archived: bool = False
 
 
 def sightings_in(

@@ -6,7 +6,7 @@ from triage.core.journal.database import Connection
 
 # Raise it when the tables, or what a row says of a session, change. It is part of every name, so releases that share
 # a database each have an index of their own.
-VERSION = 3
+VERSION = 4
 _PREFIX = f"index_v{VERSION}"
 
 SESSIONS, REMEDIATIONS, BACKUPS = DERIVED = f"{_PREFIX}_sessions", f"{_PREFIX}_remediations", f"{_PREFIX}_backups"
@@ -72,7 +72,7 @@ _ORDERS = {
     CHANGES: ("session_id", "host, began", "host, can_undo, began"),
     TALLIES: ("session_id",),
     TOTALS: (),
-    SIGHTINGS: ("session_id", "host, position", "host, folded, position"),
+    SIGHTINGS: ("session_id, host, position", "host, position", "host, folded, position"),
     HOSTS: ("folded",),
     STALE: ("session_id",),
 }
