@@ -150,7 +150,7 @@ def test_a_finding_is_resolved_also_after_the_end_and_reopens(sick, well):
             ],
         ),
         (f"ops@web1:~$ df -h\n{df(100)}", [f"ops@web2:~$ df -h\n{df(40)}"]),
-        (mdstat("U_"), [mdstat("UU", "md1"), mdstat("UU").partition(" [2/")[0]]),
+        (mdstat("U_"), [mdstat("UU", "md1"), mdstat("UU").partition(" [2/")[0], "The array works again"]),
         (FAILED, [status("active (running)", "cron"), status("inactive (dead)"), "0 loaded units listed."]),
         (
             smart("PASSED", 40),

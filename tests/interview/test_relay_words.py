@@ -85,6 +85,7 @@ NOT_GONE = (
     "|/var is filling up again|it is being fixed|it's gone wrong again|the fix is running now|it's up to 100% now"
     "|we are working on it now|everything is gone|it stopped|ok now|get it fixed|it has to be fixed|/var was fine"
     "|/var is fine now, but it fills every hour|I shut it down, so the problem is gone"
+    "|It's anything but fixed|One of the problems is fixed|the alert is gone because I silenced it"
 )
 
 
@@ -99,6 +100,8 @@ def test_only_firm_words_about_it_resolve_a_finding():
         ("The beeping has stopped, but the disk is still full", [BEEPS]),
         ("nginx is running again", [NGINX]),
         ("nginx has stopped", []),
+        ("it hasn't stopped beeping", []),
+        ("it stopped beeping", [BEEPS]),
         ("It's fixed", []),
         ("Everything is fine now", [VAR, NGINX, BEEPS]),
         ("The beeping stopped, then it started again", []),
@@ -110,6 +113,7 @@ def test_among_several_findings_the_words_must_say_which(text, gone):
 
 def test_a_fault_that_is_reported_again_is_there():
     back = "It's back|the disk is full again|/var filled up again|not fixed after all|I spoke too soon|it broke again"
+    back += "|/var is at 100% again"
     other = "thanks|why was it full?|the disk was full|/home is full|the disk is slow|it's back to normal|I am back"
     assert [text for text in back.split("|") if not news_in(text, [VAR], [VAR.key]).there] == []
     assert [text for text in other.split("|") if news_in(text, [VAR], [VAR.key]).there] == []

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from triage.core.change import is_within
-from triage.core.models import Finding
+from triage.core.models import Category, Finding, Impact
 from triage.interview import recovery_words as said
 from triage.interview.language import NOT, Phrase, clauses, fold, has, pattern
 
@@ -111,7 +111,7 @@ def _tells_of_trouble(clause: Phrase) -> bool:
 def _troubled(clause: Phrase, findings: Sequence[Finding], resolved: Collection[str]) -> list[str]:
     if _content(clause) - said.OF_THE_MACHINE - said.OF_ANY_FAULT:
         meant = _meant(clause, findings)
-        faults = set(pattern(said.FAULTY).findall(clause.text)) - said.OF_ANY_FAULT
+        faults = {word for word in pattern(said.FAULTY).findall(clause.text) if not word.isdigit()} - said.OF_ANY_FAULT
         return [finding.key for finding in meant if not faults or _words_in(" ".join(faults)) & _words_for(finding)]
     still_open = [finding.key for finding in findings if finding.key not in resolved]
     if still_open and not has(rf"{said.BACK}|\bagain\b", clause.text):
@@ -136,10 +136,17 @@ def _cured(clause: Phrase, findings: Sequence[Finding], context: str, *, has_a_b
     subjects |= {finding.key for finding in of_the_model if not any(retells(finding, other) for other in of_the_rules)}
     is_certain = content <= understood and (len(subjects) == 1 or has(said.ALL, clause.text))
     is_taken_back = has(said.RESERVATION, clause.beyond) and not has(said.OF_SOMETHING_ELSE, clause.beyond)
-    is_certain = is_certain and not is_taken_back
+    proves_nothing = has(said.ONLY_WORKS, clause.text) and any(map(_lets_it_work, meant))
+    is_certain = is_certain and not (is_taken_back or proves_nothing)
     if not content & {name for finding in meant for name in _names_of(finding)}:
         is_certain = is_certain and not any(_other_things(context, meant)) and bool(content or not has_a_but)
     return [finding.key for finding in meant], is_certain
+
+
+def _lets_it_work(finding: Finding) -> bool:
+    """A machine works with a degraded array or a failing drive, so that it works shows no cure."""
+    is_latent = finding.impact in (Impact.REDUNDANCY_LOST, Impact.FAILURE_IMMINENT)
+    return is_latent and finding.category is Category.HARDWARE
 
 
 def _meant(clause: Phrase, findings: Sequence[Finding]) -> list[Finding]:

@@ -12,6 +12,7 @@ MENDED = (
     rf"{LOW_FIGURE}|"
     r"\b(?:fixed|resolved|solved|sorted|repaired|mended|cured|recovered|rebuilt|back (?:to normal|up|online)"
     r"|did (?:it|the trick)|all good|(?:picture|display|power|network|site|signal) (?:is|came) back"
+    r"|all is well|(?:amber|orange|red|yellow) (?:light|led) (?:is|went) (?:off|out)"
     r"|(?:plenty of|lots of|enough) (?:free )?(?:space|room|memory))\b"
 )
 VANISHED = r"\b(?:gone|(?:went|gone) away|disappeared|vanished|stopped(?! working)|cleared(?: up)?$|(?:is|'s) over)\b"
@@ -23,20 +24,19 @@ WELL = (
     r"\b(?:fine|ok|okay|good|normal|normally|healthy|clean|alright|up|running|runs|active|online|works|working|boots"
     r"|booted|booting|stays on|(?:has|have|is) (?:free )?(?:space|room))\b"
 )
+ONLY_WORKS = r"\b(?:works|working|runs|running|up|active|boots)\b"
 TROUBLE = (
-    r"\b(?:problems?|issues?|trouble|faults?|errors?|warnings?|alerts?|beep\w*|panics?|slowness|crash(?:es|ing)"
+    r"\b(?:problems?|issues?|trouble|faults?|errors?|warnings?|alerts?|beep\w*|panics?|slowness|crash(?:es|ing)|failing"
+    r"|happening"
     r"|(?:amber|orange|red|yellow) (?:light|led)|(?:blank|black) screen)\b"
 )
 _FAULTS = (
     r"full|fill(?:ed|ing)|blank|black|dark|dead|died|down|broken?|fail(?:s|ed|ing)?|crash\w*|degraded|slow|beep\w*"
-    r"|amber|red|orange|out of (?:space|memory)|read-only|stopped|panic\w*"
+    r"|amber|red|orange|out of (?:space|memory)|read-only|stopped|panic\w*|(?:9\d|100)(?= ?%)"
 )
 FAULTY = rf"\b(?:{_FAULTS})\b"
-_BAD = rf"(?:{_FAULTS}|(?:an? |the |any )?(?:problem|issue|error|warning)s?|happen\w*)"
-NO_LONGER = (
-    rf"\bno (?:longer|more) {_BAD}\b|\b(?:{NOT}|no) {_BAD} (?:any ?more|any longer|now)\b"
-    r"|\bstopped (?:beeping|crashing|failing|happening)\b"
-)
+_BAD = rf"(?:{_FAULTS}|(?:an? |the |any )?(?:problem|issue|error|warning)s?|happen\w*|there)"
+NO_LONGER = rf"\bno (?:longer|more) {_BAD}\b|\b(?:{NOT}|no) {_BAD} (?:any ?more|any longer|now)\b"
 NEVER_SO = rf"\b{NOT} (?:really |actually )?(?:{_FAULTS})\b"
 NOT_WELL = (
     rf"\b(?:{NOT}|no|far from) (?:(?:really|actually|yet|quite|been|be|fully) )*(?:fix\w*|resolved|solved|gone|go away"
@@ -65,6 +65,7 @@ DOUBT = (
     rf"|kidding|joking|yeah right|dunno|idk|{NOT} (?:know|tell|say|true|confirm|check|test|verif)\w*|untested"
     r"|tomorrow|tonight|soon|later|(?:unplugged it|(?:turned|switched|powered|shut) it (?:off"
     r"|down))(?!.* (?:on|back)\b)"
+    r"|anything but|(?:one|some|part) of the|silenced|muted|snoozed|disabled (?:the )?(?:monitor|alert|warning)\w*"
     r"|no idea)\b|\?|[.,;] ?not\W*$|^\W*(?:is|are|has|have|does|was) (?:it|that|this|the|my)\b"
 )
 REQUEST_FOR_ADVICE = r"(?<=[.!,;] )(?:what|why|how|which|anything|is there|(?:do|should|can|shall) (?:i|we))\b[^.!?]*\?"
@@ -108,7 +109,7 @@ WORDS_BY_KEY = {
     "report.power_cycles": f"{_STARTING} power stays",
     "report.no_display": f"{_STARTING} {_SCREEN} blank black dark",
     "report.beep_code": f"{_STARTING} beep beeps beeping code noise",
-    "report.fault_light": "light lights led amber orange yellow red",
+    "report.fault_light": "light lights led amber orange yellow red off out",
     "report.boot_error": f"{_STARTING} {_SCREEN}",
     "report.panic": f"{_STARTING} {_SCREEN} kernel panic panics crash crashes crashing",
     "disk.full": f"{_FILESYSTEM} enough out usage",
