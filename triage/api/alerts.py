@@ -49,7 +49,7 @@ def receive_alerts(caller: Operator, service: TheService, notification: Notifica
     alerts, unreadable = _read(notification.alerts)
     if unreadable and not alerts:
         raise UsageError(f"{unreadable[0]} Send what Alertmanager's webhook sends.")
-    sessions, hostless = service.alerts.take(caller.name, alerts, notification.truncated)
+    sessions, hostless = service.take_alerts(caller.name, alerts, notification.truncated)
     if ignored := [*hostless, *unreadable]:  # Alertmanager shows the answer to nobody
         log.warning(
             "Ignored %s that named no host of the inventory or could not be read. The first: %s",

@@ -67,7 +67,7 @@ class Alert(BaseModel):
         """On one line, and redacted before anything is cut or joined."""
         words = " ".join(self.annotations.get(name, "") for name in ("summary", "description", "message")).strip()
         labels = {name: value for name, value in self.labels.items() if name != "alertname"}
-        secret = [name for name, value in labels.items() if _is_secret(name, value, redactor)]
+        secret = _secret_among(labels, redactor)
         for name in secret[:100]:  # a template often spells the labels out again
             if len(labels[name]) >= _SHORTEST_SECRET:
                 words = words.replace(labels[name], MARKER)
@@ -76,6 +76,8 @@ class Alert(BaseModel):
         return " ".join(ends_of(text, _LONGEST_TEXT).split())
 
 
-def _is_secret(name: str, value: str, redactor: Redactor) -> bool:
+def _secret_among(labels: dict[str, str], redactor: Redactor) -> list[str]:
     """Within a line of labels, the redactor could not tell where a value with spaces or commas ends."""
-    return redactor.redact(f"{name}={json.dumps(value, ensure_ascii=False)}") == f'{name}="{MARKER}"'
+    quoted = "\n".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in labels.items())
+    masked = set(redactor.redact(quoted).splitlines())
+    return [name for name in labels if f'{name}="{MARKER}"' in masked]

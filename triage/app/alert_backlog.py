@@ -3,18 +3,22 @@
 import logging
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from triage.app.operations import App
 from triage.app.records import OPEN
 from triage.core.session import Session
+from triage.interview.danger import screen
 
 if TYPE_CHECKING:
     from triage.app.job_queue import JobQueue
     from triage.app.runner import Runner
 
 _BUSY_SECONDS = 0.25
+_LONGEST_HOLD = 30
 _REVIEW_SECONDS = 10  # for what another service took before it died, and for what a dead worker left
 
 
@@ -25,11 +29,20 @@ class Backlog:
         self._app, self._runner = app, runner
         self._sent: dict[tuple[str, datetime], float] = {}  # when each look was last given to the runner
         self._news, self._closed = threading.Event(), threading.Event()
+        self._taking = threading.Lock()
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """For a short while, no look begins. They would slow the answer to a notification about many hosts."""
+        with ExitStack() as holding:
+            if self._taking.acquire(blocking=False):
+                holding.callback(self._taking.release)
+            yield
+
     def add(self, session: Session) -> None:
-        if session.state.danger_is_possible or _symptom_mentions_danger(session):  # that must wait for nothing
+        if any(screen(said.text) for said in session.state.testimony.unheard):  # danger must wait for nothing
             self._runner.schedule(session.id, session.state.created)
         self._news.set()
 
@@ -40,6 +53,8 @@ class Backlog:
 
     def _work(self) -> None:
         while not self._closed.is_set():
+            if self._taking.acquire(timeout=_LONGEST_HOLD):
+                self._taking.release()
             self._news.clear()
             began = time.monotonic()
             try:
@@ -66,9 +81,3 @@ class Backlog:
             self._runner.schedule(session_id, records.creation(session_id))
             self._sent[session_id, due] = time.monotonic()
         return bool(looks)
-
-
-def _symptom_mentions_danger(session: Session) -> bool:
-    from triage.interview.danger import screen
-
-    return any(screen(statement.text) for statement in session.state.testimony.unheard)

@@ -3,13 +3,14 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from triage.app.alert import Alert
 from triage.app.alert_backlog import Backlog
-from triage.app.alert_intake import Intake
+from triage.app.alert_intake import Intake, Taken
 from triage.app.hosts import Hosts
 from triage.app.inventory import Host
 from triage.app.notifier import Notifier
@@ -55,7 +56,7 @@ class Service:
         self._notifier = Notifier(app)
         self._runner, self._on_news = _runner_for(app), on_news
         self._backlog = Backlog(app, self._runner)
-        self.alerts = Intake(app, self.hosts, self._backlog.add)
+        self._intake = Intake(app, self.hosts, self._backlog.add)
         self._starting, self._closed = threading.Lock(), threading.Event()
         self._watcher = threading.Thread(target=self._watch, args=(app.journal.position(),), daemon=True)
         self._watcher.start()
@@ -125,6 +126,10 @@ class Service:
             )
             self._runner.schedule(session.id, session.state.created)
         return session
+
+    def take_alerts(self, by: str, alerts: Sequence[Alert], truncated: int) -> Taken:
+        with self._backlog.held():
+            return self._intake.take(by, alerts, truncated)
 
     def _watch(self, position: int) -> None:
         """Sees what people did, in whichever process, and picks up what a restart or a dead process left."""

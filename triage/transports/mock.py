@@ -6,6 +6,7 @@ import posixpath
 import tarfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -19,8 +20,8 @@ from triage.core.models import Capability, CommandStep, EditStep, Identity
 from triage.core.operations import Operation, ReplaceFile, RestoreFiles, RunCommand
 from triage.core.transport import Listed, PathInfo, ReadRequest, Result, Room
 from triage.simulator.boot import boot
-from triage.simulator.files import Node
-from triage.simulator.machine import HOSTNAME, Hangs
+from triage.simulator.files import Files, Node
+from triage.simulator.machine import HOSTNAME, Hangs, Machine
 from triage.simulator.scenario import load_scenario
 from triage.transports.capture import Capture
 
@@ -35,9 +36,18 @@ class MockTransport:
     settle_seconds = 0.0
 
     def __init__(self, scenario: str = "default", history: Sequence[tuple[Remediation, int]] = ()) -> None:
-        self.machine = boot(load_scenario(scenario))
-        self._files = self.machine.files
-        self._replay(history)
+        self._scenario = load_scenario(scenario)
+        if history:
+            self._replay(history)
+
+    @cached_property
+    def machine(self) -> Machine:
+        """Booted at its first use, since starting a session only asks what the transport offers."""
+        return boot(self._scenario)
+
+    @property
+    def _files(self) -> Files:
+        return self.machine.files
 
     def connect(self) -> Identity:
         tools = ("tar", "gnu-tar", "sha256sum")
