@@ -19,7 +19,7 @@ from tests.support.sessions import driven
 from triage.app import activity
 from triage.app.operations import App
 from triage.app.settings import load_settings
-from triage.core.models import MockTarget
+from triage.core.models import MockTarget, SshTarget
 
 ASSERTION = {"authorization": "Ticket 4711"}
 
@@ -216,3 +216,20 @@ def test_errors_against_changes_on_a_real_machine(lab, serve):
     assert {"file", "service", "triage"} <= {one["kind"] for one in fresh["changes"]}
     assert "hunter2" not in caller.get(f"/sessions/{fresh['session_id']}/journal").text
     assert not any("nginx" in one["key"] for one in caller.get("/hosts/web1").json()["findings"])
+
+
+@pytest.mark.exhaustive
+def test_a_look_with_fewer_rights_clears_only_what_it_can_see(lab, serve):
+    caller = serve().caller()
+
+    def after_a_look_as(user):
+        with driven(SshTarget(host="lab", user=user, ssh_config=str(lab.ssh_config)), "Ticket 4711", brain="rules"):
+            return {one["key"]: one["unseen"] for one in caller.get("/hosts/lab").json()["findings"]}
+
+    lab.sh("echo 'ops ALL=(ALL' > /etc/sudoers.d/typo; chmod 440 /etc/sudoers.d/typo")
+    lab.sh("! systemd-run --wait -u shop false")
+    assert after_a_look_as("root") == {"sudo.syntax:/etc/sudoers.d/typo": False, "unit.failed:shop.service": False}
+    lab.sh("systemctl reset-failed")
+    assert after_a_look_as("ops") == {"sudo.syntax:/etc/sudoers.d/typo": True}
+    lab.sh("rm /etc/sudoers.d/typo")
+    assert after_a_look_as("root") == {}

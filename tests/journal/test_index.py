@@ -93,6 +93,8 @@ def test_it_mends_itself(here):
     for damage in (
         f"DELETE FROM {SESSIONS} WHERE host = 'web0'",
         f"UPDATE {SESSIONS} SET summary = 'oops', last_id = 9999 WHERE host = 'web1'",
+        f"UPDATE {tables.SIGHTINGS} SET sighting = 'oops'",
+        f"UPDATE {tables.TALLIES} SET tally = 'oops'",
         f"DROP TABLE {SESSIONS}",
         f"DROP TABLE {tables.STALE}",
         f"ALTER TABLE {SESSIONS} RENAME COLUMN summary TO other",

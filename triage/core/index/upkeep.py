@@ -41,7 +41,7 @@ class Index:
             try:
                 with locked(self._lock):
                     return self._answers(self._journal.transaction, queries, afresh=afresh, of_hosts=of_hosts)
-            except (JournalError, OSError) as error:
+            except (JournalError, OSError, ValueError) as error:  # the last for a row that is not JSON
                 failure = error
         return self._answers_from_memory(queries, failure, of_hosts)
 
