@@ -51,6 +51,7 @@ def test_a_host_follows_a_dry_run_a_fix_and_its_undo(serve, short_sweep):
     assert (simulated["open_findings"], simulated["undoable"], simulated["activity"]["changes"]) == (2, [], [])
     change, fixed = approve(path := caller.start())
     assert (fixed["open_findings"], [one["id"] for one in fixed["undoable"]]) == (1, [change])
+    assert ("failed" in simulated["overview"]["Services"], "1 failed" in fixed["overview"]["Services"]) == (True, False)
     caller.pending(caller.start())
     caller.post(f"{path}/remediations/{change}/rollback").raise_for_status()
     _, undone = approve(path)

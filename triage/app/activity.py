@@ -96,7 +96,7 @@ class ActivityReader:
                 brain="rules",
                 driver="service",
                 operator=by,
-                only_reads="what changed, and the errors",
+                only_reads="the changes and errors",
             )
             with self._app.drive(session) as driver, driver.working() as bench:
                 found, gaps = ask(bench.reader, "activity", partial(_read_in_time, when))

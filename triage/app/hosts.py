@@ -119,7 +119,7 @@ class Hosts:
         activity = self._activity_of(standing)
         return HostPage(
             **dict(self._line(name, standing, today)),
-            overview=look.overview if look else {},
+            overview=_overview(look) if look else {},
             findings=sorted(
                 (
                     _finding(fault, state, standing, today)
@@ -178,6 +178,11 @@ class Hosts:
         with suppress(JournalError):  # it was archived a moment ago
             return self._records.outline(session_id)
         return None
+
+
+def _overview(look: State) -> dict[str, str]:
+    """A report shows the machine as it was found. Here, a sweep after a change has the last word."""
+    return {label: text for assessed in look.assessments for label, text in assessed.overview.items()}
 
 
 def _finding(fault: Fault, state: State, standing: Standing, today: date) -> HostFinding:
