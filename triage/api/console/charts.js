@@ -4,7 +4,8 @@ import { h } from "./dom.js";
 import { capitalised, counted, inWords, LEVELS, when } from "./parts.js";
 
 const LANE = 26;
-const BARS = 90;
+const TALLEST_BAR = 90;
+const FEWEST_BARS = 15;
 
 const time = (moment) => new Date(moment).getTime();
 const scale = (first, last) => (moment) => Math.max(0, Math.min(100, (100 * (time(moment) - time(first))) / (time(last) - time(first) || 1)));
@@ -47,13 +48,14 @@ export function outcomesOverTime(sessions) {
 /** Bars for the errors in the logs, and a pin for each change, on one axis of time. It begins just before the first of them. */
 export function errorsAgainstChanges({ since, until, errors, changes, bucket_seconds }) {
   const moments = [...changes, ...errors.filter(({ count }) => count > 0)].map(({ at }) => time(at));
-  const first = Math.max(time(since), moments.length && Math.min(...moments) - 2 * bucket_seconds * 1000);
+  const latestStart = time(until) - FEWEST_BARS * bucket_seconds * 1000;
+  const first = Math.max(time(since), moments.length && Math.min(latestStart, ...moments) - bucket_seconds * 1000);
   const x = scale(first, until);
   const most = Math.max(1, ...errors.map(({ count }) => count));
   const total = errors.reduce((sum, { count }) => sum + count, 0);
-  const floor = BARS + 14;
+  const floor = TALLEST_BAR + 14;
   const bars = errors.map(({ at, count }) => {
-    const height = Math.max(2, (BARS * count) / most);
+    const height = Math.max(2, (TALLEST_BAR * count) / most);
     const width = 0.9 * (x(time(at) + bucket_seconds * 1000) - x(at));
     return count > 0 && h("rect.errors", { x: `${x(at)}%`, width: `${width}%`, y: floor - height, height }, h("title", `${when(at)}: ${counted(count, "error")}`));
   });
@@ -64,7 +66,7 @@ export function errorsAgainstChanges({ since, until, errors, changes, bucket_sec
   return h("div.chart",
     h("div.range", h("span", most.toLocaleString("en")), h("span", "0")),
     h("svg", { role: "img", "aria-label": `${errorsInWords}, and ${counted(changes.length, "change")}`, height: floor },
-      line("line.grid", 0, floor - BARS, 100, floor - BARS), line("line.step", 0, floor, 100, floor), bars, pins,
+      line("line.grid", 0, floor - TALLEST_BAR, 100, floor - TALLEST_BAR), line("line.step", 0, floor, 100, floor), bars, pins,
     ),
     axis(first, until),
     h("div.legend", h("span.errors", errorsInWords), h("span.change", counted(changes.length, "change"))),
