@@ -110,6 +110,7 @@ def test_a_repeat_starts_nothing_and_a_resolution_is_noted_once(serve, short_swe
 
 
 def test_a_new_alert_gets_a_look_and_a_notice_and_the_change_goes_on_waiting(serve, short_sweep, notices, monkeypatch):
+    monkeypatch.setattr("triage.core.alerts.pause_after", lambda sweeps: timedelta(0))
     caller = serve(INVENTORY).caller()
     path = post(caller, alert())["web1"]
     shown = caller.pending(path)
