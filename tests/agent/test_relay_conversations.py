@@ -126,6 +126,7 @@ def test_the_words_of_a_choice_mean_that_choice_and_no_more(place):
         ("The screen is blank and it has power", "The screen works now"),
         ("It beeps three times", "Sorry, I meant that it beeps once"),
         (BLANK, "It's fixed"),
+        (BLANK, "No more beeps, and I have a picture again"),
     ],
 )
 def test_a_finding_is_resolved_also_after_the_end_and_reopens(sick, well):
@@ -150,6 +151,10 @@ def test_a_finding_is_resolved_also_after_the_end_and_reopens(sick, well):
             ],
         ),
         (f"ops@web1:~$ df -h\n{df(100)}", [f"ops@web2:~$ df -h\n{df(40)}"]),
+        (df(100), [f"this is web2\n{df(40)}", f"from Monday:\n{df(40)}", f"{df(40)}\nbut I still get no space left"]),
+        (df(100), [f"$ df\n{df(40)}\n$ df\n{df(100)}", f"ops@web1:~$ df\n{df(100)}\nops@web2:~$ df\n{df(40)}"]),
+        (mdstat("U_"), [mdstat("U").replace("[2/", "[1/")]),
+        (BLANK, ["I plugged it in and it's running", "the black screen is back"]),
         (mdstat("U_"), [mdstat("UU", "md1"), mdstat("UU").partition(" [2/")[0], "The array works again"]),
         (FAILED, [status("active (running)", "cron"), status("inactive (dead)"), "0 loaded units listed."]),
         (
@@ -164,6 +169,26 @@ def test_nothing_else_resolves_it(sick, no_proof):
     keys = talk.open
     for message in no_proof:
         assert (talk.say(message).open, talk.report.outcome) == (keys, "urgent"), message
+
+
+@pytest.mark.parametrize(
+    ("sick", "well"),
+    [
+        (df(100), f"I deleted the logs a minute ago\n{df(40)}"),
+        (df(100), f"It was full earlier, I cleaned up. Now:\n{df(40)}"),
+        (df(100), f"$ df -h\n{df(100)}\n$ rm /var/log/big.log\n$ df -h\n{df(40)}"),
+        (smart("PASSED", 40), f"I replaced the drive\n{smart('PASSED', serial='B')}"),
+        (BLANK, "The beeps have stopped and the display is working"),
+    ],
+)
+def test_the_story_of_a_repair_does_not_hide_its_result(sick, well):
+    talk = Conversation(sick, well)
+    assert (bool(talk.report.findings), talk.open) == (True, [])
+
+
+def test_plain_words_are_not_taken_for_the_log_of_a_program_that_they_do_not_name():
+    assert Conversation("Disk full").report.outcome is None
+    assert Conversation("MySQL says Disk full").open == ["server.exhausted:MariaDB or MySQL"]
 
 
 def test_an_emergency_is_not_resolved_on_a_word_alone():

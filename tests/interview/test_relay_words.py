@@ -18,7 +18,8 @@ from triage.interview.questions import command_for
 from triage.interview.recovery import news_in
 
 FIRST_REQUESTS = {
-    "space": "The disk is full|/var is at 100%|No space left on device|we ran out of room|logs are filling up /srv",
+    "space": "The disk is full|/var is at 100%|No space left on device|we ran out of room|logs are filling up /srv"
+    "|Disk full, server won't start the database",
     "load": "everything is sluggish|The server is slow, but the disk is not full|load average is 40|ssh takes ages",
     "unit:nginx": "nginx won't start|nginx is dead|Nginx died and won't start",
     "units": "the service keeps failing|our site gives 502|the app on the server won't start",
@@ -54,6 +55,7 @@ def test_a_refusal_is_told_from_an_answer():
         "I cannot|i can\u2019t|SKIP|skip this one|no access|Sorry, I don't have root|can't, it's remote|n/a|pass"
         "|I'm not on site|I am unable to run that|I'd rather not|I can't log in|no shell here|I don't know how"
         "|$ dmesg\r\ndmesg: read kernel buffer failed: Operation not permitted|-bash: smartctl: command not found"
+        "|I refuse|not now|ssh is down so I can't|I can't open a terminal|I can't hear it from here|I'm on my phone"
     )
     answers = "I can't see any lights|I cannot turn it on|no|No beeps|passwords fail|no power|I can't breathe"
     assert [text for text in refusals.split("|") if not declines(text)] == []
@@ -75,6 +77,8 @@ GONE = (
     "|the disk isn't full anymore|I removed /var/log/app.log and it's fine now|plenty of space now|Problem solved!"
     "|It is resolved. Anything else I should do?|it was full, but it's OK now|/var is down to 40% now"
     "|The problem went away after I deleted the logs|I was wrong, the disk is not full|fixed it by deleting backups"
+    "|The problem is gone. Can you close the ticket?|it is resolved now, no errors|the problem no longer occurs"
+    "|It's fixed, I don't need any more help|it went away on its own|It's gone now that I deleted the logs"
 )
 NOT_GONE = (
     "I think it's fixed|Is it fixed?|is it fixed|It's not fixed|I hope it's gone|it should be fine now|Fixed. I think."
@@ -86,6 +90,9 @@ NOT_GONE = (
     "|we are working on it now|everything is gone|it stopped|ok now|get it fixed|it has to be fixed|/var was fine"
     "|/var is fine now, but it fills every hour|I shut it down, so the problem is gone"
     "|It's anything but fixed|One of the problems is fixed|the alert is gone because I silenced it"
+    "|I did it|sorted by size|it's a fixed disk|It keeps coming back after I fixed it|I'm ok now|only 5%"
+    "|it's down to 2% free|i have to have it fixed by noon|the disk is no longer there|that worked|it's gone full"
+    "|I acknowledged the alert and it's gone"
 )
 
 
@@ -100,6 +107,9 @@ def test_only_firm_words_about_it_resolve_a_finding():
         ("The beeping has stopped, but the disk is still full", [BEEPS]),
         ("nginx is running again", [NGINX]),
         ("nginx has stopped", []),
+        ("nginx is back", [NGINX]),
+        ("nginx is back down", []),
+        ("I stopped nginx so the errors are gone", []),
         ("it hasn't stopped beeping", []),
         ("it stopped beeping", [BEEPS]),
         ("It's fixed", []),

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 
 from triage.core import events as ev
 from triage.core.models import Evidence, Finding, Level
+from triage.core.regex import Regex
 from triage.core.state import State
 from triage.core.testimony import Statement
 from triage.interview import facts, recovery
 from triage.interview.signs import TOPIC_OF, WELL, findings_from, standing_facts
 from triage.interview.topics import UNKNOWN
 
+_NO_SPACE = Regex(r"(?i)no space left|disk (?:is )?full|enospc")
 _MOST_DOUBTS = 3  # questions that one message may bring
 _DATA_WAS_AT_RISK = (
     "That fault put data at risk. Check the data against a backup, and find the cause before you trust it again."
@@ -110,7 +112,7 @@ def _follows(finding: Finding, key: str, state: State) -> bool:
     if not finding.key.startswith("server."):  # which are a log's complaints
         return False
     full = [other.key for other in state.open_findings if other.key.startswith(("disk.full:", "disk.inodes:"))]
-    is_for_want_of_space = full == [key] and any("no space left" in proof.quote.lower() for proof in finding.evidence)
+    is_for_want_of_space = full == [key] and any(_NO_SPACE.search(proof.quote) for proof in finding.evidence)
     return is_for_want_of_space or (key.startswith("unit.") and finding.key.endswith(f":{key.partition(':')[2]}"))
 
 

@@ -11,6 +11,7 @@ from triage.checks.engine.paste import hosts_in, split_at_prompts
 from triage.checks.facts.folder_sizes import Size, heaviest, parse_du
 from triage.checks.formats import FORMATS
 from triage.checks.rulebook.disks import DISK_FULL, DISK_INODES
+from triage.checks.signs.server_logs import server_signs
 from triage.checks.thresholds import Thresholds
 from triage.core import events as ev
 from triage.core.change import is_within
@@ -20,12 +21,14 @@ from triage.core.state import State
 from triage.core.testimony import Statement
 from triage.core.text import one_line, some
 from triage.interview import plan, recovery
+from triage.interview.language import words
 from triage.interview.symptoms import REQUESTS
 
 _LAST_RESORT = [candidate.name for candidate in FORMATS if candidate.is_last_resort]
 _MOST_NAMED = 3
 _MOST_EXPLAINED = 20  # filesystems, by one listing of du
 _SENTENCE = Regex(r"(?i)(?=.*\b(?:i|we|the|it|here|this|after|now)\b)[a-z]\S*(?: \S+){2,40}")
+_PLAIN_WORDS = Regex(r"[A-Za-z ,.!?'\u2019-]+")
 _FOLDER_OF_DU = Regex(r"(?m)^[\w.@-]*:(/[\w./-]*) ?[$#] (?:sudo )?du\b")
 
 
@@ -55,6 +58,18 @@ class Paste:
     @cached_property
     def hosts(self) -> set[str]:
         return hosts_in(self.said.text)
+
+    @cached_property
+    def remarks(self) -> list[str]:
+        return recovery.remarks_around(self.said.text)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """MySQL logs "Disk full" too, but a person who types just that has not spoken of MySQL."""
+        if not _PLAIN_WORDS.fullmatch(self.said.text):
+            return self.explanation.findings
+        spoken = set(words(self.said.text).split())
+        return [finding for finding in self.explanation.findings if _is_named(finding, spoken)]
 
 
 def read_paste(said: Statement, thresholds: Thresholds) -> Paste:
@@ -88,7 +103,7 @@ class PasteJudge:
     reread: dict[int, Paste] = field(default_factory=dict)  # earlier ones, by their place in the journal
 
     def events(self) -> Iterator[ev.Event]:
-        fired = map(self._quoted, self.paste.explanation.findings)
+        fired = map(self._quoted, self.paste.findings)
         news = {finding.key: finding for finding in fired if self._is_news(finding)}
         current = {finding.key: finding for finding in self.state.open_findings} | news
         full = [finding for finding in current.values() if _is_about_space(finding)]
@@ -136,27 +151,41 @@ class PasteJudge:
                 yield ev.Closed(topic=topic)
 
     def _cures(self) -> Iterator[ev.Event]:
-        said, gone = self.paste.said, {}
-        if recovery.is_of_another_time_or_machine(said.text):
-            return
+        gone = {}
         for finding in self.state.open_findings:
             if not (shown := self.paste.explanation.cleared.get(finding.key)):
                 continue
             before = self._first_paste(finding).shown.get(finding.key)
             if before and not before.measures <= shown.measures:
                 yield ev.Notice(text=f'That shows less than the output in which "{finding.title}" was found.')
-            elif self._is_the_same(finding, shown):
-                gone[finding.key] = said.quoting(shown.evidence[0].quote)
+            elif objection := self._objection(finding, shown):
+                yield doubt(finding, f"That output is healthy, but {objection}.")
             else:
-                yield doubt(finding, "That output is healthy, but of another device or machine than before.")
+                gone[finding.key] = self.paste.said.quoting(shown.evidence[0].quote)
         yield from resolved(self.state, gone)
+
+    def _objection(self, finding: Finding, shown: Shown) -> str:
+        """Why healthy output may not show that the fault is gone."""
+        remarks = self.paste.remarks
+        if self._is_from_elsewhere:
+            return "it may be of another time or machine"
+        if any(finding.key in recovery.news_in(remark, [finding], ()).there for remark in remarks):
+            return "you say that the trouble goes on"
+        if not (self._is_the_same(finding, shown) or any(map(recovery.tells_of_a_replacement, remarks))):
+            return "of another device or machine than before"
+        return ""
+
+    @cached_property
+    def _is_from_elsewhere(self) -> bool:
+        before = "\n".join(said.text for said in self.state.testimony.statements if said.seq < self.paste.said.seq)
+        return any(recovery.is_of_another_time_or_machine(remark, before) for remark in self.paste.remarks)
 
     def _is_the_same(self, finding: Finding, shown: Shown) -> bool:
         first = self._first_paste(finding)
         hosts, hosts_now = first.hosts, self.paste.hosts
         before = first.shown.get(finding.key)
         is_another_device = before and before.device and shown.device and before.device != shown.device
-        return not (is_another_device or (hosts and hosts_now and hosts != hosts_now))
+        return not (is_another_device or len(hosts_now) > 1 or (hosts and hosts_now and hosts != hosts_now))
 
     def _first_paste(self, finding: Finding) -> Paste:
         said = next(said for said in self.state.testimony.statements if said.seq == finding.evidence[0].seq)
@@ -204,6 +233,12 @@ class PasteJudge:
         verdict = "could read only part of that" if self.paste.explanation.unrecognised else "see no fault there"
         still_open = some([f'"{one_line(finding.title, 80)}"' for finding in self.state.open_findings], 2)
         return f"The rules {verdict}." + (f" It does not show that this is gone: {still_open}." if still_open else "")
+
+
+def _is_named(finding: Finding, spoken: set[str]) -> bool:
+    subject = finding.key.partition(":")[2]
+    is_software = any(sign.software and sign.software.name == subject for sign in server_signs())
+    return not is_software or not spoken.isdisjoint(set(words(subject).split()) - {"or"})
 
 
 def _is_about_space(finding: Finding) -> bool:

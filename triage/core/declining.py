@@ -10,7 +10,8 @@ _CANNOT = r"(?:can ?not|can'?t|could ?n[o']?t|won'?t|will not|unable(?: to)?|not
 _DO = (
     r"(?:do|run|check|test|try|paste|copy|type|send|share|provide|give|answer|access|reach|sudo|ssh|use|execute|look"
     r"|log ?[io]n\w*|get (?:to|in|into|on|at|that|this|there|access|root|the output|a (?:shell|prompt|terminal))"
-    r"|see (?:it|that|the (?:machine|server|screen) from here)|tell you)\b.*"
+    r"|see (?:it|that|the (?:machine|server|computer))|(?:see|hear) (?:\w+ ){1,2}from here|tell you|connect"
+    r"|open (?:an? |the )?(?:terminal|shell|console))\b.*"
 )
 _MEANS = (
     r"(?:\w+ ){0,2}(?:access|shell|root|sudo|rights|permissions?|privileges|terminal|console|login|password|ssh"
@@ -24,7 +25,10 @@ _DECLINES = Regex(
     rf"|{_I}{_CANNOT}(?: {_DO}|{_THEN})|(?:i'?d |i would )?(?:rather|prefer) not\b.*"
     rf"|(?:{_I}(?:have|got) |i'?ve (?:got )?|there(?: is|'?s) )?no {_MEANS}\b(?! (?:light|led)).*"
     rf"|{_I}(?:do ?n[o']?t have|have ?n[o']?t got|lack) {_MEANS}\b.*|{_I}do ?n[o']?t know how\b.*|how do i\b.*"
-    rf"|{_I}(?:not (?:there|here|at|near|on ?site|in front|allowed|permitted|root)|away|remote|off ?site)\b.*"
+    rf"|{_I}(?:not (?:there|here|at|near|on ?site|in front|in the (?:office|building|data ?cent\w+)|allowed|permitted"
+    rf"|root)|away|remote|off ?site|on my phone|refuse|decline)\b.*|not (?:right )?now{_THEN}|(?:maybe )?later\W*"
+    r"|(?:that|this|it)(?:'?s| is) not something (?:i|we)\b.*|it (?:won'?t|will not|does ?n[o']?t) let me\b.*"
+    rf"|.*\b(?:so|but) (?:i|we) {_CANNOT}\W*"
     rf"|(?:permission|access) denied\W*|(?:it(?:'?s| is) |that(?:'?s| is) |\w+ is )?not (?:installed|available)\W*"
     r")"
 )

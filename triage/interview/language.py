@@ -219,7 +219,8 @@ class Phrase:
 
 def clauses(folded: str) -> Iterator[Phrase]:
     start = 0
-    for end in pattern(rf"{_SENTENCE_END}|{_CLAUSE_END}|: |\b(?:and|after(?! all)|by|thanks to)\b|$").finditer(folded):
+    joints = r"\b(?:and|after(?! all)|by|thanks to|now that|(?:when|since)(?= (?:i|we) ))\b"
+    for end in pattern(rf"{_SENTENCE_END}|{_CLAUSE_END}|: |{joints}|$").finditer(folded):
         if text := folded[start : end.start()].strip():
             start = folded.index(text, start)
             yield Phrase.at(folded, start, start + len(text))

@@ -26,7 +26,7 @@ class News:
 
 def is_doubtful(text: str) -> bool:
     """Whether it hedges, hopes, supposes or passes on hearsay. To ask what to do next casts no doubt."""
-    return has(said.DOUBT, pattern(said.REQUEST_FOR_ADVICE).sub("", fold(text[:_LONGEST])))
+    return has(said.DOUBT, pattern(said.ASIDE).sub("", fold(text[:_LONGEST])))
 
 
 def corrects(text: str) -> bool:
@@ -36,11 +36,24 @@ def corrects(text: str) -> bool:
     return any(has(mark, folded) for mark in marks) and not is_doubtful(text)
 
 
-def is_of_another_time_or_machine(paste: str) -> bool:
-    """Whether the words around pasted output say that it is not this machine's, as it is now."""
+def remarks_around(paste: str) -> list[str]:
+    """The lines at either end of pasted output that may be the person's own, folded."""
     lines = [fold(line[:_LONGEST]) for line in paste.splitlines() if line.strip()]
-    spoken = [line for line in (*lines[:3], *lines[-2:]) if not Phrase.at(line, 0, 0).printed]
-    return any(has(said.ELSEWHERE, line) or has(said.NOT_THE_PRESENT, line) for line in spoken)
+    return [line for line in dict.fromkeys((*lines[:3], *lines[-2:])) if not Phrase.at(line, 0, 0).printed]
+
+
+def is_of_another_time_or_machine(remark: str, said_before: str) -> bool:
+    """Whether a remark says that the output is not this machine's, as it is now."""
+    source = pattern(said.SOURCE).search(remark)
+    if has(said.ELSEWHERE, remark) or (source and source[1] not in fold(said_before)):
+        return True
+    # In "I deleted them an hour ago" and "it was full earlier, now:", it is not the output that is old.
+    dated = [clause for clause in clauses(remark) if has(said.NOT_THE_PRESENT, clause.text)]
+    return not all(has(said.OPENS_WITH_AN_ACTION, clause.text) or has(r"\bnow\W*$", clause.beyond) for clause in dated)
+
+
+def tells_of_a_replacement(remark: str) -> bool:
+    return has(said.REPLACED, remark) and not (is_doubtful(remark) or has(NOT, remark))
 
 
 def retells(finding: Finding, other: Finding) -> bool:
@@ -61,7 +74,7 @@ def news_in(text: str, findings: Sequence[Finding], resolved: Collection[str], a
     for clause in clauses(folded):
         if clause.printed or clause.elsewhere:
             continue
-        if _tells_of_a_cure(clause, folded, names):
+        if _tells_of_a_cure(clause, folded, names, follows_one=bool(news.cures)):
             news.cures.append(clause.text)
             if not (clause.questioned or clause.past):
                 firm.append(clause)
@@ -82,7 +95,7 @@ def news_in(text: str, findings: Sequence[Finding], resolved: Collection[str], a
     return news
 
 
-def _tells_of_a_cure(clause: Phrase, message: str, names: set[str]) -> bool:
+def _tells_of_a_cure(clause: Phrase, message: str, names: set[str], *, follows_one: bool) -> bool:
     is_a_correction = has(said.CORRECTION, message)
     if has(said.NO_LONGER, clause.text) or (is_a_correction and has(said.NEVER_SO, clause.text)):
         return True
@@ -91,9 +104,12 @@ def _tells_of_a_cure(clause: Phrase, message: str, names: set[str]) -> bool:
     if has(said.VANISHED, clause.text):  # which is bad news of a disk, a service or a picture
         return has(said.IT_HAS_GONE, clause.text) or has(said.TROUBLE, clause.text)
     if has(said.MENDED, clause.text):
-        return True
-    is_news = is_a_correction or has(said.CHANGE, clause.text) or has(said.ACTION, message) or _content(clause) & names
-    return bool(is_news) and has(said.WELL, clause.text) and not (_is_bad(clause) or has(said.WAS, clause.text))
+        return not has(said.SCREEN_OF_A_FAULT, clause.text)
+    if not has(said.WELL, clause.text) or _is_bad(clause) or has(said.WAS, clause.text):
+        return False
+    # "The screen is fine" may only describe it, so something must mark it as news.
+    is_a_change = follows_one or has(said.CHANGE, clause.text) or has(said.ACTION, message)
+    return is_a_correction or is_a_change or bool(_content(clause) & names)
 
 
 def _is_bad(clause: Phrase) -> bool:
@@ -136,17 +152,19 @@ def _cured(clause: Phrase, findings: Sequence[Finding], context: str, *, has_a_b
     subjects |= {finding.key for finding in of_the_model if not any(retells(finding, other) for other in of_the_rules)}
     is_certain = content <= understood and (len(subjects) == 1 or has(said.ALL, clause.text))
     is_taken_back = has(said.RESERVATION, clause.beyond) and not has(said.OF_SOMETHING_ELSE, clause.beyond)
-    proves_nothing = has(said.ONLY_WORKS, clause.text) and any(map(_lets_it_work, meant))
-    is_certain = is_certain and not (is_taken_back or proves_nothing)
+    if is_taken_back or any(_holds_despite(clause, finding) for finding in meant):
+        is_certain = False
     if not content & {name for finding in meant for name in _names_of(finding)}:
         is_certain = is_certain and not any(_other_things(context, meant)) and bool(content or not has_a_but)
     return [finding.key for finding in meant], is_certain
 
 
-def _lets_it_work(finding: Finding) -> bool:
+def _holds_despite(clause: Phrase, finding: Finding) -> bool:
     """A machine works with a degraded array or a failing drive, so that it works shows no cure."""
+    if finding.key == "report.no_display":
+        return has(said.ONLY_HUMS, clause.text)
     is_latent = finding.impact in (Impact.REDUNDANCY_LOST, Impact.FAILURE_IMMINENT)
-    return is_latent and finding.category is Category.HARDWARE
+    return is_latent and finding.category is Category.HARDWARE and has(said.ONLY_WORKS, clause.text)
 
 
 def _meant(clause: Phrase, findings: Sequence[Finding]) -> list[Finding]:

@@ -46,7 +46,7 @@ REQUESTS = {
 FOLLOW_UPS = {"disk.full": "largest", "disk.inodes": "most_files", "unit.failed": "unit", "unit.crash_loop": "unit"}
 OF_ANY_RUNNING_MACHINE = ("units", "space", "kernel")
 
-_UNITS = (
+UNITS = (
     r"nginx|apache2|httpd|haproxy|caddy|mysqld?|mariadb|postgresql|redis|mongod|docker|sshd|crond?|postfix|dovecot"
     r"|php-fpm|tomcat|elasticsearch|rabbitmq-server|named|jenkins|gitlab|samba|smbd|[a-z][\w@-]{0,60}\.service"
 )
@@ -80,8 +80,9 @@ KINDS = {
     "clock": Kind(r"clock|ntp|chrony|(?:time|date) is (?:\w+ )?(?:wrong|off)|wrong (?:time|date)", ("clock",)),
     "container": Kind(r"docker|containers?", ("containers",)),
     "service": Kind(
-        rf"{_UNITS}|services?|daemons?|systemd|systemctl|units? fail\w+|failed units?|apache|postgres|database|db|php"
-        r"|app|application|api|backend|worker|program|process(?:es)?|jobs?|backups?",
+        rf"{UNITS}|services?|daemons?|systemd|systemctl|units? fail\w+|failed units?|apache|postgres|database|db|php"
+        r"|app|application|api|backend|worker|program|process(?:es)?|jobs?|backups?"
+        r"|connections? refused|too many connections",
         ("unit", "units", "journal"),
     ),
     "web": Kind(
@@ -112,7 +113,7 @@ _ITSELF = rf"(?<!on the )(?<!on this )(?<!on my ){MACHINE}"
 _IT = rf"(?:^|[,.;] |\b(?:it|{_ITSELF}|thing|now|and)(?:'s)? )(?:(?:is|has|was|just|still|now|does|will|seems) )*"
 _DEAD = (
     rf"{_FAILS_TO}(?:(?:re)?boot|post(?! \w)|power|(?:turn|switch)\w* on)"
-    rf"|{_IT}(?:{_FAILS_TO}(?:start|wake|come (?:up|on|back))"
+    rf"|{_IT}(?:{_FAILS_TO}(?:start(?! (?:the|my|our|any) )|wake|come (?:up|on|back))"
     r"|dead(?! slow)|stays off|died|bricked|lifeless|(?:shuts?|turns?|switch\w+|powers?"
     r"|cuts?) (?:itself )?(?:off|down|out))"
     r"|\b(?:no (?:post|boot|life)|boot ?loop\w*|bios|uefi|grub|(?:power|on) (?:button|switch)|nothing happens"
@@ -120,7 +121,7 @@ _DEAD = (
 )
 _OF_THE_MACHINE = rf"{_FAILS_TO}(?:boot|post|power|turn)|\b{MACHINE} (?:is |has )?(?:{_FAILS_TO}|dead|died|stuck)"
 _PROGRAMS = {"service", "container", "web", "mail"}
-_NAMES = {"unit": (rf"\b(?:{_UNITS})\b", ""), "drive": (r"\b(?:sd[a-z](?=\d?\b)|nvme\d+n\d)", "sda")}
+_NAMES = {"unit": (rf"\b(?:{UNITS})\b", ""), "drive": (r"\b(?:sd[a-z](?=\d?\b)|nvme\d+n\d)", "sda")}
 
 
 def kinds_in(text: str) -> list[str]:

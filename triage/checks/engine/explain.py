@@ -40,23 +40,31 @@ class _Verdict:
 def explain(text: str, command: str, formats: Sequence[Format], thresholds: Thresholds) -> Explanation:
     verdicts: list[_Verdict] = []
     unparsed: list[str] = []
-    whole: list[Shown] = []
+    cleared: dict[str, Shown] = {}
     unrecognised = 0
     for typed, printed in split_at_prompts(text) or [("", "")]:
         own_verdicts = _judged(command or typed, printed, formats, thresholds)
         own_unparsed = _understood_by_none(printed, own_verdicts)
         verdicts += own_verdicts
         unparsed += own_unparsed
-        if own_unparsed or not own_verdicts:
-            unrecognised += 1
-        else:
-            whole += (shown for verdict in own_verdicts for shown in verdict.shown)
+        is_whole = bool(own_verdicts) and not own_unparsed
+        unrecognised += not is_whole
+        _update_cleared(cleared, own_verdicts, is_whole=is_whole)
     fired = [finding for verdict in verdicts for finding in verdict.findings]
-    keys = {finding.key for finding in fired}
-    cleared = {key: shown for shown in whole if shown.evidence and keys.isdisjoint(shown.keys) for key in shown.keys}
     understood = list(dict.fromkeys(verdict.format.name for verdict in verdicts))
     shown = [shown for verdict in verdicts for shown in verdict.shown]
     return Explanation(consolidated(fired), understood, unrecognised, unparsed, shown, cleared)
+
+
+def _update_cleared(cleared: dict[str, Shown], verdicts: Sequence[_Verdict], *, is_whole: bool) -> None:
+    """A terminal's history may show a fault, its repair and then health, so the later command has the last word."""
+    fired = {finding.key for verdict in verdicts for finding in verdict.findings}
+    shown = [shown for verdict in verdicts for shown in verdict.shown]
+    earlier = [cleared[key] for key in fired if key in cleared]
+    for key in {key for one in (*earlier, *shown) for key in one.keys}:
+        cleared.pop(key, None)
+    if is_whole:
+        cleared.update((key, one) for one in shown if one.evidence and fired.isdisjoint(one.keys) for key in one.keys)
 
 
 def _judged(command: str, printed: str, formats: Sequence[Format], thresholds: Thresholds) -> list[_Verdict]:

@@ -50,6 +50,6 @@ def dismiss(
     opened = app.records.session(session)
     dismissal.dismiss(opened, key.strip(), app.typed(reason), app.operator)
     terminal.screen.say(
-        f"Dismissed {key} in session {opened.id}, whose outcome is now {app.report(opened).outcome}. "
+        f"Dismissed {key} in session {opened.id}, whose outcome is now {app.report(opened).outcome or 'unknown'}. "
         "A later run will report it again, unless you use `triage accept`."
     )

@@ -66,7 +66,8 @@ def _report_pasted(case: Case, arrays: list[Array]) -> None:
     for array in arrays:
         case.report(_lost_members(array, BlockDevices()))
         if array.slots:
-            case.shows(array.name, array.evidence, RAID_FAILED, RAID_DEGRADED, RAID_FAILED_MEMBER)
+            slots = map(str, range(len(array.slots)))  # a mirror that was shrunk to one drive is whole, yet not mended
+            case.shows(array.name, array.evidence, RAID_FAILED, RAID_DEGRADED, RAID_FAILED_MEMBER, measures=slots)
 
 
 def _judge_mdstat(case: Case, output: Output) -> None:
