@@ -27,6 +27,7 @@ class Fleet:
         waiting = list(takewhile(lambda event: not isinstance(event, ev.RemediationDecided), changing))
         app = App(load_settings())
         self._journal, self._numbers = cleanup.enter_context(closing(app.journal)), count()
+        self.look_at_a_host()  # which also makes the keys, without which no service opens a shared journal
         fill(self._journal, sessions, *copied, hosts=HOSTS)
         fill(self._journal, WAITING, waiting, waiting, hosts=HOSTS)
         app.records.index.rebuild()
