@@ -307,3 +307,16 @@ def test_a_dry_runs_steps_are_marked_in_the_timeline(serve):
     caller.decide(path, caller.pending(path))
     steps = [told["text"] for told in caller.wait(path, "completed")["timeline"] if told["kind"] == "step"]
     assert {text.partition(":")[0] for text in steps} == {"Step (simulated)"}
+
+
+def test_an_answer_that_comes_second_does_not_land_on_the_next_question(serve):
+    caller = serve().caller()
+    path = caller.start("relay", symptom="It is dead")
+    asked = caller.wait(path, "awaiting_answer")
+    seq = max(told["seq"] for told in asked["timeline"] if told["kind"] == "question")
+    answer = {"text": asked["choices"][-1], "answers": seq}
+    assert caller.post(f"{path}/messages", json=answer).status_code == 200
+    at_once = caller.post(f"{path}/messages", json=answer)
+    assert caller.wait(path, "awaiting_answer")["question"] != asked["question"]
+    later = caller.post(f"{path}/messages", json=answer)
+    assert (at_once.status_code, later.status_code, len(story(caller, path, "message"))) == (409, 409, 1)

@@ -107,7 +107,7 @@ def add_note(caller: Operator, service: TheService, id: str, note: NewNote) -> R
 def send_message(caller: Operator, service: TheService, id: str, message: NewMessage) -> Report:
     """Answers a question or asks one, at any time, and lets a session that had stopped go on."""
     actions = Actions(service, id, caller)
-    actions.say(message.text, message.photo)
+    actions.say(message.text, message.photo, message.answers)
     return service.app.report(actions.session)
 
 

@@ -81,4 +81,5 @@ class NewNote(Body):
 
 class NewMessage(Body):
     text: Filled
+    answers: int | None = Field(None, description="The `seq` of a question in the timeline, which must still be open.")
     photo: Base64Bytes | None = Field(None, description="In a relay session. The person is asked before it is sent on.")

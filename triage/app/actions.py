@@ -10,6 +10,7 @@ from triage.app.offers import Offers
 from triage.app.safety import safety_advice
 from triage.app.service import Service
 from triage.core.errors import Conflict, Forbidden, Held, Refused, TriageError, UsageError
+from triage.core.events import QuestionAsked
 from triage.core.session import Session
 from triage.core.state import Progress
 from triage.core.tokens import Caller
@@ -92,11 +93,12 @@ class Actions:
             driver.reopen(by=self._by)
         self._service.schedule(self.session)
 
-    def say(self, text: str, photo: bytes | None) -> None:
+    def say(self, text: str, photo: bytes | None, answers: int | None) -> None:
+        """`answers` is the question's place in the journal, if the words are meant for that one alone."""
         message = self._app.typed(text)
         try:
             _refuse(Conflict, self.offers.why_not_talk())
-            self._hand_over(message, photo)
+            self._hand_over(message, photo, answers)
         except (Conflict, UsageError) as error:
             if not (advice := " ".join(safety_advice(text))):
                 raise
@@ -104,19 +106,27 @@ class Actions:
             raise type(error)(f"{advice} No change will run. {error.plain}") from error
         self._service.schedule(self.session)
 
-    def _hand_over(self, message: str, photo: bytes | None) -> None:
+    def _hand_over(self, message: str, photo: bytes | None, answers: int | None) -> None:
         state = self.session.state
         may_be_left = state.driver == "service" and photo is None
-        if may_be_left and (state.status == "running" or state.testimony.is_asking_of_danger):
-            self._app.interject(self.session, message, self._by)
+        if not (may_be_left and (state.status == "running" or state.testimony.is_asking_of_danger)):
+            try:
+                with self._driving() as driver:
+                    self._require_open(answers)
+                    return driver.reopen(message, self._by, photo)
+            except Held:
+                if not may_be_left:
+                    raise
+        self._require_open(answers)
+        self._app.interject(self.session, message, self._by)
+
+    def _require_open(self, question_seq: int | None) -> None:
+        if question_seq is None:
             return
-        try:
-            with self._driving() as driver:
-                driver.reopen(message, self._by, photo)
-        except Held:
-            if not may_be_left:
-                raise
-            self._app.interject(self.session, message, self._by)
+        self.session.refresh()
+        asked = [recorded.seq for recorded in self.session.history if isinstance(recorded.event, QuestionAsked)]
+        if not (self.session.state.question and asked[-1] == question_seq):
+            raise Conflict("That question is no longer open, so your answer was not taken. Read what has come since.")
 
     @contextmanager
     def _driving(self) -> Iterator[Driver]:
