@@ -72,7 +72,9 @@ def test_what_is_approved_or_quoted_is_never_reworded():
     exact = {
         "steps": [{"command": words}],
         "evidence": [{"quote": words}],
-        "card": [{"text": words, "exact": True}],
+        "card": [{"text": words, "exact": True}, {"label": "Irreversible", "lines": [{"text": words}]}],
+        "title": f"Run once: echo {words}",
+        "irreversible": words,
         "timeline": [{"kind": "step", "text": words}, {"kind": "message", "text": words}],
     }
     plain = "it needs root; the inventory can let Triage become root."
@@ -81,6 +83,8 @@ def test_what_is_approved_or_quoted_is_never_reworded():
         plain,
         'Check the login that the inventory gives. "b"',
     ]
+    two_fields = '["Try `ssh -v a","`"]'
+    assert for_a_page(two_fields) == two_fields
 
 
 def test_a_page_gets_plain_words_where_the_terminal_gets_its_hint(serve, model, short_sweep):

@@ -24,13 +24,13 @@ _PHRASES = {  # patterns, with no group of their own; neither side holds a chara
     r"leave out --sudo": "do not have Triage become root there",
     r"; change that, or give `triage fleet` --sudo or --no-sudo": "",
     r"(?<=in )--symptom": "the symptom",
-    r"Check --user and --key, or try `ssh -v [^`\s]*`": f"Check {_LOGIN}",
+    r"Check --user and --key, or try `ssh -v [\w.:@%\[\]-]*`": f"Check {_LOGIN}",
     r"Check --user, and": "Check the user, and",
     r"Check --ssh-config": f"Check {_LOGIN}",
     r"(?<=account )with --user": "in the inventory",
     r"(?<=name one )with --key": "in the inventory",
-    r"Try `ssh -v [^`\s]*`": f"Check {_LOGIN}",
-    r"; `ssh -v [^`\s]*` shows where": "",
+    r"Try `ssh -v [\w.:@%\[\]-]*`": f"Check {_LOGIN}",
+    r"; `ssh -v [\w.:@%\[\]-]*` shows where": "",
     r"Run Triage at a terminal to confirm it, or connect once with ssh so that it enters known_hosts": (
         "Whoever runs the service has to add it to the known hosts"
     ),
@@ -62,7 +62,8 @@ _WORTH_A_LOOK = ("--", "`", "resume", "terminal")  # each phrase has one; a long
 
 # What is approved, what is quoted, and what a person wrote stay letter for letter.
 _EXACT = {"steps", "diffs", "verify", "rollback_commands", "before_restore_commands", "evidence", "accepted"}
-_EXACT |= {"symptom", "authorization", "rationale"}
+_EXACT |= {"symptom", "authorization", "title", "rationale", "expected_effect", "rollback_plan", "irreversible"}
+_EXACT_ROWS = {"Why", "Effect", "Rollback", "Irreversible"}  # of a card
 _EXACT_MOMENTS = {"protection", "guard", "step", "test", "put_back", "check", "message", "note"}
 
 
@@ -81,9 +82,13 @@ def reworded(value: Any) -> Any:
         return for_a_page(value)
     if isinstance(value, list | tuple):
         return type(value)(map(reworded, value))
-    if not isinstance(value, dict) or value.get("exact") or value.get("kind") in _EXACT_MOMENTS:
+    if not isinstance(value, dict) or _is_exact(value):
         return value
     return {name: part if name in _EXACT else reworded(part) for name, part in value.items()}
+
+
+def _is_exact(part: dict[str, Any]) -> bool:
+    return bool(part.get("exact")) or part.get("kind") in _EXACT_MOMENTS or part.get("label") in _EXACT_ROWS
 
 
 class Reworded(JSONResponse):
