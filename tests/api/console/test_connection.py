@@ -8,6 +8,11 @@ from tests.support.cli import statuses
 from tests.support.server import Server
 
 pytestmark = [pytest.mark.slow, pytest.mark.sampled, pytest.mark.usefixtures("short_sweep")]
+PROXIES_ANSWERS = [
+    {"status": 200, "content_type": "text/html", "body": "<h1>Log in to the VPN</h1>"},
+    {"status": 401, "content_type": "text/html", "body": "<h1>Authorization Required</h1>"},
+    {"status": 429, "json": {"message": "API rate limit exceeded"}},
+]
 
 
 def test_approve_works_with_more_waiting_tabs_than_a_browser_has_connections(serve, page):
@@ -33,6 +38,14 @@ def test_an_approval_that_cannot_be_sent_is_an_error_and_is_never_sent_later(ser
     with page.expect_event("requestfailed", lambda request: request.method == "POST"):
         page.clock.fast_forward(11_000)
     expect(page.locator(".decision .problem")).to_contain_text("did not answer")
+    page.get_by_label("Reason").fill("Agreed by phone")
+    for answer in PROXIES_ANSWERS:
+        page.route("**/decision", lambda route, _, answer=answer: route.fulfill(**answer))
+        press(page, "Approve")
+        expect(page.locator(".decision .problem")).to_contain_text(f"(status {answer['status']}). This may not have")
+        expect(page.get_by_label("Reason")).to_have_value("Agreed by phone")
+    page.get_by_role("link", name="Sessions").click()
+    expect(page.get_by_role("alert")).to_have_count(0)
     assert statuses(server.caller().get(path).json()) == ["pending"]
 
 
@@ -67,6 +80,8 @@ def test_a_page_catches_up_after_a_refresh_that_failed(serve, page):
     page.unroute("**/remediations")
     expect(page.locator(".badge.verified")).to_be_visible()
     expect(page.get_by_role("alert")).to_have_count(0)
+    page.route("**/events?*", lambda route: route.fulfill(**PROXIES_ANSWERS[0]))
+    expect(page.get_by_role("alert")).to_contain_text("may be out of date")
 
 
 @pytest.mark.parametrize("is_sent", [True, False])
@@ -101,3 +116,6 @@ def test_a_revoked_token_leads_to_the_sign_in_and_an_unknown_session_is_explaine
     expect(page.get_by_role("alert")).to_contain_text("no such session")
     page.evaluate("localStorage.setItem('token', 'revoked')")
     expect(page.get_by_label("Token")).to_be_focused()
+    expect(page.get_by_role("alert")).to_contain_text("no longer valid")
+    sign_in(page.context.new_page(), server)
+    expect(page.get_by_role("alert")).to_contain_text("no such session")

@@ -49,7 +49,15 @@ def test_on_a_phone_the_result_the_next_change_and_the_advice_on_danger_come_int
     model.play(calls(propose(typo, title="Mend it"), propose("systemctl restart nginx", title="Start it")))
     server = serve()
     page.set_viewport_size(PHONE)
-    sign_in(page, server, server.caller().start(symptom="The shop is down. " * 30))
+    other = server.caller(name="another")
+    path = other.start(symptom="The shop is down. " * 30)
+    sign_in(page, server, path)
+    page.get_by_role("button", name="Approve").scroll_into_view_if_needed()
+    change = other.pending(path)
+    amendment = {"digest": change["digest"], "verify": [{"command": "nginx -t"}]}
+    other.post(f"{path}/remediations/{change['id']}/amendment", json=amendment)
+    expect(page.get_by_role("heading", name="Mend it (amended)")).to_be_in_viewport()
+    expect(page.locator(".approval")).to_contain_text("another amended this change")
     press(page, "Approve")
     expect(page.get_by_role("heading", name="Start it")).to_be_in_viewport()
     expect(page.locator(".badge.verified")).to_be_in_viewport()
@@ -59,16 +67,25 @@ def test_on_a_phone_the_result_the_next_change_and_the_advice_on_danger_come_int
     expect(page.locator(".peril")).to_contain_text("power")
 
 
-def test_typing_survives_a_reload_but_not_a_sign_out(serve, page):
+def test_typing_survives_a_reload_a_choice_and_a_slow_send_but_not_a_sign_out(serve, page):
     server = serve()
-    path = server.caller().start("relay")
+    path = server.caller().start("relay", symptom="It is dead")
     sign_in(page, server, path)
     page.get_by_label("Your answer").fill("It starts, and then")
     page.reload()
     expect(page.get_by_label("Your answer")).to_have_value("It starts, and then")
+
+    press(page, "No, nothing happens")
+    expect(page.locator("article.urgent")).to_be_visible()
+    expect(page.locator("#message")).to_have_value("It starts, and then")
+    page.get_by_label("A note").fill("One")
+    page.route("**/notes", lambda route: (page.get_by_label("A note").fill("One, two"), route.continue_()))
+    press(page, "Add note")
+    expect(page.locator(".note p")).to_have_text("One")
+    expect(page.get_by_label("A note")).to_have_value("One, two")
     press(page, "Sign out")
     sign_in(page, server, path)
-    expect(page.get_by_label("Your answer")).to_have_value("")
+    expect(page.locator("#message")).to_have_value("")
 
 
 def test_focus_survives_refreshes_and_the_start_form_comes_first(serve, page):

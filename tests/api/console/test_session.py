@@ -11,6 +11,7 @@ from tests.support.cli import statuses
 from tests.support.model import call, calls, edit, finding, propose, read, says
 
 pytestmark = [pytest.mark.slow, pytest.mark.sampled, pytest.mark.usefixtures("short_sweep")]
+FENCED = "```it also wipes the disk\nreboot\n```"
 SHELL_TALK = re.compile(r"triage [a-z]+|--[a-z]+-host|`|GET /|body\.\w")
 
 
@@ -40,7 +41,7 @@ def test_a_script_in_a_log_stays_text_and_a_risky_change_is_confirmed(serve, mod
     log = f'echo "{SCRIPT}"'
     model.play(
         calls(read(log), finding(log, SCRIPT, title=SCRIPT), call("ask_operator", question=SCRIPT)),
-        calls(propose("reboot `id -u`", title=SCRIPT + "\u202e")),
+        calls(propose("reboot `id -u`", title=SCRIPT + "\u202e", rationale=FENCED, expect="`a` **b**")),
         says(SCRIPT),
     )
     server = serve()
@@ -49,6 +50,8 @@ def test_a_script_in_a_log_stays_text_and_a_risky_change_is_confirmed(serve, mod
     press(page, "Send")
     expect(page.locator(".approval h3")).to_have_text(SCRIPT + "\\u202e")
     expect(page.locator(".approval .exact").first).to_have_text("1. $ reboot `id -u`")
+    expect(page.locator(".approval .remark code")).to_have_text("`a` **b**")
+    expect(page.locator(".approval")).to_contain_text("it also wipes the disk")
     press(page, "Approve")
     page.get_by_label("no automatic rollback").check()
     page.get_by_label("Type the host's name").fill("another")

@@ -22,7 +22,6 @@ export function amendment(change, path) {
     verify: filled(verify),
     before_restore_commands: asCommands(before),
     rollback_commands: asCommands(after),
-    irreversible: change.irreversible,
   }, { reachesHost: true });
   return h("div.tool", fold(`amend ${change.id}`, "Amend this change",
     form("form.amendment", { name: `amend ${change.id}`, send, initial, makesNews: true }, (fields) => [

@@ -12,9 +12,16 @@ const pathOf = (change, report) => `sessions/${report.session_id}/remediations/$
 function drawCard(rows) {
   function drawLine({ text, tone, exact, remark }) {
     if (!exact) return h(`div.${tone}`, prose(text));
-    return h(`div.${tone}.exact`, text.slice(0, text.length - remark.length), remark && h("span.remark", prose(remark)));
+    return h(`div.${tone}.exact`, text.slice(0, text.length - remark.length), remark && drawRemark(remark));
   }
   return facts(rows.map(({ label, lines }) => [label, h(lines.every((line) => line.exact) ? "div.code" : "div", lines.map(drawLine))]));
+}
+
+/** What a check must print stands between the outermost backticks, and is as exact as the check. */
+function drawRemark(remark) {
+  const [before, ...pieces] = remark.split("`");
+  const after = pieces.pop();
+  return h("span.remark", before, pieces.length > 0 && h("code", pieces.join("`")), after);
 }
 
 // The title of a requested command or an own change is the command itself.
@@ -25,6 +32,7 @@ export function approvalCard(change, report) {
     h("article.card.approval", { key: change.digest },
       h("h3", titleOf(change)),
       drawCard(change.card),
+      change.amends && h("p.warning", `${change.written_by} amended this change, so it differs from the one that waited before.`),
       change.why_not_approve && h("p.barred", prose(change.why_not_approve)),
       mayDecide() && decisionForm(change, report),
       change.can_amend && amendment(change, pathOf(change, report)),
@@ -55,7 +63,7 @@ function decisionForm(change, report) {
     h("div.buttons",
       fields.text("Reason (optional)", "reason"),
       h("button", { name: "decision", value: "reject", formnovalidate: true }, "Reject"),
-      mayApprove && h("button.primary.approve", { name: "decision", value: "approve" }, `Approve on ${report.target}`),
+      mayApprove && h("button.primary", { name: "decision", value: "approve" }, `Approve on ${report.target}`),
     ),
   ]);
 }

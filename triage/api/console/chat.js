@@ -6,17 +6,23 @@ import { field, form } from "./forms.js";
 import { ago, longText, mayAct, prose, section } from "./parts.js";
 
 const LONGEST_PHOTO = 900_000; // as base64, within the limit of a request
+const NUMBERED_CHOICES = /\n *1[.)] .*(\n+ *\d+[.)] .*)+$/; // the lines that end a question
 
-/** An answer and a follow-up share one draft, so that text survives when the one box gives way to the other. */
-function messageForm(selector, report, label, drawAbove) {
-  async function send({ text }, { elements: { photo } }, button) {
+/** An answer names its question, so that it cannot land on the next if someone else was quicker. */
+function say(report, text, photo) {
+  const answers = report.question && report.timeline.findLast(({ kind }) => kind === "question").seq;
+  return post(`sessions/${report.session_id}/messages`, { text, photo, answers });
+}
+
+/** An answer and a follow-up share one draft and one id, so that text and focus survive when the one box gives way to the other. */
+function messageForm(report, label) {
+  async function send({ text }, { elements: { photo } }) {
     const file = photo?.files[0];
-    await post(`sessions/${report.session_id}/messages`, { text: button?.value || text, photo: file && (await scaled(file)) });
+    await say(report, text, file && (await scaled(file)));
     if (photo) photo.value = "";
   }
-  return form(selector, { name: "message", send }, (fields) => [
-    drawAbove,
-    fields.text(label, "text", { tag: "textarea", rows: 2, required: true }),
+  return form("form", { name: "message", send }, (fields) => [
+    fields.text(label, "text", { id: "message", tag: "textarea", rows: 2, required: true }),
     report.takes_photos && field("Photo (optional)", h("input", { name: "photo", type: "file", accept: "image/*" })),
     h(report.question && !report.choices.length ? "button.primary" : "button", "Send"),
   ]);
@@ -24,14 +30,17 @@ function messageForm(selector, report, label, drawAbove) {
 
 export function questionSection(report) {
   const { question, choices } = report;
-  const mayAnswer = mayAct() && report.can_talk;
-  if (!mayAnswer) return section("Question", h("div.card.edged.awaiting_answer", h("p.question", prose(question))));
-  const lines = question.split("\n");
-  const asked = lines.slice(0, lines.length - choices.length).join("\n"); // its last lines number the choices
-  return section("Question", messageForm("form.card.edged.awaiting_answer", report, "Your answer", [
+  const card = (...content) => section("Question", h("div.card.edged.awaiting_answer", content));
+  if (!mayAct() || !report.can_talk) return card(h("p.question", prose(question)));
+  const asked = choices.length ? question.trimEnd().replace(NUMBERED_CHOICES, "") : question;
+  const send = (_values, _form, button) => say(report, button.value);
+  return card(
     h("p.question", { role: "status" }, prose(asked)),
-    h("div.choices", { key: question }, choices.map((choice) => h("button", { value: choice, formnovalidate: true }, choice))),
-  ]));
+    form("form", { name: "choice", send }, () =>
+      h("div.choices", { key: question }, choices.map((choice) => h("button", { value: choice }, prose(choice)))),
+    ),
+    messageForm(report, "Your answer"),
+  );
 }
 
 /** The last follow-up and its answer stand right above the box. The timeline has the earlier ones. */
@@ -40,10 +49,10 @@ export function chatSection(report, events) {
   const asked = events.filter(({ kind, payload }) => kind === "said" && (!payload.in_passing || payload.reply || payload.for_the_model)).at(-1);
   const lastWords = () => events.filter(({ seq }) => seq > asked.seq).map(wordsOfTheModel).filter(Boolean).at(-1);
   const answer = asked && (report.is_answering ? "Answering…" : report.reply || (report.brain === "claude" && lastWords()));
-  return section("Chat", messageForm("form.card", report, "Ask a follow-up question", h("div.exchange", { role: "log" }, answer && [
-    h("div.quiet", longText("asked", asked.payload.text)),
-    h("p", prose(answer)),
-  ])));
+  return section("Chat", h("div.card.chat",
+    h("div.exchange", { role: "log" }, answer && [h("div.quiet", longText("asked", asked.payload.text)), h("p", prose(answer))]),
+    messageForm(report, "Ask a follow-up question"),
+  ));
 }
 
 export const wordsOfTheModel = ({ kind, payload }) =>

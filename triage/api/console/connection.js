@@ -5,11 +5,10 @@
 // so no other site can make a request with it.
 
 const ANSWER_SECONDS = 10;
-const TRANSFER_SECONDS = 120;
+const LOGIN_SECONDS = 120;
 const RETRY_SECONDS = 2;
 const SLOWER_WHEN_HIDDEN = 5;
-const UNREACHABLE = "The server cannot be reached.";
-const UNANSWERED = "The server did not answer, so this may not have been recorded. Check the page before you try again.";
+const UNSURE = "This may not have been recorded, so check the page before you try again.";
 const tagged = new Map(); // the last answer to each read that came with an ETag
 
 export const token = () => sessionStorage.getItem("token") ?? localStorage.getItem("token");
@@ -28,28 +27,51 @@ export function forgetToken() {
   tagged.clear();
 }
 
-async function request(path, { headers, seconds = ANSWER_SECONDS, silence = UNREACHABLE, ...options }) {
+/** An error has a `status` only if it is the service's own refusal. `type` tells its answer from a proxy's login page. */
+async function request(path, { type = "application/json", ...options }) {
+  const isAnAction = options.method === "POST";
+  const failure = (words) => new Error(isAnAction ? `${words} ${UNSURE}` : words);
+  const silence = failure(isAnAction ? "The server did not answer." : "The server cannot be reached.");
+  const { status, headers, text } = await exchange(path, options).catch(() => Promise.reject(silence));
+  const isAsExpected = status < 300 && headers.get("Content-Type")?.startsWith(type);
+  if (isAsExpected || status === 304) return { text, status, tag: headers.get("ETag") };
+  const detail = detailIn(text);
+  if (detail) throw Object.assign(new Error(detail), { status });
+  throw status >= 502 ? silence : failure(`The server, or a proxy before it, gave an answer of no use (status ${status}).`);
+}
+
+/** Gives up after that many seconds of silence, also in the middle of an answer. */
+async function exchange(path, { headers, seconds = ANSWER_SECONDS, ...options }) {
   const patience = new AbortController();
-  let timer = setTimeout(() => patience.abort(), seconds * 1000);
-  let response, text;
-  try {
-    headers = { Authorization: `Bearer ${token()}`, ...headers };
-    response = await fetch(path, { ...options, headers, signal: patience.signal });
+  let timer;
+  function waitAfresh() {
     clearTimeout(timer);
-    timer = setTimeout(() => patience.abort(), TRANSFER_SECONDS * 1000);
-    text = await response.text();
-  } catch {
-    throw new Error(silence);
+    timer = setTimeout(() => patience.abort(), seconds * 1000);
+  }
+  function transform(piece, onward) {
+    waitAfresh();
+    onward.enqueue(piece);
+  }
+  waitAfresh();
+  try {
+    const response = await fetch(path, { ...options, headers: { Authorization: `Bearer ${token()}`, ...headers }, signal: patience.signal });
+    const text = await new Response(response.body?.pipeThrough(new TransformStream({ transform }))).text();
+    return { status: response.status, headers: response.headers, text };
   } finally {
     clearTimeout(timer);
   }
-  if (response.status < 400) return { text, status: response.status, tag: response.headers.get("ETag") };
-  const isOurs = response.headers.get("Content-Type") === "application/json"; // else a proxy has answered
-  const fallback = response.status >= 502 ? silence : `The server answered ${response.status}.`;
-  throw Object.assign(new Error(isOurs ? JSON.parse(text).detail : fallback), { status: response.status });
 }
 
-export const getText = async (path) => (await request(path, {})).text;
+function detailIn(text) {
+  try {
+    const { detail } = JSON.parse(text);
+    return typeof detail === "string" ? detail : "";
+  } catch {
+    return "";
+  }
+}
+
+export const getText = async (path, type) => (await request(path, { type })).text;
 
 export async function get(path) {
   const known = tagged.get(path);
@@ -62,7 +84,7 @@ export async function get(path) {
 
 /** A session's events after that one. */
 export async function eventsAfter(path, last) {
-  const { text } = await request(`${path}/events?follow=false`, { headers: { "Last-Event-ID": last } });
+  const { text } = await request(`${path}/events?follow=false`, { type: "text/event-stream", headers: { "Last-Event-ID": last } });
   return text.split("\n").filter((line) => line.startsWith("data: ")).map((line) => JSON.parse(line.slice(6)));
 }
 
@@ -72,8 +94,7 @@ export async function post(path, body = {}, { reachesHost = false } = {}) {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify(body),
-    seconds: reachesHost ? TRANSFER_SECONDS : ANSWER_SECONDS,
-    silence: UNANSWERED,
+    seconds: reachesHost ? LOGIN_SECONDS : ANSWER_SECONDS,
   });
   return JSON.parse(text);
 }

@@ -7,7 +7,7 @@ import { badge, facts, fold, mayDecide, prose, section, sessionLink } from "./pa
 
 const CATEGORIES = { hardware: "Hardware", software_fixable: "Software", needs_human: "Needs a person" };
 
-// A read that asks a fixed query is shown by the query's name. The journal has all of it.
+// A read that asks a fixed query is shown by the query's name. The timeline has all of it.
 export const abridged = (command) => command.replace(/^[^;&|]*\/\* triage ([\w.]+) \*\/.*/, "<query $1>");
 
 function standingOf({ resolved, accepted, level }) {
@@ -19,10 +19,11 @@ function standingOf({ resolved, accepted, level }) {
 export function findingCard(finding, sessionId, { isNew = false, isLinked = false, isRelayed = false, toldAbove = "" } = {}) {
   const { key, title, advice, resolved, accepted } = finding;
   const standing = standingOf(finding);
-  return h(`article.card.edged.${standing}`, { key },
+  return h(`article.card.edged.${standing}`, { key: `${sessionId} ${key}` }, // each session counts a model's findings from 1
     h("h3", badge(standing), " ", isNew && [badge("new"), " "], prose(title)),
     h("p", prose(finding.explanation.replace(`${title}.`, "").trim())),
-    fold(`evidence ${key}`, "Evidence", drawEvidence(finding.evidence), { isOpen: !resolved && !isLinked, isPrinted: true }),
+    finding.unseen && h("p.warning", "An earlier look found this, and the last one could not check it."),
+    fold(`evidence ${sessionId} ${key}`, "Evidence", drawEvidence(finding.evidence), { isOpen: !resolved && !isLinked, isPrinted: true }),
     !resolved && !toldAbove.includes(advice) && h("p", h("strong", "Advice: "), prose(advice)),
     finding.dispute && drawDispute(finding, sessionId),
     accepted && drawAcceptance(accepted),

@@ -5,6 +5,7 @@ import { prose } from "./parts.js";
 import { act, forget, keepDraft, showNews, state } from "./state.js";
 
 const drawn = new Set();
+const pathOf = (id) => id.split(" ")[0];
 
 /**
  * `send(values, element, button)` may return a sentence to show. `draw(fields)` gives the content.
@@ -12,13 +13,13 @@ const drawn = new Set();
  */
 export function form(selector, { name, send, initial = {}, makesNews = false, ...attributes }, draw) {
   const id = `${state.path} ${name}`;
-  const fields = new Fields(id, state.drafts[id] ?? { path: state.path, values: initial, typed: {} });
+  const fields = new Fields(id, state.drafts[id] ?? { values: initial, typed: {} });
   const { problem, done } = state.results[id] ?? {};
   drawn.add(id);
   async function onsubmit(event) {
     event.preventDefault();
     const worked = await act(id, () => send(fields.values, event.target, event.submitter));
-    if (worked && makesNews && fields.draft.path === state.path) showNews();
+    if (worked && makesNews && pathOf(id) === state.path) showNews();
   }
   return h(selector, { key: id, onsubmit, "aria-busy": state.sending.has(id) && "true", ...attributes },
     draw(fields),
@@ -77,11 +78,12 @@ export function withLeftovers(drawPage) {
 }
 
 function drawLeftover(id) {
-  const draft = state.drafts[id];
-  const typed = Object.entries(draft?.typed ?? {}).filter(([, text]) => text.trim());
+  const isHere = pathOf(id) === state.path;
+  const typed = Object.entries(state.drafts[id]?.typed ?? {}).filter(([, text]) => text.trim());
   const problem = state.results[id]?.problem;
-  const wasOvertaken = typed.length > 0 && draft.path === state.path && !state.sending.has(id);
+  const wasOvertaken = typed.length > 0 && isHere && !state.sending.has(id);
   return (problem || wasOvertaken) && h("div.card.edged.failed", { key: id, role: "alert" },
+    !isHere && h("p", "What you did on ", h("a", { href: `#/${pathOf(id)}` }, "another page"), " did not work."),
     h("p.problem", prose(problem ?? "This was settled while you were typing, so your text was not sent.")),
     typed.map(([label, text]) => h("p", h("span.quiet", `${label}: `), text)),
     h("button", { type: "button", onclick: () => forget(id) }, "Close"),

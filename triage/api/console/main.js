@@ -13,7 +13,7 @@ import { begin, signOut, state } from "./state.js";
 const main = document.querySelector("main");
 
 function pageFor(path) {
-  const [, kind, subject] = path.match(/^(hosts|sessions)\/([\w%.~!*'()-]+)$/) ?? [];
+  const [, kind, subject] = path.match(/^(hosts|sessions)\/([\w%.:@~!*'()-]+)$/) ?? [];
   if (subject) return [kind === "hosts" ? hostPage : sessionPage, subject];
   return [path === "sessions" ? sessionsPage : homePage];
 }
@@ -24,13 +24,24 @@ function draw() {
   document.title = data ? `${visible(page.title(data))} · Triage` : "Triage";
   patch(document.querySelector("header"), drawBar());
   patch(main, [drawTrouble(), h("div", { key: state.path }, drawPage())]);
-  if (document.activeElement !== focused) (focused.isConnected ? focused : main).focus({ preventScroll: true });
+  const successor = focused.isConnected ? focused : focused.id && document.getElementById(focused.id);
+  if (document.activeElement !== focused) (successor || main).focus({ preventScroll: true });
 }
 
 function drawPage() {
   if (!state.page) return signInForm();
-  if (state.data) return withLeftovers(() => state.page.draw(state.data));
+  if (state.data) return drawData();
   return [h("h1", state.trouble ? "This page cannot be shown" : "Loading…"), state.trouble && h("p", h("a", { href: "#/" }, "Hosts"))];
+}
+
+/** A page that cannot be drawn, as after an upgrade of the service, must not stay on the screen as it was. */
+function drawData() {
+  try {
+    return withLeftovers(() => state.page.draw(state.data));
+  } catch (error) {
+    reportError(error);
+    return h("p.trouble", { role: "alert" }, "This page cannot be shown. The service may have been upgraded, so reload it.");
+  }
 }
 
 function drawTrouble() {
@@ -52,7 +63,7 @@ function drawBar() {
     h("nav", state.page && [link(homePage, "", "Hosts"), link(sessionsPage, "sessions", "Sessions")]),
     state.me && h("span.who.wide", `${state.me.name} · ${state.me.role}`),
     h("button.plain", { type: "button", onclick: switchTheme, "aria-label": `${otherTheme === "dark" ? "Dark" : "Light"} theme` }, "Theme"),
-    state.page && h("button.plain", { type: "button", onclick: () => signOut() }, "Sign out"),
+    state.page && h("button.plain", { type: "button", onclick: signOut }, "Sign out"),
   ];
 }
 
@@ -65,9 +76,9 @@ function goTo({ top = 0, link } = {}) {
 }
 
 /** The heading stays in view too, unless it would take up much of the screen. */
-function showNews() {
+function scrollToNews() {
   const top = main.querySelector(".news")?.offsetTop ?? 0;
-  goTo({ top: top > innerHeight / 3 ? top : 0 });
+  scrollTo(0, top > innerHeight / 3 ? top : 0);
 }
 
-begin({ draw, position, goTo, showNews }, pageFor);
+begin({ draw, position, goTo, scrollToNews }, pageFor);

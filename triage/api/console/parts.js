@@ -5,7 +5,7 @@ import { cameFrom, filter, setFold, state } from "./state.js";
 
 export const LEVELS = ["emergency", "urgent", "routine", "self_care"];
 const WORDS = { self_care: "nothing to do", awaiting_approval: "needs approval", awaiting_answer: "needs an answer" };
-const MARKED = /```.*\n([^`]+?)\n```|`([^`\n]+)`|(?<!\S)\*\*(\w[^*\n]*)\*\*/g;
+const MARKED = /```\w{0,12}\n([^`]+?)\n```|`([^`\n]+)`|(?<!\S)\*\*(\w[^*\n]*)\*\*/g;
 const LONGEST_UNFOLDED = { letters: 200, lines: 3 };
 const SPANS = [["day", 86400], ["hour", 3600], ["minute", 60]];
 

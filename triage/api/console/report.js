@@ -6,7 +6,7 @@ import { action } from "./forms.js";
 import { section } from "./parts.js";
 
 export function reportSection({ session_id, target }) {
-  const documentAs = (format) => getText(`sessions/${session_id}/report?format=${format}`);
+  const documentAs = (format) => getText(`sessions/${session_id}/report?format=${format}`, `text/${format}`);
   async function copy() {
     if (!navigator.clipboard) throw new Error("A browser copies only on a page that came over HTTPS. Download the report instead.");
     await navigator.clipboard.writeText(await documentAs("markdown"));

@@ -12,32 +12,42 @@ import { timelineSection } from "./timeline.js";
 
 const MODES = { EXECUTE_RW: "changes need approval", EXECUTE_RO: "read-only", ADVISE_ONLY: "advice only" };
 const LINKS = { gave_advice: "gave the advice", took_advice: "took the advice", same_host: "same host, close in time" };
+const FRESH_SECONDS = 10; // some things change with no event here: a terminal closes, or advice is taken up
 
 const dangersOf = (report) => report.findings.filter(({ key, resolved }) => key.startsWith("danger.") && !resolved);
+const pendingOf = (changes) => changes.find(({ status }) => status === "pending");
 
 export const sessionPage = {
   seconds: 1,
   title: ({ report }) => report.target,
-  alarm: ({ report }) => dangersOf(report).map(({ key }) => key).join() || report.question,
+
+  /** A card that takes another's place must be read from its top, and not approved from where the other ended. */
+  hasNews(before, after) {
+    const [was, is] = [pendingOf(before.changes), pendingOf(after.changes)];
+    const isReplaced = was && is && was.digest !== is.digest;
+    const isNewQuestion = after.report.question && after.report.question !== before.report.question;
+    return isReplaced || isNewQuestion || dangersOf(after.report).length > dangersOf(before.report).length;
+  },
 
   /** New events count as seen only together with the report that follows them, so a failed load is made up for. */
   async load({ subject, data }, isAsked) {
     const path = `sessions/${subject}`;
     const known = data?.events ?? [];
     const news = await eventsAfter(path, known.at(-1)?.seq ?? 0);
-    if (data && !news.length && !isAsked) return data;
+    if (data && !news.length && !isAsked && Date.now() < data.freshUntil) return data;
     const [report, offers, changes] = await Promise.all([get(path), get(`${path}/offers`), get(`${path}/remediations`)]);
-    return { report: { ...report, ...offers }, changes, events: [...known, ...news] };
+    return { report: { ...report, ...offers }, changes, events: [...known, ...news], freshUntil: Date.now() + FRESH_SECONDS * 1000 };
   },
 
   draw({ report, changes, events }) {
-    const pending = changes.find(({ status }) => status === "pending");
+    const pending = pendingOf(changes);
     const others = changes.filter((change) => change !== pending).reverse();
     const wasAmended = ({ id }) => changes.some(({ amends }) => amends === id);
     const latest = others.find((change) => change.status !== "advised" && !wasAmended(change));
     const earlier = others.filter((change) => change !== latest);
     const inDanger = dangersOf(report).length > 0;
     const isRelayed = report.capability === "ADVISE_ONLY";
+    const wasSwept = report.timeline.some(({ kind }) => kind === "swept");
     const testimony = Object.fromEntries(report.facts.map(({ topic, value }) => [topic, value]));
     return [
       drawHeading(report),
@@ -51,7 +61,7 @@ export const sessionPage = {
           !inDanger && drawOutcome(report),
           earlier.length > 0 && section(earlier.every(({ status }) => status === "advised") ? "Advice" : "Other changes", earlier.map((change) => changeCard(change, report))),
           report.findings.length > 0 && section("Findings", report.findings.map((finding) => findingCard(finding, report.session_id, { isRelayed, toldAbove: report.do_now }))),
-          report.status !== "running" && gapsSection(report.not_checked, report.not_applicable, !isRelayed && report.session_id),
+          report.status !== "running" && gapsSection(report.not_checked, report.not_applicable, wasSwept && !isRelayed && report.session_id),
         ),
         h("aside",
           chatSection(report, events),
@@ -74,7 +84,7 @@ function drawHeading(report) {
     backLink(),
     h("div.line", { role: "status" },
       h("h1", isAHost ? h("a", { href: `#/${hostPath(report.target)}` }, report.target) : report.target),
-      badge(report.status),
+      badge(report.status === "running" && report.can_resume ? "paused" : report.status),
       report.dry_run && badge("dry_run"),
     ),
     hasVerdict(report) && h("p.verdict", badge(report.outcome), " ", prose(report.outcome_reason)),

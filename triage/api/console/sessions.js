@@ -49,7 +49,7 @@ export const waitingSection = (sessions) =>
 /** A level stands only beside the finding that it is about, and so never beside a change that waits. */
 export function sessionRow(session, name = session.target) {
   const hasEnded = !isWaiting(session) && session.status !== "running";
-  const asked = session.own_change ? `Own change: ${session.own_change}` : session.symptom && `“${session.symptom}”`;
+  const asked = session.own_change ? `Own change: ${session.own_change}` : session.symptom && prose(`“${session.symptom}”`);
   return h("li", { key: session.session_id }, h("a.session", { href: `#/sessions/${session.session_id}` },
     h("span.line",
       h("strong", name),
@@ -61,6 +61,6 @@ export function sessionRow(session, name = session.target) {
       hasEnded && session.status !== "failed" && [badge(session.only_read ? "only_a_read" : session.outcome), " "],
       prose(session.outcome === "self_care" && hasEnded ? session.worst_finding || "Nothing found" : session.headline.split("\n")[0]),
     ),
-    asked && h("span.headline.quiet", prose(asked)),
+    asked && h("span.headline.quiet", asked),
   ));
 }

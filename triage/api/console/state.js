@@ -1,7 +1,7 @@
 // The one owner of the page's state. Everything on the screen is drawn from it, and only this file changes it.
 //
 // A page is an object with `load(state, isAsked)`, which fetches its data, `draw(data)`, `title(data)`, how many
-// `seconds` lie between loads, and perhaps `alarm(data)`, which names what must be seen as soon as it appears.
+// `seconds` lie between loads, and perhaps `hasNews(before, after)`, which says whether something must be seen at once.
 
 import { forgetToken, get, Poller, token } from "./connection.js";
 
@@ -29,6 +29,7 @@ export function begin(theScreen, pageFor) {
   history.scrollRestoration = "manual";
   addEventListener("hashchange", arrive);
   addEventListener("online", refresh);
+  addEventListener("storage", ({ key }) => key === "token" && forgetPerson()); // another tab has signed in or out
   addEventListener("beforeprint", () => change({ isPrinting: true }));
   addEventListener("afterprint", () => change({ isPrinting: false }));
   document.addEventListener("visibilitychange", () => document.hidden || refresh());
@@ -49,7 +50,7 @@ export function arrive() {
   const [path, query] = location.hash.replace(/^#\/?/, "").split("?");
   const [page, subject] = token() ? findPage(path) : [];
   const remembered = { data: place?.data ?? null, folds: place?.folds ?? {} };
-  change({ page, path, subject, query: Object.fromEntries(new URLSearchParams(query)), trouble: null, ...remembered });
+  change({ page, path, subject, query: Object.fromEntries(new URLSearchParams(query)), trouble: null, results: {}, ...remembered });
   screen.goTo(place?.position);
   if (!page) return;
   poller = new Poller(load, page.seconds, take);
@@ -72,24 +73,38 @@ async function load(isAsked) {
 }
 
 function take({ data: loaded, error }) {
-  if (error?.status === 401) return signOut({ keepDrafts: true });
+  if (error?.status === 401) return turnAway();
   if (error) return change({ trouble: error });
-  const alarm = state.page.alarm?.(loaded.data);
-  const isNewAlarm = alarm && state.data && alarm !== state.page.alarm(state.data);
+  const hasNews = state.data && state.page.hasNews?.(state.data, loaded.data);
   change({ ...loaded, trouble: null });
-  if (isNewAlarm) showNews();
+  if (hasNews) screen.scrollToNews();
 }
 
 export const refresh = () => poller?.now();
-export const showNews = () => screen.showNews();
 export const go = (path) => (location.hash = `#/${path}`);
 export const cameFrom = () => history.state?.from;
 
-export function signOut({ keepDrafts = false } = {}) {
+export function showNews() {
+  screen.goTo();
+  screen.scrollToNews();
+}
+
+export function signOut() {
   forgetToken();
+  keepAll({});
+  forgetPerson();
+}
+
+/** What was typed is kept for when they are back. */
+function turnAway() {
+  forgetToken();
+  forgetPerson();
+  change({ trouble: { status: 401, message: "You are signed out, since the token is no longer valid. Sign in again." } });
+}
+
+function forgetPerson() {
   places.clear();
-  Object.assign(state, { me: null, data: null, results: {} });
-  if (!keepDrafts) keepAll({});
+  Object.assign(state, { me: null, data: null });
   arrive();
 }
 
@@ -114,13 +129,14 @@ function keepAll(drafts) {
   sessionStorage.setItem("drafts", JSON.stringify(drafts));
 }
 
-/** Carries out a form's action, once at a time. If it fails, what was typed stays. Returns whether it worked. */
+/** Carries out a form's action, once at a time. What was typed stays if it fails, or if more was typed meanwhile. Returns whether it worked. */
 export async function act(form, action) {
   if (state.sending.has(form)) return false;
+  const sent = JSON.stringify(state.drafts[form]);
   delete state.results[form];
   change({ sending: state.sending.add(form) });
   const result = await action().then((done) => ({ done }), (error) => ({ problem: error.message }));
-  if (!result.problem) forget(form);
+  if (!result.problem && JSON.stringify(state.drafts[form]) === sent) forget(form);
   change({ results: { ...state.results, [form]: result } });
   const refreshed = refresh();
   if (!result.problem) await refreshed; // so that a second click cannot come before the result

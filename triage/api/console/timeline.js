@@ -17,7 +17,7 @@ export function timelineSection(report, events) {
   // The outer box is laid out from its end, so that it shows the newest until a person scrolls up.
   return section("Timeline", h("div.card.timeline", { tabindex: 0, role: "group", "aria-label": "Timeline" }, h("ol",
     entries.map(({ at, content }) => h("li", clock(at), h("div", content))),
-    report.status === "running" && h("li.working", h("span"), "Working…"),
+    report.status === "running" && !report.can_resume && h("li.working", h("span"), "Working…"),
   )));
 }
 
@@ -51,6 +51,7 @@ function details(events, report) {
 
 function drawRead({ seq, payload: read }) {
   const trouble = read.refusal ? "refused" : read.timed_out ? "timed out" : read.exit_code && `exit ${read.exit_code}`;
-  const summary = [h("code", read.refusal ? read.command : abridged(read.command)), trouble && h("span.quiet", ` ${trouble}`)];
-  return h("div.read", fold(`read ${seq}`, summary, output(read.refusal || read.stdout + read.stderr)));
+  const name = read.refusal ? read.command : abridged(read.command);
+  const summary = [h("code", name), trouble && h("span.quiet", ` ${trouble}`)];
+  return h("div.read", fold(`read ${seq}`, summary, [name !== read.command && output(read.command), output(read.refusal || read.stdout + read.stderr)]));
 }
