@@ -46,7 +46,7 @@ export function outcomesOverTime(sessions) {
 }
 
 /** Bars for the errors in the logs, and a pin for each change, on one axis of time. It begins just before the first of them. */
-export function errorsAgainstChanges({ since, until, errors, changes, bucket_seconds }) {
+export function errorsAgainstChanges({ since, until, errors, errors_whole_since, changes, bucket_seconds }) {
   const moments = [...changes, ...errors.filter(({ count }) => count > 0)].map(({ at }) => time(at));
   const latestStart = time(until) - FEWEST_BARS * bucket_seconds * 1000;
   const first = Math.max(time(since), moments.length && Math.min(latestStart, ...moments) - bucket_seconds * 1000);
@@ -62,13 +62,15 @@ export function errorsAgainstChanges({ since, until, errors, changes, bucket_sec
   const pins = changes.map(({ at, what }) =>
     h("g.change", h("title", `${when(at)}: ${what}`), line("line", x(at), 5, x(at), floor), h("circle", { cx: `${x(at)}%`, cy: 5, r: 4 })),
   );
+  const unsure = x(errors_whole_since ?? until); // so that a log which was not read cannot pass for a quiet one
   const errorsInWords = errors.length ? counted(total, "error") : "errors were not read";
   return h("div.chart",
     h("div.range", h("span", most.toLocaleString("en")), h("span", "0")),
     h("svg", { role: "img", "aria-label": `${errorsInWords}, and ${counted(changes.length, "change")}`, height: floor },
+      h("rect.unsure", { width: `${unsure}%`, y: floor - TALLEST_BAR, height: TALLEST_BAR }),
       line("line.grid", 0, floor - TALLEST_BAR, 100, floor - TALLEST_BAR), line("line.step", 0, floor, 100, floor), bars, pins,
     ),
     axis(first, until),
-    h("div.legend", h("span.errors", errorsInWords), h("span.change", counted(changes.length, "change"))),
+    h("div.legend", h("span.errors", errorsInWords), h("span.change", counted(changes.length, "change")), unsure > 0 && h("span.unsure", "logs not read in full")),
   );
 }
