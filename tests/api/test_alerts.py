@@ -6,7 +6,8 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -20,10 +21,16 @@ from tests.support.cli import statuses
 from tests.support.model import calls, propose, says
 from tests.support.server import Caller, Server, eventually, free_port
 from triage.app.alert import Alert
+from triage.app.alert_backlog import Backlog
 from triage.app.alert_intake import Intake
+from triage.app.notifier import Notifier
 from triage.app.operations import App
+from triage.app.runner import advance_and_notify
 from triage.app.settings import load_settings
-from triage.core.errors import TargetError, TriageError, UsageError
+from triage.core.errors import JournalError, TargetError, TriageError, UsageError
+from triage.core.events import FindingRecorded, LookEnded
+from triage.core.journal.chain import Broken
+from triage.core.models import Impact
 from triage.core.redaction import Redactor
 from triage.simulator.scenario import load_scenario
 from triage.transports.mock import MockTransport
@@ -133,6 +140,7 @@ def test_a_new_alert_gets_a_look_and_a_notice_and_the_change_goes_on_waiting(ser
     assert statuses(caller.wait(path, "completed")) == ["verified"]
 
 
+@pytest.mark.sampled
 def test_a_fault_that_arose_meanwhile_is_found_and_put_to_the_model(serve, short_sweep, model, notices, monkeypatch):
     model.play(calls(propose("touch /tmp/x")), says("Done."))
     caller = serve("well1 triage_mock=healthy triage_capability=EXECUTE_RW").caller()
@@ -149,6 +157,52 @@ def test_a_fault_that_arose_meanwhile_is_found_and_put_to_the_model(serve, short
     assert all(words in news["text"] for words in ("SiteDown: No page", "unit.failed:nginx.service"))
 
 
+@pytest.mark.sampled
+def test_a_look_tells_what_has_gone_and_what_has_grown_graver(intake, short_sweep, monkeypatch):
+    def look_for(name):
+        session = intake.app.records.session(take(intake, alert(name))["web1"])
+        with intake.app.drive(session) as driver:
+            driver.advance()
+        return session, [recorded.event for recorded in session.history if isinstance(recorded.event, LookEnded)][-1]
+
+    monkeypatch.setattr("triage.core.alerts.pause_after", lambda sweeps: timedelta(0))
+    session, _ = look_for("SiteDown")
+    unit = session.state.findings["unit.failed:nginx.service"]
+    session.record(FindingRecorded(finding=unit.model_copy(update={"impact": Impact.DEGRADED})))
+    assert look_for("Worse")[1].found == (unit.key,)
+    monkeypatch.setattr("triage.transports.mock.load_scenario", lambda name: load_scenario("healthy"))
+    session, ended = look_for("Better")
+    assert (unit.key in ended.gone, ended.found, session.state.status) == (True, (), "awaiting_approval")
+
+
+def test_a_look_that_a_setting_prevents_leaves_the_change_waiting(intake, short_sweep, monkeypatch):
+    def refuse(transport):
+        raise UsageError("The key cannot be read.")
+
+    session = intake.app.records.session(take(intake, alert())["web1"])
+    with intake.app.drive(session) as driver:
+        driver.advance_unattended()
+        monkeypatch.setattr(MockTransport, "connect", refuse)
+        take(intake, alert("Slow"))
+        driver.advance_unattended()
+    assert (session.state.ended, session.history[-2].event.problem) == (None, "The key cannot be read.")
+
+
+def test_the_notice_of_an_alert_about_danger_holds_the_question(serve, short_sweep, notices):
+    caller = serve(INVENTORY).caller()
+    caller.pending(post(caller, alert())["web1"])
+    post(caller, alert("Smell", summary="Smoke is coming out of the server."))
+    eventually(lambda: len(notices) == 3)
+    assert notices[1].startswith("web1: a question waits for an answer\n")
+    assert "smoke" in notices[1].lower()
+
+
+def test_an_alert_does_not_join_a_persons_own_change(intake):
+    own = intake.app.start(intake.hosts["web1"].target, driver="service", own_change="Restart it")
+    assert take(intake, alert())["web1"] != own.id
+
+
+@pytest.mark.sampled
 def test_an_alert_that_comes_as_a_session_ends_still_gets_its_look(serve, short_sweep, model, monkeypatch):
     monkeypatch.setattr("triage.core.alerts.pause_after", lambda sweeps: timedelta(seconds=0.5))
     caller = serve(INVENTORY).caller()
@@ -158,6 +212,7 @@ def test_an_alert_that_comes_as_a_session_ends_still_gets_its_look(serve, short_
     assert told(caller, path, "look") == ["Looked again for Late: nothing new."]
 
 
+@pytest.mark.sampled
 def test_a_storm_shares_a_few_sweeps(serve, short_sweep):
     caller = serve(INVENTORY).caller()
     caller.pending(path := post(caller, alert())["web1"])
@@ -168,6 +223,7 @@ def test_a_storm_shares_a_few_sweeps(serve, short_sweep):
     assert (len(told(caller, path, "alert")), sum(sweeps) <= 12) == (20, True)
 
 
+@pytest.mark.sampled
 def test_alerts_past_the_limit_are_taken_and_worked_off_in_turn(serve, short_sweep, model, monkeypatch):
     caller, release, asked = serve(INVENTORY, max_running=1).caller(), threading.Event(), []
     monkeypatch.setattr(model, "answer", lambda request: asked.append(request) or (release.wait(30) and says("Done.")))
@@ -180,19 +236,35 @@ def test_alerts_past_the_limit_are_taken_and_worked_off_in_turn(serve, short_swe
     assert [len(caller.wait(path, "completed")["overview"]) > 0 for path in paths.values()] == [True] * 3
 
 
+def test_a_long_backlog_leaves_the_queue_short_and_danger_passes_it(intake, monkeypatch):
+    class IdleRunner(list):
+        load = queued = property(len)
+
+        def schedule(self, session_id, created):
+            self.append(session_id)
+
+    monkeypatch.setattr("triage.app.alert_backlog._MOST_QUEUED", 2)
+    take(intake, *(alert(host=f"well{number}") for number in (1, 2, 3)))
+    with closing(Backlog(intake.app, runner := IdleRunner())) as backlog:
+        eventually(lambda: len(runner) > 1)
+        burning = take(replace(intake, on_taken=backlog.add), alert(summary="Smoke is coming out of the server."))
+    assert runner[2:] == [burning["web1"]]
+
+
+@pytest.mark.parametrize("failure", [UsageError("It is wrong."), Broken("0123", 1, "It is wrong")])
 def test_what_was_taken_before_a_failure_or_a_stop_is_worked_off_and_not_repeated(
-    intake, serve, short_sweep, monkeypatch
+    intake, serve, short_sweep, monkeypatch, failure
 ):
     real_start, both = App.start_on, [alert(host="well1"), alert(host="well2")]
 
     def start_on(app, host, *arguments, **options):
         if host.target.name == "well1":
-            raise UsageError("A setting is wrong.")
+            raise failure
         return real_start(app, host, *arguments, **options)
 
     with monkeypatch.context() as fault:
         fault.setattr(App, "start_on", start_on)
-        with pytest.raises(TriageError, match=r"well1 were not taken\. A setting is wrong"):
+        with pytest.raises(TriageError, match=r"well1 were not taken\. .*It is wrong"):
             take(intake, *both)
         caller = serve().caller()
         assert caller.post("/alerts", json={"alerts": both}).status_code == 503
@@ -201,6 +273,7 @@ def test_what_was_taken_before_a_failure_or_a_stop_is_worked_off_and_not_repeate
     assert len(caller.get("/sessions").json()) == 2
 
 
+@pytest.mark.sampled
 def test_a_big_notification_is_taken_whole_and_an_odd_alert_sinks_no_other(serve, short_sweep):
     caller = serve(INVENTORY).caller()
     flood = [alert("Full", "well1", f"Disk {n}", fingerprint=str(n), generatorURL="x" * 1000) for n in range(1100)]
@@ -234,13 +307,46 @@ def test_an_alert_with_no_fingerprint_or_start_is_new_once_it_has_resolved(intak
 
 
 def test_a_notice_is_tried_again_and_one_that_cannot_be_sent_is_noted(serve, short_sweep, notices, monkeypatch):
-    monkeypatch.setattr("triage.app.notifier.PAUSES", (0.01, 0.02))
+    monkeypatch.setattr("triage.app.outbox.PAUSES", (0.01, 0.02))
     notices.refusals = 4
     caller = serve(INVENTORY).caller()
     path = post(caller, alert())["web1"]
     assert "could not be sent to address 1" in eventually(lambda: told(caller, path, "notice"))[0]
     post(caller, alert("Slow"))
     assert [notice.partition(" (")[0] for notice in eventually(lambda: notices)] == ["web1: new alert Slow"]
+
+
+def test_notices_that_a_dead_process_owed_are_sent_once(intake, serve, short_sweep, notices, monkeypatch):
+    app, notices.refusals = App(load_settings()), 1
+    notifier, session_id = Notifier(app), take(intake, alert())["web1"]
+    with monkeypatch.context() as outage:
+        outage.setattr("triage.app.outbox.PAUSES", (600,))
+        advance_and_notify(app, notifier, session_id, threading.Event())
+        notifier.close()
+        take(intake, alert("Slow"))
+        outage.setattr("triage.app.notifier._result_of", lambda look, report: sys.exit())
+        with pytest.raises(SystemExit):  # after the look is journaled, and before anyone is told of it
+            advance_and_notify(app, notifier, session_id, threading.Event())
+    assert notices == []
+    serve()
+    eventually(lambda: len(notices) > 1 and not notifier.untold())
+    assert [notice.partition(" (")[0] for notice in notices] == [
+        "web1: a change waits for approval",
+        "web1: new alert Slow",
+    ]
+
+
+@pytest.mark.parametrize("intake", ["sqlite", "postgres"], indirect=True)
+def test_a_locked_journal_is_refused_before_the_sender_gives_up(intake, monkeypatch):
+    monkeypatch.setattr("triage.app.alert_intake._LOCK_PATIENCE", 0.01)
+    taken = take(intake, alert())
+    with intake.app.journal.transaction() as other:
+        other.run("BEGIN EXCLUSIVE" if other.is_sqlite else "LOCK TABLE events IN EXCLUSIVE MODE")
+        assert take(intake, alert()) == taken
+        for news in (alert("Slow"), alert(status="resolved")):
+            with pytest.raises(JournalError, match="lock"):
+                take(intake, news)
+    assert take(intake, alert("Slow")) == taken
 
 
 JSON = st.recursive(

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
@@ -12,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationE
 from triage.core.redaction import Redactor
 from triage.core.redaction.syntax import MARKER
 from triage.core.text import ends_of, one_line
+from triage.interview.danger import screen
 
 HOST_LABELS = ("host", "hostname", "nodename", "node", "instance")
 _LONGEST_TEXT = 18_000
@@ -74,6 +76,12 @@ class Alert(BaseModel):
         listed = ", ".join(f"{name}={value}" for name, value in (labels | dict.fromkeys(secret, MARKER)).items())
         text = f"{self.name(redactor)}: {redactor.redact(words) or 'firing'} ({redactor.redact(listed)})"
         return " ".join(ends_of(text, _LONGEST_TEXT).split())
+
+
+@lru_cache(16)  # a lone alert is also its session's symptom, and the screen is dear
+def dangers_in(text: str) -> frozenset[tuple[str, bool]]:
+    """The code of each, and whether it is certain."""
+    return frozenset((mention.danger.code, mention.certain) for mention in screen(text))
 
 
 def _secret_among(labels: dict[str, str], redactor: Redactor) -> list[str]:

@@ -8,16 +8,17 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from triage.app.alert import dangers_in
 from triage.app.operations import App
 from triage.app.records import OPEN
 from triage.core.session import Session
-from triage.interview.danger import screen
 
 if TYPE_CHECKING:
     from triage.app.job_queue import JobQueue
     from triage.app.runner import Runner
 
 _BUSY_SECONDS = 0.25
+_MOST_QUEUED = 8  # an approval, or an alert about danger, waits behind these
 _LONGEST_HOLD = 30
 _REVIEW_SECONDS = 10  # for what another service took before it died, and for what a dead worker left
 
@@ -42,7 +43,7 @@ class Backlog:
             yield
 
     def add(self, session: Session) -> None:
-        if any(screen(said.text) for said in session.state.testimony.unheard):  # danger must wait for nothing
+        if any(dangers_in(said.text) for said in session.state.testimony.unheard):  # danger must wait for nothing
             self._runner.schedule(session.id, session.state.created)
         self._news.set()
 
@@ -76,8 +77,12 @@ class Backlog:
         lately = time.monotonic() - _REVIEW_SECONDS
         self._sent = {look: sent for look, sent in self._sent.items() if sent > lately}
         unsent = [(session_id, due) for due, session_id in looks if due <= now and (session_id, due) not in self._sent]
-        room = max(0, self._app.settings.max_running - self._runner.load) if unsent else 0
+        room = self._room() if unsent else 0
         for session_id, due in unsent[:room]:
             self._runner.schedule(session_id, records.creation(session_id))
             self._sent[session_id, due] = time.monotonic()
         return bool(looks)
+
+    def _room(self) -> int:
+        below_the_limit = self._app.settings.max_running - self._runner.load
+        return max(0, min(below_the_limit, _MOST_QUEUED - self._runner.queued))

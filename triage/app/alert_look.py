@@ -1,13 +1,13 @@
 """The look that new alerts get: a fresh sweep within their session, with them as its symptom."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain, zip_longest
 
-from triage.core.errors import TargetError
+from triage.core.errors import TargetError, UsageError
 from triage.core.events import AlertFired, LookBegan, LookEnded, MessageReceived, SessionResumed
-from triage.core.models import Finding
+from triage.core.models import Finding, Level
 from triage.core.redaction import Redactor
 from triage.core.session import Session
 from triage.core.state import State
@@ -46,37 +46,46 @@ def is_due(state: State) -> bool:
 
 def look(session: Session, connect: Callable[[], Workbench], redactor: Redactor) -> None:
     """A change or a question that waits goes on waiting. The brain hears of the look once it is its turn again."""
-    state = session.state
-    if not state.alerts.in_hand:
-        began = LookBegan(alerts=len(state.alerts.waiting), symptom=symptom_of(state.alerts.waiting))
+    state, alerts = session.state, session.state.alerts
+    if not alerts.in_hand:
+        known = {finding.key: finding.level for finding in state.open_findings}
+        began = LookBegan(alerts=len(alerts.waiting), symptom=symptom_of(alerts.waiting), known=known)
         session.record(*([SessionResumed()] if state.ended else []), began)
-    joined = [alert for alert in state.alerts.in_hand if alert.joined]
+    joined = [alert for alert in alerts.in_hand if alert.joined]
     names = some(list(dict.fromkeys(alert.name for alert in joined)))
-    known = {finding.key for finding in state.open_findings}
     try:
         connect().sweep()
-    except TargetError as error:
+    except (TargetError, UsageError) as error:
         problem = redactor.redact(str(error))
         session.record(LookEnded(joined=names, problem=problem), *_for_the_brain(joined, [f"No look: {problem}"]))
         if state.status == "running":
             raise
-    else:
-        news = [finding for finding in state.open_findings if finding.key not in known]
-        ended = LookEnded(joined=names, found=tuple(finding.key for finding in news))
-        session.record(ended, *_for_the_brain(joined, _described(news, state) if joined else []))
+        return
+    known = alerts.looks[-1].known  # from the journal, since a crash may have come after the sweep
+    news = [finding for finding in state.open_findings if _is_news(finding, known)]
+    gone = tuple(key for key in known if key in state.resolved)
+    ended = LookEnded(joined=names, found=tuple(finding.key for finding in news), gone=gone)
+    session.record(ended, *_for_the_brain(joined, _described(news, gone, state)))
 
 
-def _described(news: Sequence[Finding], state: State) -> list[str]:
+def _is_news(finding: Finding, known: dict[str, Level]) -> bool:
+    return finding.key not in known or finding.level.rank > known[finding.key].rank
+
+
+def _described(news: Sequence[Finding], gone: Sequence[str], state: State) -> Iterator[str]:
     from triage.agent.opening import describe_finding
 
-    if not news:
-        return ["The rules ran again, and report nothing new."]
-    gravest = sorted(news, key=lambda finding: finding.precedence)[:_MOST_DESCRIBED]
-    heading = f"The rules ran again, and have {plural(len(news), 'new finding')}, the gravest first:"
-    return [heading, *(describe_finding(finding, state) for finding in gravest)]
+    if news:
+        yield f"The rules ran again, and have {plural(len(news), 'new or graver finding')}, the gravest first:"
+    else:
+        yield "The rules ran again, and report nothing new."
+    for finding in sorted(news, key=lambda finding: finding.precedence)[:_MOST_DESCRIBED]:
+        yield describe_finding(finding, state)
+    if gone:
+        yield f"They no longer find: {', '.join(gone)}."
 
 
-def _for_the_brain(joined: Sequence[AlertFired], result: list[str]) -> list[MessageReceived]:
+def _for_the_brain(joined: Sequence[AlertFired], result: Iterable[str]) -> list[MessageReceived]:
     if not joined:  # it has the others as the session's symptom
         return []
     from triage.agent.opening import tagged

@@ -2,7 +2,7 @@
 
 import logging
 import signal
-from contextlib import suppress
+from contextlib import closing, suppress
 from types import FrameType
 
 import procrastinate
@@ -39,6 +39,10 @@ class JobQueue:
         at_work = {summary.session_id for summary in running if summary.driver == "service" and not summary.look_due}
         return len(at_work | {session_id for (session_id,) in self._app.journal.rows(_QUEUED)})
 
+    @property
+    def queued(self) -> int:
+        return len(self._app.journal.rows(_QUEUED))
+
     def schedule(self, session_id: str, created: SessionCreated) -> None:
         # If the database is away, the service's next review finds the session again.
         with suppress(AlreadyEnqueued, ConnectorException):
@@ -66,7 +70,7 @@ def work(app: App, concurrency: int) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
-    with suppress(KeyboardInterrupt):
+    with closing(notifier), suppress(KeyboardInterrupt):
         while not stopping.is_set():
             try:
                 queue.run_worker(concurrency=concurrency, delete_jobs="always", install_signal_handlers=False)

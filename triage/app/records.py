@@ -1,6 +1,6 @@
 """Finds things in the journal, across sessions. The index says where to look; whatever is acted on is verified."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache
@@ -88,6 +88,11 @@ class Records:
     def summaries(self, **wanted: Unpack[Filter]) -> list[Summary]:
         """Newest first."""
         return list(map(Summary.model_validate_json, self.summaries_as_json(**wanted)))
+
+    def summaries_for_each(self, filters: Iterable[Filter]) -> list[list[Summary]]:
+        """Between appends, that is much cheaper than asking for each, since the index catches up only once."""
+        answers = self.index.ask(*map(search.summaries, filters))
+        return [list(map(Summary.model_validate_json, answer)) for answer in answers]
 
     def summaries_as_json(self, **wanted: Unpack[Filter]) -> list[str]:
         """As they are stored, which for a long listing is many times cheaper."""

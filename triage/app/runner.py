@@ -8,7 +8,7 @@ from contextlib import suppress
 from triage.app.notifier import Notifier
 from triage.app.operations import App
 from triage.core.errors import Conflict
-from triage.core.events import LookEnded, Recorded, SessionCreated
+from triage.core.events import SessionCreated
 from triage.core.models import MockTarget
 from triage.core.session import Session
 
@@ -18,41 +18,36 @@ THREADS = 32
 
 def advance_and_notify(app: App, notifier: Notifier, session_id: str, stopping: threading.Event) -> None:
     session = Session(app.journal, session_id)
-
-    def tell_of_looks(recorded: Recorded) -> None:
-        if isinstance(recorded.event, LookEnded) and recorded.event.joined:
-            notifier.tell_of_look(app.report(session), recorded.event)
-
     # If another process keeps the lease, it does the work.
-    with suppress(Conflict), app.drive(session, patience=2) as driver:
-        before, session.observer = _waits_for(session), tell_of_looks
+    with suppress(Conflict), app.drive(session, patience=2) as driver, notifier.following(session):
         driver.advance_unattended(stopping.is_set)
-        if _waits_for(session) != before and session.state.status != "running":
-            notifier.tell(app.report(session))
-
-
-def _waits_for(session: Session) -> tuple[str, int, str | None]:
-    return session.state.status, len(session.state.remediations), session.state.question
 
 
 class Runner:
-    def __init__(self, app: App) -> None:
-        self._app, self._notifier = app, Notifier(app)
+    def __init__(self, app: App, notifier: Notifier) -> None:
+        self._app, self._notifier = app, notifier
         self._waiting_on_others = ThreadPoolExecutor(THREADS, "session")
         # The rules on a mock only compute, so more threads would finish no sooner, and would starve the streams.
         self._computing = ThreadPoolExecutor(1, "mock")
         self._stopping = app.wiring.stopping
         self._lock = threading.Lock()
         self._again: dict[str, bool] = {}  # for each scheduled session, whether it was asked for once more
+        self._queued: set[str] = set()
 
     @property
     def load(self) -> int:
         return len(self._again)
 
+    @property
+    def queued(self) -> int:
+        """How many sessions wait for a thread."""
+        return len(self._queued)
+
     def schedule(self, session_id: str, created: SessionCreated) -> None:
         computes = isinstance(created.target, MockTarget) and created.brain == "rules"
         with self._lock:
             if session_id not in self._again and not self._stopping.is_set():
+                self._queued.add(session_id)
                 (self._computing if computes else self._waiting_on_others).submit(self._run, session_id)
             self._again[session_id] = True
 
@@ -64,6 +59,7 @@ class Runner:
             pool.shutdown(cancel_futures=True)
 
     def _run(self, session_id: str) -> None:
+        self._queued.discard(session_id)
         while self._take(session_id):
             try:
                 advance_and_notify(self._app, self._notifier, session_id, self._stopping)

@@ -35,9 +35,9 @@ _FROM_PEOPLE = (RemediationDecided.kind, ApprovalWithdrawn.kind, Said.kind)
 _MOCK = Host(MockTarget(), Capability.EXECUTE_RW)
 
 
-def _runner_for(app: App) -> "Runner | JobQueue":
+def _runner_for(app: App, notifier: Notifier) -> "Runner | JobQueue":
     if not app.settings.database_url:
-        return Runner(app)
+        return Runner(app, notifier)
     from triage.app.job_queue import JobQueue
 
     return JobQueue(app)
@@ -54,7 +54,7 @@ class Service:
             log.warning("Warning: %s", one_line(warning))
         _ = app.wiring.catalog  # a faulty overlay should stop the start, and not each session
         self._notifier = Notifier(app)
-        self._runner, self._on_news = _runner_for(app), on_news
+        self._runner, self._on_news = _runner_for(app, self._notifier), on_news
         self._backlog = Backlog(app, self._runner)
         self._intake = Intake(app, self.hosts, self._backlog.add)
         self._starting, self._closed = threading.Lock(), threading.Event()
@@ -66,6 +66,7 @@ class Service:
         self._watcher.join()
         self._backlog.close()
         self._runner.close()
+        self._notifier.close()
 
     def session(self, session_id: str) -> Session:
         self.require(session_id)
@@ -140,7 +141,9 @@ class Service:
                 self._on_news({session_id for session_id, _ in news})
                 decided = {session_id for session_id, kind in news if kind in _FROM_PEOPLE}
                 if time.monotonic() > next_review:
-                    decided |= self._neglected() | (set() if next_review else self._maybe_unanswered())
+                    decided |= self._neglected() | self._notifier.untold()
+                    if not next_review:
+                        decided |= self._maybe_unanswered()
                     next_review = time.monotonic() + _REVIEW_SECONDS
                 for session_id in decided:
                     if self.app.records.summary(session_id, self.app.journal.length(session_id)).driver == "service":

@@ -18,11 +18,15 @@ def pause_after(recent_sweeps: int) -> timedelta:
 class Alerts:
     waiting: list[ev.AlertFired] = field(default_factory=list)  # for a look
     in_hand: list[ev.AlertFired] = field(default_factory=list)  # their look has begun
-    symptoms: list[str] = field(default_factory=list)  # one for each look
+    looks: list[ev.LookBegan] = field(default_factory=list)
     look_failed: bool = False  # and no whole sweep has been made since
     stale_before: int = 0  # a sweep reuses no read from before this event
     _waiting_since: datetime | None = None
     _looks_ended: list[datetime] = field(default_factory=list)
+
+    @property
+    def symptoms(self) -> list[str]:
+        return [look.symptom for look in self.looks]
 
     @property
     def look_due(self) -> datetime | None:
@@ -42,7 +46,7 @@ class Alerts:
                 self.waiting.append(event)
             case ev.LookBegan():
                 self.in_hand, self.waiting = self.waiting[: event.alerts], self.waiting[event.alerts :]
-                self.symptoms.append(event.symptom)
+                self.looks.append(event)
                 self.stale_before = recorded.seq
             case ev.LookEnded():
                 self._end_look(recorded, failed=bool(event.problem))

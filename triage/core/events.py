@@ -21,6 +21,7 @@ from triage.core.models import (
     Finding,
     Gap,
     Identity,
+    Level,
     Model,
     Proposal,
     Target,
@@ -326,11 +327,13 @@ class LookBegan(Event):
 
     alerts: int
     symptom: str
+    known: dict[str, Level] = Field(default_factory=dict)  # the findings that were open, by key
 
 
 class LookEnded(Event):
     joined: str = ""  # the names of those of its alerts that had joined the session
-    found: tuple[str, ...] = ()  # keys of the findings that were not open before
+    found: tuple[str, ...] = ()  # keys of the findings that were not open before, or not so grave
+    gone: tuple[str, ...] = ()  # and of those that are open no longer
     problem: str = ""  # why the machine could not be swept
 
 

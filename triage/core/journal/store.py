@@ -175,6 +175,20 @@ class Journal:
                 (self.home / "journal.db").stat()
         self.position()
 
+    def require_unlocked(self, patience: float) -> None:
+        """For a caller who cannot wait as long as an append would for another program's lock."""
+        with self.transaction() as connection:
+            if self._shared:
+                connection.run(f"SET LOCAL lock_timeout = {round(patience * 1000)}")
+                connection.run("LOCK TABLE events IN ROW EXCLUSIVE MODE")
+                return
+            usual = connection.scalar("PRAGMA busy_timeout")
+            connection.run(f"PRAGMA busy_timeout = {round(patience * 1000)}")
+            try:
+                connection.run("BEGIN IMMEDIATE")
+            finally:
+                connection.run(f"PRAGMA busy_timeout = {usual}")
+
     def news(self, position: int) -> tuple[int, set[tuple[str, str]]]:
         """The new position, and the session and kind of each event since this one."""
         with self.transaction() as connection:
