@@ -50,7 +50,8 @@ function list(fields, name, noun, blank, drawEntry) {
 
 function exactField(fields, label, holder, name) {
   const rows = Math.min(12, (holder[name] ?? "").split("\n").length);
-  return fields.text(label, name, { tag: "textarea.exact", holder, rows, spellcheck: "false", autocapitalize: "none", autocorrect: "off" });
+  const asTyped = { spellcheck: "false", autocapitalize: "none", autocorrect: "off" };
+  return fields.text(label, name, { tag: "textarea.exact", holder, rows, ...asTyped });
 }
 
 const commandField = (fields, label, entry) => exactField(fields, label, entry, "command");
@@ -67,5 +68,6 @@ function stepFields(fields, label, step) {
 
 function checkFields(fields, label, check) {
   const isANumber = !["contains", "line", undefined].includes(check.compare);
-  return [commandField(fields, label, check), exactField(fields, `${label} must print${isANumber ? ` a number ${check.compare}` : ""}`, check, "expect")];
+  const requirement = isANumber ? `must print a number ${check.compare}` : "must print";
+  return [commandField(fields, label, check), exactField(fields, `${label} ${requirement}`, check, "expect")];
 }

@@ -14,7 +14,8 @@ function drawCard(rows) {
     if (!exact) return h(`div.${tone}`, prose(text));
     return h(`div.${tone}.exact`, text.slice(0, text.length - remark.length), remark && drawRemark(remark));
   }
-  return facts(rows.map(({ label, lines }) => [label, h(lines.every((line) => line.exact) ? "div.code" : "div", lines.map(drawLine))]));
+  const drawLines = (lines) => h(lines.every((line) => line.exact) ? "div.code" : "div", lines.map(drawLine));
+  return facts(rows.map(({ label, lines }) => [label, drawLines(lines)]));
 }
 
 /** What a check must print stands between the outermost backticks, and is as exact as the check. */
@@ -32,7 +33,8 @@ export function approvalCard(change, report) {
     h("article.card.approval", { key: change.digest },
       h("h3", titleOf(change)),
       drawCard(change.card),
-      change.amends && h("p.warning", `${change.written_by} amended this change, so it differs from the one that waited before.`),
+      change.amends &&
+        h("p.warning", `${change.written_by} amended this change, so it differs from the one that waited before.`),
       change.why_not_approve && h("p.barred", prose(change.why_not_approve)),
       mayDecide() && decisionForm(change, report),
       change.can_amend && amendment(change, pathOf(change, report)),
@@ -56,10 +58,15 @@ function decisionForm(change, report) {
   return form("form.decision", { name: `decide ${change.id}`, send, onkeydown, makesNews: true }, (fields) => [
     mayApprove && change.needs_confirmation && [
       h("p", prose(change.risk)),
-      check("I accept this, and that no automatic rollback takes it back.", { name: "accept_no_rollback", required: true }),
+      check("I accept this, and that no automatic rollback takes it back.", {
+        name: "accept_no_rollback",
+        required: true,
+      }),
     ],
     mayApprove && change.destructive &&
-      field(`This is destructive. Type the host's name, ${report.target}`, h("input", { name: "confirm_host", required: true, autocapitalize: "none", autocomplete: "off" })),
+      field(`This is destructive. Type the host's name, ${report.target}`,
+        h("input", { name: "confirm_host", required: true, autocapitalize: "none", autocomplete: "off" }),
+      ),
     h("div.buttons",
       fields.text("Reason (optional)", "reason"),
       h("button", { name: "decision", value: "reject", formnovalidate: true }, "Reject"),
@@ -77,11 +84,14 @@ export function changeCard(change, report) {
   const hasRun = change.only_looks && ["verified", "failed"].includes(change.status);
   const standing = hasRun ? "ran" : change.status;
   const isAdvice = change.status === "advised";
+  const isUnmarkedDryRun = change.simulated && standing !== "simulated";
+  const steps = change.simulated ? "Steps, which a dry run only simulates" : "Steps and protection";
   return h(`article.card.edged.${standing}`, { key: change.id },
-    h("h3", badge(standing), " ", change.simulated && standing !== "simulated" && [badge("dry_run"), " "], titleOf(change)),
+    h("h3", badge(standing), " ", isUnmarkedDryRun && [badge("dry_run"), " "], titleOf(change)),
     h("p", prose(change.detail)),
-    isAdvice && !change.by_hand && h("p", "This session only looks, so nothing was changed. ", mayAct() && prose(change.why_not_fix)),
-    fold(`card ${change.id}`, change.simulated ? "Steps, which a dry run only simulates" : "Steps and protection", drawCard(change.card), { isOpen: isAdvice, isPrinted: true }),
+    isAdvice && !change.by_hand &&
+      h("p", "This session only looks, so nothing was changed. ", mayAct() && prose(change.why_not_fix)),
+    fold(`card ${change.id}`, steps, drawCard(change.card), { isOpen: isAdvice, isPrinted: true }),
     mayAct() && change.can_undo && change.why_not_undo && h("p.quiet", prose(change.why_not_undo)),
     h("div.footer",
       h("span.quiet", change.id, change.decided_by && ` · decided by ${change.decided_by}`),
@@ -96,7 +106,8 @@ export function changeCard(change, report) {
 function takingUp(change, report) {
   const send = async () => void go(`sessions/${(await post(`${pathOf(change, report)}/fix`)).session_id}`);
   const options = { name: `fix ${change.id}`, send };
-  return change.status === "advised" ? action("Take up this fix", options, "button.primary") : action("Propose it again", options);
+  if (change.status === "advised") return action("Take up this fix", options, "button.primary");
+  return action("Propose it again", options);
 }
 
 function undoing(change, report) {

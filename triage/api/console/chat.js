@@ -14,7 +14,7 @@ function say(report, text, photo) {
   return post(`sessions/${report.session_id}/messages`, { text, photo, answers });
 }
 
-/** An answer and a follow-up share one draft and one id, so that text and focus survive when the one box gives way to the other. */
+/** An answer and a follow-up share a draft and an id, so that text and focus survive when one replaces the other. */
 function messageForm(report, label) {
   async function send({ text }, { elements: { photo } }) {
     const file = photo?.files[0];
@@ -46,17 +46,21 @@ export function questionSection(report) {
 /** The last follow-up and its answer stand right above the box. The timeline has the earlier ones. */
 export function chatSection(report, events) {
   if (!mayAct() || !report.can_talk || report.question) return null;
-  const asked = events.filter(({ kind, payload }) => kind === "said" && (!payload.in_passing || payload.reply || payload.for_the_model)).at(-1);
+  const isForTriage = (said) => !said.in_passing || said.reply || said.for_the_model;
+  const asked = events.findLast(({ kind, payload }) => kind === "said" && isForTriage(payload));
   const lastWords = () => events.filter(({ seq }) => seq > asked.seq).map(wordsOfTheModel).filter(Boolean).at(-1);
-  const answer = asked && (report.is_answering ? "Answering…" : report.reply || (report.brain === "claude" && lastWords()));
+  const reply = report.is_answering ? "Answering…" : report.reply;
+  const answer = asked && (reply || (report.brain === "claude" && lastWords()));
   return section("Chat", h("div.card.chat",
-    h("div.exchange", { role: "log" }, answer && [h("div.quiet", longText("asked", asked.payload.text)), h("p", prose(answer))]),
+    h("div.exchange", { role: "log" },
+      answer && [h("div.quiet", longText("asked", asked.payload.text)), h("p", prose(answer))],
+    ),
     messageForm(report, "Ask a follow-up question"),
   ));
 }
 
 export const wordsOfTheModel = ({ kind, payload }) =>
-  kind === "turn_taken" && payload.content.filter((block) => block.type === "text").map((block) => block.text).join("\n");
+  kind === "turn_taken" && payload.content.filter(({ type }) => type === "text").map(({ text }) => text).join("\n");
 
 export function notesSection({ session_id, notes, reply }) {
   async function send({ text }) {
@@ -64,7 +68,9 @@ export function notesSection({ session_id, notes, reply }) {
     return answered.reply !== reply && answered.reply; // the safety advice, if the note speaks of danger
   }
   return (mayAct() || notes.length > 0) && section("Notes", h("div.card",
-    notes.map(({ seq, by, at, text }) => h("div.note", h("div.quiet", `${by} · `, ago(at)), longText(`note ${seq}`, text))),
+    notes.map(({ seq, by, at, text }) =>
+      h("div.note", h("div.quiet", `${by} · `, ago(at)), longText(`note ${seq}`, text)),
+    ),
     mayAct() && form("form", { name: "note", send }, (fields) => [
       fields.text("A note for the record", "text", { tag: "textarea", rows: 2, required: true }),
       h("button", "Add note"),
@@ -76,7 +82,8 @@ export function notesSection({ session_id, notes, reply }) {
 async function scaled(file) {
   const image = await createImageBitmap(file).catch(() => Promise.reject(new Error("That file is not a picture.")));
   for (let scale = Math.min(1, 2000 / Math.max(image.width, image.height)); ; scale *= 0.8) {
-    const canvas = Object.assign(document.createElement("canvas"), { width: image.width * scale, height: image.height * scale });
+    const size = { width: image.width * scale, height: image.height * scale };
+    const canvas = Object.assign(document.createElement("canvas"), size);
     canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
     const data = canvas.toDataURL("image/jpeg", 0.8).split(",")[1];
     if (data.length < LONGEST_PHOTO) return data;

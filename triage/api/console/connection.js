@@ -27,7 +27,7 @@ export function forgetToken() {
   tagged.clear();
 }
 
-/** An error has a `status` only if it is the service's own refusal. `type` tells its answer from a proxy's login page. */
+/** An error has a `status` only if it is the service's own refusal. `type` tells its answer from a proxy's page. */
 async function request(path, { type = "application/json", ...options }) {
   const isAnAction = options.method === "POST";
   const failure = (words) => new Error(isAnAction ? `${words} ${UNSURE}` : words);
@@ -37,7 +37,8 @@ async function request(path, { type = "application/json", ...options }) {
   if (isAsExpected || status === 304) return { text, status, tag: headers.get("ETag") };
   const detail = detailIn(text);
   if (detail) throw Object.assign(new Error(detail), { status });
-  throw status >= 502 ? silence : failure(`The server, or a proxy before it, gave an answer of no use (status ${status}).`);
+  if (status >= 502) throw silence;
+  throw failure(`The server, or a proxy before it, gave an answer of no use (status ${status}).`);
 }
 
 /** Gives up after that many seconds of silence, also in the middle of an answer. */
@@ -54,7 +55,8 @@ async function exchange(path, { headers, seconds = ANSWER_SECONDS, ...options })
   }
   waitAfresh();
   try {
-    const response = await fetch(path, { ...options, headers: { Authorization: `Bearer ${token()}`, ...headers }, signal: patience.signal });
+    const signed = { Authorization: `Bearer ${token()}`, ...headers };
+    const response = await fetch(path, { ...options, headers: signed, signal: patience.signal });
     const text = await new Response(response.body?.pipeThrough(new TransformStream({ transform }))).text();
     return { status: response.status, headers: response.headers, text };
   } finally {
@@ -84,7 +86,8 @@ export async function get(path) {
 
 /** A session's events after that one. */
 export async function eventsAfter(path, last) {
-  const { text } = await request(`${path}/events?follow=false`, { type: "text/event-stream", headers: { "Last-Event-ID": last } });
+  const options = { type: "text/event-stream", headers: { "Last-Event-ID": last } };
+  const { text } = await request(`${path}/events?follow=false`, options);
   return text.split("\n").filter((line) => line.startsWith("data: ")).map((line) => JSON.parse(line.slice(6)));
 }
 
@@ -124,7 +127,8 @@ export class Poller {
     const result = await this.read(isAsked).then((data) => ({ data }), (error) => ({ error }));
     if (this.#stopped) return;
     const seconds = result.error ? RETRY_SECONDS : this.seconds;
-    this.#timer = setTimeout(() => this.now(Boolean(result.error)), seconds * 1000 * (document.hidden ? SLOWER_WHEN_HIDDEN : 1));
+    const pace = document.hidden ? SLOWER_WHEN_HIDDEN : 1;
+    this.#timer = setTimeout(() => this.now(Boolean(result.error)), seconds * 1000 * pace);
     this.onResult(result);
   }
 }

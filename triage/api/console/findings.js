@@ -16,19 +16,21 @@ function standingOf({ resolved, accepted, level }) {
   return level;
 }
 
-export function findingCard(finding, sessionId, { isNew = false, isLinked = false, isRelayed = false, toldAbove = "" } = {}) {
+export function findingCard(finding, sessionId, { isNew, isLinked, isRelayed, toldAbove = "" }) {
   const { key, title, advice, resolved, accepted } = finding;
   const standing = standingOf(finding);
-  return h(`article.card.edged.${standing}`, { key: `${sessionId} ${key}` }, // each session counts a model's findings from 1
+  const name = `${sessionId} ${key}`; // each session counts a model's findings from 1
+  const source = `${CATEGORIES[finding.category]} · ${key} · from the ${finding.source}`;
+  return h(`article.card.edged.${standing}`, { key: name },
     h("h3", badge(standing), " ", isNew && [badge("new"), " "], prose(title)),
     h("p", prose(finding.explanation.replace(`${title}.`, "").trim())),
     finding.unseen && h("p.warning", "An earlier look found this, and the last one could not check it."),
-    fold(`evidence ${sessionId} ${key}`, "Evidence", drawEvidence(finding.evidence), { isOpen: !resolved && !isLinked, isPrinted: true }),
+    fold(name, "Evidence", drawEvidence(finding.evidence), { isOpen: !resolved && !isLinked, isPrinted: true }),
     !resolved && !toldAbove.includes(advice) && h("p", h("strong", "Advice: "), prose(advice)),
     finding.dispute && drawDispute(finding, sessionId),
     accepted && drawAcceptance(accepted),
     ["urgent", "routine"].includes(standing) && finding.source === "rules" && !isRelayed && acceptForm(key, sessionId),
-    h("p.quiet", `${CATEGORIES[finding.category]} · ${key} · from the ${finding.source}`, isLinked && [" · ", sessionLink(sessionId, "its session")]),
+    h("p.quiet", source, isLinked && [" · ", sessionLink(sessionId, "its session")]),
   );
 }
 
@@ -53,7 +55,7 @@ function drawDispute({ key, level, dispute, accepted, resolved }, sessionId) {
 }
 
 const drawAcceptance = ({ dismissed, by, until, reason }) =>
-  h("p", h("strong", `${dismissed ? "Dismissed" : "Accepted"} by ${by}${until ? ` until ${until}` : ""}: `), prose(reason));
+  h("p", h("strong", dismissed ? "Dismissed" : "Accepted", ` by ${by}`, until && ` until ${until}`, ": "), reason);
 
 function acceptForm(key, sessionId) {
   const send = ({ reason, until }) => post(`sessions/${sessionId}/acceptances`, { key, reason, until: until || null });
@@ -71,11 +73,12 @@ function acceptForm(key, sessionId) {
 
 /** `sessionId` is where an acceptance is recorded, if one can be. */
 export function gapsSection(unchecked, inapplicable, sessionId) {
-  const isFirstOfItsKey = (gap, gaps) => gaps.find(({ key }) => key === gap.key) === gap;
+  const isFirstOfItsKey = (gap) => unchecked.find(({ key }) => key === gap.key) === gap;
+  const canBeAccepted = (gap) => gap.emergency && !gap.accepted && isFirstOfItsKey(gap);
   const list = (gaps) => facts(gaps.map((gap) => [gap.check, [
     prose(gap.reason),
     gap.accepted && drawAcceptance(gap.accepted),
-    sessionId && gap.emergency && !gap.accepted && gaps === unchecked && isFirstOfItsKey(gap, gaps) && acceptForm(gap.key, sessionId),
+    sessionId && canBeAccepted(gap) && acceptForm(gap.key, sessionId),
   ]]));
   return unchecked.length + inapplicable.length > 0 && section("Not checked", h("div.card",
     unchecked.length ? list(unchecked) : h("p", "Every check that applies was answered."),

@@ -11,6 +11,7 @@ import { filter, state } from "./state.js";
 
 const STANDINGS = ["emergency", "urgent", "unreachable", "routine", "not_looked_at", "self_care"];
 const START = "Look at a machine";
+const NO_HOSTS = "No host has been looked at yet. The target “mock” is a safe first try.";
 
 export const homePage = {
   seconds: 2,
@@ -39,10 +40,11 @@ export function standingOf({ outcome, unreachable }) {
 }
 
 function drawHosts(hosts) {
-  if (!hosts.length) return section("Current state", h("p.card.quiet", "No host has been looked at yet. The target “mock” is a safe first try."));
+  if (!hosts.length) return section("Current state", h("p.card.quiet", NO_HOSTS));
   const { search = "", group, standing } = state.query;
   const words = search.toLowerCase().split(/\s+/);
-  const matches = (host) => words.every((word) => [host.name, host.headline, ...host.groups].join(" ").toLowerCase().includes(word));
+  const textOf = (host) => [host.name, host.headline, ...host.groups].join(" ").toLowerCase();
+  const matches = (host) => words.every((word) => textOf(host).includes(word));
   const found = hosts.filter((host) => matches(host) && (!group || host.groups.includes(group)));
   const shown = found.filter((host) => !standing || standingOf(host) === standing);
   return section("Current state",
@@ -80,7 +82,8 @@ function drawRow(host) {
     h("strong.name", host.name),
     h("span.standing", badge(standingOf(host))),
     h("span.headline",
-      host.unreachable && h("span.unreached", host.outcome ? "Cannot be reached. Before that: " : prose(host.unreachable)),
+      host.unreachable &&
+        h("span.unreached", host.outcome ? "Cannot be reached. Before that: " : prose(host.unreachable)),
       host.outcome && [prose(host.headline), others],
     ),
     h("span.seen.quiet", recentOutcomes(host.recent), host.looked_at && ago(host.looked_at)),

@@ -1,17 +1,16 @@
 // One host: its open findings, what changed, the changes that can be undone, and its history.
 
-import { errorsAgainstChanges, outcomesOverTime } from "./charts.js";
+import { activitySection } from "./activity.js";
+import { outcomesOverTime } from "./charts.js";
 import { get, post } from "./connection.js";
 import { h } from "./dom.js";
 import { findingCard, gapsSection, machineSection } from "./findings.js";
-import { action, form } from "./forms.js";
+import { action } from "./forms.js";
 import { standingOf } from "./home.js";
-import { ago, backLink, badge, capitalised, counted, facts, fold, hostPath, isWaiting, mayAct, prose, rows, section, sessionLink, when } from "./parts.js";
+import { ago, backLink, badge, isWaiting, mayAct, prose, rows, section, sessionLink, when } from "./parts.js";
 import { sessionRow, waitingSection } from "./sessions.js";
 import { startButton, startForm } from "./start.js";
 import { go } from "./state.js";
-
-const PERIODS = [["6h", "6 hours"], ["1d", "A day"], ["7d", "A week"], ["30d", "A month"]];
 
 export const hostPage = {
   seconds: 2,
@@ -31,7 +30,7 @@ export const hostPage = {
         h("div",
           waitingSection(host.history.filter(isWaiting)),
           drawFindings(host),
-          drawActivity(host),
+          activitySection(host),
           drawUndoable(host.undoable),
           past.length > 0 && section("History",
             looks.length > 1 && h("div.card", h("h3", "Outcomes over time"), outcomesOverTime(looks)),
@@ -45,8 +44,9 @@ export const hostPage = {
 };
 
 function drawState(host) {
+  const standing = standingOf(host);
   return [
-    h("p.verdict", badge(standingOf(host)), " ", standingOf(host) !== "unreachable" && host.outcome && prose(host.headline)),
+    h("p.verdict", badge(standing), " ", standing === host.outcome && prose(host.headline)),
     host.unreachable && h("p.problem", "The last attempt to reach it failed. ", prose(host.unreachable)),
     h("p.quiet",
       host.session_id && ["As of ", sessionLink(host.session_id, "the last look"), ", ", ago(host.looked_at), ". "],
@@ -61,38 +61,9 @@ function drawFindings({ findings, news, session_id }) {
   return session_id && section(`Open findings (${findings.length})`,
     findings.map((finding) => findingCard(finding, finding.session_id, { isNew: isNew(finding), isLinked: true })),
     findings.length + gone.length === 0 && h("p.card.quiet", "None."),
-    gone.length > 0 && h("div.card.edged.resolved", h("h3", "Gone since the look before"), gone.map(({ title }) => h("p", prose(title)))),
+    gone.length > 0 &&
+      h("div.card.edged.resolved", h("h3", "Gone since the look before"), gone.map(({ title }) => h("p", prose(title)))),
   );
-}
-
-function drawActivity({ name, activity, capability }) {
-  const send = async (typed) => void (await post(`${hostPath(name)}/activity`, typed, { reachesHost: true }));
-  const reading = capability && mayAct() && fold("activity", "Read it now",
-    form("form", { name: "activity", send, initial: { since: "1d" } }, (fields) => [
-      fields.choice("How far back", "since", PERIODS),
-      fields.text("Your reason to read it", "authorization", { required: true, placeholder: "I am on call; ticket 4711" }),
-      h("button", "Read changes and errors"),
-    ]),
-  );
-  return section("What changed", h("div.card", activity ? drawChanges(activity) : h("p.quiet", "That has not been read yet."), reading));
-}
-
-function drawChanges(activity) {
-  const changes = [...activity.changes].reverse();
-  const gaps = activity.not_checked;
-  const list = (some) => facts(some.map(({ at, kind, what }) => [when(at), [kind !== "triage" && h("span.quiet", `${kind} · `), prose(what)]]));
-  return [
-    h("h3", "Errors against changes"),
-    errorsAgainstChanges(activity),
-    h("div.moments",
-      changes.length ? list(changes.slice(0, 8)) : h("p", "No change was seen in this time."),
-      changes.length > 8 && fold("earlier", counted(changes.length - 8, "earlier change"), () => list(changes.slice(8))),
-    ),
-    h("p.quiet", `It goes back to ${when(activity.since)}, and was `, sessionLink(activity.session_id, "read ", ago(activity.read_at)), "."),
-    gaps.length > 0 && fold("unread", `${counted(gaps.length, "source")} could not be read in full`,
-      gaps.map(({ check, reason }) => h("p.quiet", `${capitalised(check)}: `, prose(reason))),
-    ),
-  ];
 }
 
 function drawUndoable(changes) {
@@ -102,7 +73,10 @@ function drawUndoable(changes) {
       go(`sessions/${change.session_id}`);
     }
     return h("li.line.spread", { key: change.id },
-      h("div", badge(change.status), " ", sessionLink(change.session_id, prose(change.title)), h("div.quiet", ago(change.at), ` · approved by ${change.decided_by}`)),
+      h("div",
+        badge(change.status), " ", sessionLink(change.session_id, prose(change.title)),
+        h("div.quiet", ago(change.at), ` · approved by ${change.decided_by}`),
+      ),
       mayAct() && action("Undo", { name: `undo ${change.id}`, send }),
     );
   }, 5));

@@ -4,7 +4,7 @@ import { h, patch, visible } from "./dom.js";
 import { withLeftovers } from "./forms.js";
 import { homePage } from "./home.js";
 import { hostPage } from "./host.js";
-import { prose } from "./parts.js";
+import { capitalised, prose } from "./parts.js";
 import { sessionPage } from "./session.js";
 import { sessionsPage } from "./sessions.js";
 import { signInForm } from "./sign-in.js";
@@ -31,7 +31,8 @@ function draw() {
 function drawPage() {
   if (!state.page) return signInForm();
   if (state.data) return drawData();
-  return [h("h1", state.trouble ? "This page cannot be shown" : "Loading…"), state.trouble && h("p", h("a", { href: "#/" }, "Hosts"))];
+  if (state.trouble) return [h("h1", "This page cannot be shown"), h("p", h("a", { href: "#/" }, "Hosts"))];
+  return h("h1", "Loading…");
 }
 
 /** A page that cannot be drawn, as after an upgrade of the service, must not stay on the screen as it was. */
@@ -40,7 +41,8 @@ function drawData() {
     return withLeftovers(() => state.page.draw(state.data));
   } catch (error) {
     reportError(error);
-    return h("p.trouble", { role: "alert" }, "This page cannot be shown. The service may have been upgraded, so reload it.");
+    const problem = "This page cannot be shown. The service may have been upgraded, so reload it.";
+    return h("p.trouble", { role: "alert" }, problem);
   }
 }
 
@@ -57,12 +59,18 @@ function drawBar() {
     localStorage.setItem("theme", (document.documentElement.dataset.theme = otherTheme));
     draw();
   }
-  const link = (page, path, words) => h("a", { href: `#/${path}`, "aria-current": state.page === page && "page" }, words);
+  const link = (page, path, words) =>
+    h("a", { href: `#/${path}`, "aria-current": state.page === page && "page" }, words);
   return [
-    h("a.brand", { href: "#/", "aria-label": "Triage" }, h("img", { src: "console/icon.svg", alt: "", width: 26, height: 26 }), h("span.wide", "Triage")),
+    h("a.brand", { href: "#/", "aria-label": "Triage" },
+      h("img", { src: "console/icon.svg", alt: "", width: 26, height: 26 }),
+      h("span.wide", "Triage"),
+    ),
     h("nav", state.page && [link(homePage, "", "Hosts"), link(sessionsPage, "sessions", "Sessions")]),
     state.me && h("span.who.wide", `${state.me.name} · ${state.me.role}`),
-    h("button.plain", { type: "button", onclick: switchTheme, "aria-label": `${otherTheme === "dark" ? "Dark" : "Light"} theme` }, "Theme"),
+    h("button.plain", { type: "button", onclick: switchTheme, "aria-label": `${capitalised(otherTheme)} theme` },
+      "Theme",
+    ),
     state.page && h("button.plain", { type: "button", onclick: signOut }, "Sign out"),
   ];
 }

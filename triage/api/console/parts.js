@@ -22,7 +22,10 @@ export const hostPath = (name) => `hosts/${encodeURIComponent(name)}`;
 export const sessionLink = (id, ...content) => h("a", { href: `#/sessions/${id}` }, content);
 
 export const facts = (pairs) =>
-  h("dl", pairs.map(([name, value]) => value && [h("dt", name), h("dd", typeof value === "string" ? prose(value) : value)]));
+  h("dl", pairs.map(([name, value]) => value && [
+    h("dt", name),
+    h("dd", typeof value === "string" ? prose(value) : value),
+  ]));
 
 /** Sentences, in which backticks mark code. Never for a command or its output, where every sign counts. */
 export function prose(text) {
@@ -39,7 +42,8 @@ export function prose(text) {
 export function fold(name, summary, content, { isOpen = false, isPrinted = false } = {}) {
   const open = (state.folds[name] ?? isOpen) || (state.isPrinting && isPrinted);
   const ontoggle = ({ target }) => target.open === open || setFold(name, target.open);
-  return h("details", { key: name, open, ontoggle }, h("summary", summary), typeof content === "function" ? open && content() : content);
+  const shown = typeof content === "function" ? open && content() : content;
+  return h("details", { key: name, open, ontoggle }, h("summary", summary), shown);
 }
 
 /** Text of any length, of which only the start shows until it is opened. */
@@ -55,7 +59,8 @@ export const when = (moment) => new Date(moment).toLocaleString([], { dateStyle:
 export function ago(moment) {
   const seconds = (Date.now() - new Date(moment)) / 1000;
   const [unit, length] = SPANS.find(([, length]) => seconds >= length) ?? [];
-  return h("time", { datetime: moment, title: when(moment) }, unit ? `${counted(Math.floor(seconds / length), unit)} ago` : "just now");
+  const words = unit ? `${counted(Math.floor(seconds / length), unit)} ago` : "just now";
+  return h("time", { datetime: moment, title: when(moment) }, words);
 }
 
 /** The first rows of a list, and a button for more. How many show is kept in the address, under `name`. */

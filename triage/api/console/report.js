@@ -8,7 +8,7 @@ import { section } from "./parts.js";
 export function reportSection({ session_id, target }) {
   const documentAs = (format) => getText(`sessions/${session_id}/report?format=${format}`, `text/${format}`);
   async function copy() {
-    if (!navigator.clipboard) throw new Error("A browser copies only on a page that came over HTTPS. Download the report instead.");
+    if (!navigator.clipboard) throw new Error("A browser copies only over HTTPS. Download the report instead.");
     await navigator.clipboard.writeText(await documentAs("markdown"));
     return "Copied, as Markdown.";
   }

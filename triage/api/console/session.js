@@ -35,8 +35,9 @@ export const sessionPage = {
     const known = data?.events ?? [];
     const news = await eventsAfter(path, known.at(-1)?.seq ?? 0);
     if (data && !news.length && !isAsked && Date.now() < data.freshUntil) return data;
-    const [report, offers, changes] = await Promise.all([get(path), get(`${path}/offers`), get(`${path}/remediations`)]);
-    return { report: { ...report, ...offers }, changes, events: [...known, ...news], freshUntil: Date.now() + FRESH_SECONDS * 1000 };
+    const [report, offers, changes] = await Promise.all([path, `${path}/offers`, `${path}/remediations`].map(get));
+    const freshUntil = Date.now() + FRESH_SECONDS * 1000;
+    return { report: { ...report, ...offers }, changes, events: [...known, ...news], freshUntil };
   },
 
   draw({ report, changes, events }) {
@@ -46,8 +47,6 @@ export const sessionPage = {
     const latest = others.find((change) => change.status !== "advised" && !wasAmended(change));
     const earlier = others.filter((change) => change !== latest);
     const inDanger = dangersOf(report).length > 0;
-    const isRelayed = report.capability === "ADVISE_ONLY";
-    const wasSwept = report.timeline.some(({ kind }) => kind === "swept");
     const testimony = Object.fromEntries(report.facts.map(({ topic, value }) => [topic, value]));
     return [
       drawHeading(report),
@@ -59,9 +58,8 @@ export const sessionPage = {
           h("div", { role: "status" }, latest && section("Latest change", changeCard(latest, report))),
           pending && approvalCard(pending, report),
           !inDanger && drawOutcome(report),
-          earlier.length > 0 && section(earlier.every(({ status }) => status === "advised") ? "Advice" : "Other changes", earlier.map((change) => changeCard(change, report))),
-          report.findings.length > 0 && section("Findings", report.findings.map((finding) => findingCard(finding, report.session_id, { isRelayed, toldAbove: report.do_now }))),
-          report.status !== "running" && gapsSection(report.not_checked, report.not_applicable, wasSwept && !isRelayed && report.session_id),
+          drawEarlierChanges(earlier, report),
+          drawFindingsAndGaps(report),
         ),
         h("aside",
           chatSection(report, events),
@@ -80,6 +78,8 @@ const hasVerdict = (report) => report.outcome && (report.status !== "running" ||
 
 function drawHeading(report) {
   const isAHost = report.capability !== "ADVISE_ONLY";
+  const brain = report.model ?? report.brain;
+  const particulars = [when(report.started_at), `started by ${report.started_by}`, brain, MODES[report.capability]];
   return [
     backLink(),
     h("div.line", { role: "status" },
@@ -88,13 +88,32 @@ function drawHeading(report) {
       report.dry_run && badge("dry_run"),
     ),
     hasVerdict(report) && h("p.verdict", badge(report.outcome), " ", prose(report.outcome_reason)),
-    h("p.quiet", `${when(report.started_at)} · started by ${report.started_by} · ${report.model ?? report.brain} · ${MODES[report.capability]}`),
+    h("p.quiet", particulars.join(" · ")),
     report.symptom && h("div.symptom", longText("symptom", report.symptom)),
   ];
 }
 
 const drawDanger = (report) =>
-  section("Danger", h("div.card.edged.emergency.peril", { role: "alert" }, facts([["Do now", report.do_now], ["Avoid", report.would_worsen]])));
+  section("Danger", h("div.card.edged.emergency.peril", { role: "alert" },
+    facts([["Do now", report.do_now], ["Avoid", report.would_worsen]]),
+  ));
+
+function drawEarlierChanges(changes, report) {
+  const title = changes.every(({ status }) => status === "advised") ? "Advice" : "Other changes";
+  return changes.length > 0 && section(title, changes.map((change) => changeCard(change, report)));
+}
+
+function drawFindingsAndGaps(report) {
+  const { session_id, findings } = report;
+  const isRelayed = report.capability === "ADVISE_ONLY";
+  const takesAcceptances = !isRelayed && report.timeline.some(({ kind }) => kind === "swept");
+  const cards = findings.map((finding) => findingCard(finding, session_id, { isRelayed, toldAbove: report.do_now }));
+  return [
+    cards.length > 0 && section("Findings", cards),
+    report.status !== "running" &&
+      gapsSection(report.not_checked, report.not_applicable, takesAcceptances && session_id),
+  ];
+}
 
 /** Why the session does not go on by itself, and the way to let it. */
 function drawPause({ session_id, status, summary, can_resume, elsewhere }) {
@@ -102,8 +121,10 @@ function drawPause({ session_id, status, summary, can_resume, elsewhere }) {
   const isHeldUp = elsewhere && status !== "completed";
   const send = () => post(`sessions/${session_id}/resume`);
   const button = can_resume && mayAct() && action(hasStopped ? "Try again" : "Carry on here", { name: "resume", send });
-  return (hasStopped || isHeldUp || button) && section(hasStopped ? `It has ${status}` : "Started elsewhere", h(`div.card.edged.${status}`,
-    h("p", hasStopped ? prose(summary) : !elsewhere && "It was started at a terminal, and goes on here only when someone says so."),
+  if (!hasStopped && !isHeldUp && !button) return null;
+  return section(hasStopped ? `It has ${status}` : "Started elsewhere", h(`div.card.edged.${status}`,
+    hasStopped && h("p", prose(summary)),
+    !hasStopped && !elsewhere && h("p", "It was started at a terminal, and goes on here only when someone says so."),
     isHeldUp && h("p", prose(elsewhere)),
     button,
   ));
@@ -112,7 +133,8 @@ function drawPause({ session_id, status, summary, can_resume, elsewhere }) {
 function drawOutcome(report) {
   if (report.status === "running" && !report.findings.length) return section("Outcome", h("p.card.quiet", "Looking…"));
   const cost = report.usage.requests > 0 && report.usage.estimated_cost_usd;
-  return section(report.status === "completed" ? "Outcome" : "Outcome so far", h(`div.card.edged.${report.outcome ?? "unknown"}`,
+  const title = report.status === "completed" ? "Outcome" : "Outcome so far";
+  return section(title, h(`div.card.edged.${report.outcome ?? "unknown"}`,
     !report.outcome && h("p", prose(report.outcome_reason)),
     facts([
       ["Do now", report.do_now],

@@ -24,16 +24,19 @@ export const sessionsPage = {
   draw(sessions) {
     const { host = "", outcome, status } = state.query;
     const limit = limitOf(state.query);
+    const shown = sessions.slice(0, limit).map((session) => sessionRow(session));
+    const oninput = ({ target }) => narrow({ host: target.value });
+    const showOlder = () => narrow({ limit: limit + PAGE });
     const choices = (all) => [["", "Any"], ...all.map((value) => [value, capitalised(inWords(value))])];
     return [
       h("h1", "Sessions"),
       h("div.filters", { role: "search" },
-        field("Host", h("input", { type: "search", value: host, oninput: ({ target }) => narrow({ host: target.value }) })),
+        field("Host", h("input", { type: "search", value: host, oninput })),
         field("Outcome", select(choices(LEVELS), outcome, (value) => narrow({ outcome: value }))),
         field("Status", select(choices(STATUSES), status, (value) => narrow({ status: value }))),
       ),
-      sessions.length ? h("ul.card.rows", sessions.slice(0, limit).map((session) => sessionRow(session))) : h("p.card.quiet", "There is no such session."),
-      sessions.length > limit && h("button.more", { type: "button", onclick: () => narrow({ limit: limit + PAGE }) }, "Show older sessions"),
+      shown.length ? h("ul.card.rows", shown) : h("p.card.quiet", "There is no such session."),
+      sessions.length > limit && h("button.more", { type: "button", onclick: showOlder }, "Show older sessions"),
     ];
   },
 };
@@ -44,22 +47,27 @@ function narrow(changes) {
 }
 
 export const waitingSection = (sessions) =>
-  sessions.length > 0 && section(`Waiting for a person (${sessions.length})`, rows("waiting", sessions, (session) => sessionRow(session), 5));
+  sessions.length > 0 &&
+  section(`Waiting for a person (${sessions.length})`, rows("waiting", sessions, (session) => sessionRow(session), 5));
 
 /** A level stands only beside the finding that it is about, and so never beside a change that waits. */
 export function sessionRow(session, name = session.target) {
   const hasEnded = !isWaiting(session) && session.status !== "running";
-  const asked = session.own_change ? `Own change: ${session.own_change}` : session.symptom && prose(`“${session.symptom}”`);
+  const isWell = hasEnded && session.outcome === "self_care";
+  const headline = isWell ? session.worst_finding || "Nothing found" : session.headline.split("\n")[0];
+  const symptom = session.symptom && prose(`“${session.symptom}”`);
+  const asked = session.own_change ? `Own change: ${session.own_change}` : symptom;
+  const since = session.waiting_since ?? session.started_at;
   return h("li", { key: session.session_id }, h("a.session", { href: `#/sessions/${session.session_id}` },
     h("span.line",
       h("strong", name),
       session.status !== "completed" && badge(session.status),
       session.dry_run && badge("dry_run"),
-      session.started_at && h("span.quiet", ago(session.waiting_since ?? session.started_at), ` · ${session.started_by}`),
+      since && h("span.quiet", ago(since), ` · ${session.started_by}`),
     ),
     session.status !== "running" && h("span.headline",
       hasEnded && session.status !== "failed" && [badge(session.only_read ? "only_a_read" : session.outcome), " "],
-      prose(session.outcome === "self_care" && hasEnded ? session.worst_finding || "Nothing found" : session.headline.split("\n")[0]),
+      prose(headline),
     ),
     asked && h("span.headline.quiet", asked),
   ));

@@ -11,7 +11,9 @@ export function signInForm() {
   }
   return form("form.card.sign-in", { name: "sign-in", send }, () => [
     h("h1", "Sign in"),
-    field("Token", h("input", { name: "token", type: "password", required: true, autofocus: true, autocomplete: "current-password" })),
+    field("Token",
+      h("input", { name: "token", type: "password", required: true, autofocus: true, autocomplete: "current-password" }),
+    ),
     check("Stay signed in on this device", { name: "remember" }),
     h("button.primary", "Sign in"),
     h("p.quiet", "Whoever runs this service makes one with ", h("code", "triage token create"), "."),

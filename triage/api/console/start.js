@@ -6,6 +6,11 @@ import { form } from "./forms.js";
 import { mayAct, section } from "./parts.js";
 import { go } from "./state.js";
 
+const BARRED = { checked: false, disabled: true };
+
+export const authorizationField = (fields, label) =>
+  fields.text(label, "authorization", { required: true, placeholder: "I am on call; ticket 4711" });
+
 export function startForm(title, targets) {
   const allowsChanges = (name) => targets.find((target) => target.name === name)?.capability === "EXECUTE_RW";
   async function send({ writing, ...typed }) {
@@ -16,8 +21,8 @@ export function startForm(title, targets) {
   return mayAct() && section(title, form("form.card.start", { name: "start", send, initial }, (fields) => [
     targets.length > 1 && fields.choice("Target", "target", targets.map(({ name }) => [name, name])),
     fields.text("Symptom (optional)", "symptom", { tag: "textarea", rows: 2, placeholder: "The shop gives 502" }),
-    fields.text("Authorization", "authorization", { required: true, placeholder: "I am on call; ticket 4711" }),
-    fields.tick("Propose fixes for approval", "writing", !allowsChanges(fields.values.target) && { checked: false, disabled: true }),
+    authorizationField(fields, "Authorization"),
+    fields.tick("Propose fixes for approval", "writing", !allowsChanges(fields.values.target) && BARRED),
     fields.tick("Dry run: only simulate changes", "dry_run"),
     h("button.primary", "Start"),
   ]));

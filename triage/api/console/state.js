@@ -50,7 +50,8 @@ export function arrive() {
   const [path, query] = location.hash.replace(/^#\/?/, "").split("?");
   const [page, subject] = token() ? findPage(path) : [];
   const remembered = { data: place?.data ?? null, folds: place?.folds ?? {} };
-  change({ page, path, subject, query: Object.fromEntries(new URLSearchParams(query)), trouble: null, results: {}, ...remembered });
+  const filters = Object.fromEntries(new URLSearchParams(query));
+  change({ page, path, subject, query: filters, trouble: null, results: {}, ...remembered });
   screen.goTo(place?.position);
   if (!page) return;
   poller = new Poller(load, page.seconds, take);
@@ -99,7 +100,8 @@ export function signOut() {
 function turnAway() {
   forgetToken();
   forgetPerson();
-  change({ trouble: { status: 401, message: "You are signed out, since the token is no longer valid. Sign in again." } });
+  const message = "You are signed out, since the token is no longer valid. Sign in again.";
+  change({ trouble: { status: 401, message } });
 }
 
 function forgetPerson() {
@@ -129,7 +131,10 @@ function keepAll(drafts) {
   sessionStorage.setItem("drafts", JSON.stringify(drafts));
 }
 
-/** Carries out a form's action, once at a time. What was typed stays if it fails, or if more was typed meanwhile. Returns whether it worked. */
+/**
+ * Carries out a form's action, once at a time, and returns whether it worked.
+ * What was typed stays if it fails, or if more was typed meanwhile.
+ */
 export async function act(form, action) {
   if (state.sending.has(form)) return false;
   const sent = JSON.stringify(state.drafts[form]);

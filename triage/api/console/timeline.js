@@ -8,7 +8,9 @@ import { counted, fold, longText, section, when } from "./parts.js";
 const COMMANDS = ["protection", "guard", "step", "test", "put_back", "check"];
 const TOLD_ELSEWHERE = ["note"];
 
-const clock = (at) => h("time", { datetime: at, title: when(at) }, new Date(at).toLocaleTimeString([], { hourCycle: "h23" }));
+const clock = (at) =>
+  h("time", { datetime: at, title: when(at) }, new Date(at).toLocaleTimeString([], { hourCycle: "h23" }));
+const isACall = (block) => block.type === "tool_use";
 const output = (text) => h("div.code", { tabindex: 0 }, text.trimEnd() || "It printed nothing.");
 
 export function timelineSection(report, events) {
@@ -39,12 +41,13 @@ function details(events, report) {
       add(drawRead(event));
     } else if (kind === "operation_finished" && !payload.simulated && payload.output.trim()) {
       add(fold(`output ${seq}`, "Output", output(payload.output)));
-    } else if (report.brain === "claude" && wordsOfTheModel(event) && payload.content.some((block) => block.type === "tool_use")) {
+    } else if (report.brain === "claude" && wordsOfTheModel(event) && payload.content.some(isACall)) {
       add(h("strong", "The model"), longText(`words ${seq}`, wordsOfTheModel(event)));
     }
   }
   for (const [source, reads] of sweeps) {
-    entries.push({ ...reads[0], content: fold(source, `A sweep of ${counted(reads.length, "read")}`, () => reads.map(drawRead)) });
+    const content = fold(source, `A sweep of ${counted(reads.length, "read")}`, () => reads.map(drawRead));
+    entries.push({ ...reads[0], content });
   }
   return entries;
 }
@@ -53,5 +56,6 @@ function drawRead({ seq, payload: read }) {
   const trouble = read.refusal ? "refused" : read.timed_out ? "timed out" : read.exit_code && `exit ${read.exit_code}`;
   const name = read.refusal ? read.command : abridged(read.command);
   const summary = [h("code", name), trouble && h("span.quiet", ` ${trouble}`)];
-  return h("div.read", fold(`read ${seq}`, summary, [name !== read.command && output(read.command), output(read.refusal || read.stdout + read.stderr)]));
+  const content = [name !== read.command && output(read.command), output(read.refusal || read.stdout + read.stderr)];
+  return h("div.read", fold(`read ${seq}`, summary, content));
 }
