@@ -168,6 +168,7 @@ def test_only_so_many_hosts_are_read_at_once_and_a_failure_shows(serve, monkeypa
 def test_the_health_check_needs_no_token_and_notices_a_lost_journal(serve, home):
     url = serve().url
     assert httpx.get(f"{url}/healthz").json() == {"status": "ok"}
+    assert httpx.head(f"{url}/healthz").status_code == 200
     (home / "journal.db").rename(home / "moved")
     answer = httpx.get(f"{url}/healthz")
     assert (answer.status_code, str(home) in answer.text, httpx.get(f"{url}/health").status_code) == (503, False, 200)
@@ -234,3 +235,27 @@ def test_a_look_with_fewer_rights_clears_only_what_it_can_see(lab, serve):
     assert after_a_look_as("ops") == {"sudo.syntax:/etc/sudoers.d/typo": True}
     lab.sh("rm /etc/sudoers.d/typo")
     assert after_a_look_as("root") == {}
+
+
+@pytest.mark.exhaustive
+def test_a_plain_look_keeps_what_a_symptom_led_to_until_someone_dismisses_it(lab, serve):
+    caller = serve(inventory_of(lab, "web1")).caller()
+
+    def after_a_look(**asked):
+        path = caller.start("web1", **asked)
+        caller.wait(path, "completed")
+        return path, caller.get("/hosts/web1").json()
+
+    lab.sh("systemctl disable --now nginx")
+    assert after_a_look()[1]["findings"] == []
+    path, _ = after_a_look(symptom="nginx is down")
+    (kept,) = after_a_look()[1]["findings"]
+    assert (kept["key"], kept["unseen"]) == ("unit.stopped:nginx.service", True)
+    assert "nginx is down" in kept["why_unseen"]
+    caller.post(f"{path}/dismissals", json={"key": kept["key"], "reason": "It is retired"}).raise_for_status()
+    assert caller.get("/hosts/web1").json()["open_findings"] == 0
+
+    lab.sh("systemctl enable --now nginx; ! systemd-run --wait -u shop false")
+    assert after_a_look(symptom="cron and nginx are down, and the shop too")[1]["open_findings"] == 1
+    lab.sh("systemctl reset-failed")
+    assert after_a_look()[1]["findings"] == []  # any look would have found that one

@@ -8,13 +8,14 @@ import pytest
 
 from tests.support.postgres import SQLITE_FIRST
 from triage.app.archiving import Archiver
+from triage.app.dismissal import dismiss
 from triage.app.hosts import Hosts
 from triage.app.inventory import Inventory
 from triage.app.metrics import metrics
 from triage.app.operations import App
 from triage.app.settings import load_settings
 from triage.core import events as ev
-from triage.core.errors import NotFound
+from triage.core.errors import NotFound, UsageError
 from triage.core.index.standing import Standing
 from triage.core.index.tables import SIGHTINGS
 from triage.core.journal.database import Query
@@ -38,10 +39,11 @@ DRIVE = finding("disk.failed:sda", "data_at_risk", "drives")
 UNIT = finding("unit.failed:shop", "service_down", "services")
 CLOCK = finding("clock.unsynced", "degraded", "clock")
 LOCK = finding("model:1", "service_down", title="A lock is held", source="model")
+STOPPED = finding("unit.stopped:shop", "service_down", "services")
 SMOKE = finding("danger.smoke", "physical_danger")
 
 
-def swept(*findings, gaps=None, only=(), cleared=(), fired=()):
+def swept(*findings, gaps=None, only=(), cleared=(), fired=(), **more):
     return ev.Assessed(
         checks=only or ("drives", "services", "clock"),
         findings=findings,
@@ -50,6 +52,7 @@ def swept(*findings, gaps=None, only=(), cleared=(), fired=()):
         overview={"System": "Linux"},
         after="a change" if only else "",
         cleared=cleared,
+        **more,
     )
 
 
@@ -230,6 +233,85 @@ def test_the_rules_clear_neither_a_models_finding_nor_a_reported_danger(fleet):
     assert fleet.state == ("self_care",)
 
 
+def test_what_a_symptom_led_to_is_cleared_only_by_a_look_as_deep(fleet):
+    deep = {"suspected": ("services",)}
+    fleet.start(CONNECTED, swept(STOPPED, CLOCK, led=(STOPPED.key,), **deep), symptom="The shop is down")
+    for symptom, depth in (("", {}), ("The wiki is down", deep), ("The shop's disk is full", {})):
+        fleet.start(CONNECTED, swept(**depth), symptom=symptom)
+        assert fleet.state == ("urgent", STOPPED.key)
+    assert '"The shop is down"' in fleet.web1.findings[0].why_unseen
+    fleet.start(CONNECTED, swept(**deep), symptom="SHOP does not answer")
+    fleet.look()
+    assert fleet.state == ("self_care",)
+
+
+def test_what_an_alert_led_to_is_cleared_by_any_look_once_that_has_resolved(fleet):
+    alerts = [ev.AlertFired(key=key, by="am", name="Down", text="shop") for key in "ab"]
+    began = ev.LookBegan(alerts=2, symptom="shop")
+    alerted = fleet.start(*alerts, began, CONNECTED, swept(STOPPED, led=(STOPPED.key,)), ev.LookEnded(), symptom="shop")
+    fleet.look()
+    for alert in alerts:
+        assert fleet.state == ("urgent", STOPPED.key)
+        alerted.record(ev.AlertResolved(key=alert.key, by="am"))
+    assert fleet.state == ("self_care",)
+
+
+def test_a_person_can_dismiss_what_no_later_look_could_check(fleet):
+    found = fleet.start(CONNECTED, swept(DRIVE), *(ev.FindingRecorded(finding=one) for one in (LOCK, SMOKE)))
+
+    def dismissed(key, reason="I have checked"):
+        dismiss(fleet.app.records, found, key, reason, "ops")
+
+    with pytest.raises(NotFound):  # it is the latest look's own
+        dismissed(DRIVE.key)
+    fleet.look(host=RedfishTarget(url="https://web1"))
+    with pytest.raises(NotFound):
+        dismissed(SMOKE.key)
+    with pytest.raises(UsageError, match="give your reason"):
+        dismissed(LOCK.key, reason="")
+    found.record(ev.DangerWithdrawn(seq=1))
+    for key in (DRIVE.key, LOCK.key):
+        dismissed(key)
+    assert (fleet.state, len(fleet.web1.findings)) == (("self_care",), 2)
+    fleet.look(host=RedfishTarget(url="https://web1"))
+    assert fleet.web1.findings == []
+
+
+def test_a_mention_of_danger_outlasts_later_looks_until_it_is_ruled_out(fleet):
+    older = fleet.look()
+    fleet.look()
+    older.record(ev.Said(text="Is that smoke?", by="ops", in_passing=True, danger="mentioned"))
+    fleet.look()
+    assert (fleet.state, older.id in fleet.web1.headline) == (("routine",), True)
+    older.record(ev.Heard(seq=older.state.testimony.unheard[0].seq))
+    assert fleet.state == ("self_care",)
+
+
+def test_a_sweep_of_some_checks_closes_no_gap_of_the_others(fleet):
+    older = fleet.look()
+    fleet.look(gaps={"drives": (NO_SMART,)})
+    older.record(swept(only=("services",)))
+    assert (fleet.state, [gap.check for gap in fleet.web1.not_checked]) == (("routine",), ["SMART"])
+
+
+def test_the_end_of_a_run_leaves_the_hosts_until_someone_asks(fleet):
+    look = fleet.look()
+    look.record(swept(DRIVE))
+    fleet.app.records.index.keep_up()
+    assert fleet.app.records.summaries()[0].outcome == "emergency"
+    assert fleet.app.journal.rows(Query(f"SELECT count(*) FROM {SIGHTINGS}", {}))[0][0] == 1
+    assert fleet.state == ("emergency", DRIVE.key)
+
+
+def test_a_page_reads_its_look_again_only_when_that_has_gone_on(fleet, monkeypatch):
+    look, read, outline = fleet.look(UNIT), [], fleet.app.records.outline
+    first = fleet.web1
+    monkeypatch.setattr(fleet.app.records, "outline", lambda name: read.append(name) or outline(name))
+    assert (fleet.web1, read) == (first, [])
+    look.record(ev.FindingRecorded(finding=LOCK))
+    assert fleet.state == ("urgent", UNIT.key, LOCK.key)
+
+
 def test_an_unexplained_symptom_is_no_clean_bill_of_health(fleet):
     fleet.look(symptom="The shop is slow")
     assert (fleet.state, fleet.web1.headline) == (("routine",), "No fault is open, but the symptom is unexplained.")
@@ -239,6 +321,11 @@ def test_each_session_on_the_mock_has_a_new_machine(fleet):
     fleet.start(CONNECTED, swept(DRIVE), ev.FindingRecorded(finding=LOCK), host=MockTarget(label="web1"))
     fleet.look(CLOCK, gaps={"drives": (NO_SMART,)}, host=MockTarget(label="web1"))
     assert fleet.state == ("routine", CLOCK.key)
+    fleet.start(CONNECTED, swept(STOPPED, led=(STOPPED.key,)), host=MockTarget(label="web1"), symptom="shop")
+    fleet.look(host=MockTarget(label="web1"))
+    assert fleet.state == ("urgent", STOPPED.key)
+    fleet.look(host=MockTarget(label="web1", scenario="healthy"))
+    assert fleet.state == ("self_care",)
 
 
 @pytest.mark.parametrize(
@@ -302,7 +389,7 @@ def test_an_index_that_kept_up_says_what_a_fresh_one_says(fleet, seed):
         else:
             sessions.remove(gone := choose(sessions))
             fleet.tamper(f"DELETE FROM events WHERE session_id = '{gone.id}'")
-        choose([bool, fleet.hosts.lines])()
+        choose([bool, fleet.hosts.lines, fleet.app.records.index.keep_up, fleet.app.records.summaries])()
 
     def told():
         figures = metrics(fleet.app.records, fleet.hosts).splitlines()

@@ -80,9 +80,9 @@ def withdraw(caller: Operator, service: TheService, id: str, rid: str) -> ShownR
 
 @router.post("/dismissals")
 def dismiss_finding(caller: Approver, service: TheService, id: str, asked: Dismissal) -> Report:
-    """Agrees with the model's dispute, so that the finding no longer counts in this session."""
+    """Agrees with the model's dispute, or says that a finding which no later look could check is gone."""
     session = service.session(id)
-    dismissal.dismiss(session, asked.key, service.app.typed(asked.reason or ""), caller.name)
+    dismissal.dismiss(service.app.records, session, asked.key, service.app.typed(asked.reason or ""), caller.name)
     return service.app.report(session)
 
 

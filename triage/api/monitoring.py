@@ -47,6 +47,7 @@ class JournalProbe:
             probe.set_result(has_answered)
 
 
+@router.head("/healthz", include_in_schema=False)  # as many load balancers and uptime checks ask
 @router.get("/healthz", responses={503: {"model": Problem, "description": "The journal cannot be reached."}})
 async def check_health(request: Request) -> JSONResponse:
     """Whether the service can reach its journal. It needs no token."""

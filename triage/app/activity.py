@@ -103,10 +103,8 @@ class ActivityReader:
                 if found is None:
                     raise TargetError(f"What changed cannot be read. {' '.join(gap.reason for gap in gaps)}")
                 activity = _activity(session.id, *found, gaps)
-                summary = _in_words(activity)
-                session.record(
-                    ev.ActivityRead(activity=activity), ev.SessionEnded(ending=ev.Ending.FINISHED, summary=summary)
-                )
+                ended = ev.SessionEnded(ending=ev.Ending.FINISHED, summary=_in_words(activity))
+                session.record(ev.ActivityRead(activity=activity.model_dump(mode="json")), ended)
         return activity
 
     @contextmanager

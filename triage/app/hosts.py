@@ -7,6 +7,8 @@ from datetime import date, datetime
 from functools import cache, lru_cache
 from typing import Literal
 
+from pydantic import ValidationError
+
 from triage.app.activity import ActivityReader, activity_in
 from triage.app.inventory import Host, Inventory
 from triage.app.inventory.patterns import members_of
@@ -55,6 +57,7 @@ class HostLine(Model):
 class HostFinding(ReportedFinding):
     session_id: str
     unseen: bool  # an earlier session found it, and the latest look could not check it
+    why_unseen: str  # then a sentence that says what would clear it
 
 
 class HostNews(Model):
@@ -87,7 +90,9 @@ class Hosts:
     def __init__(self, app: App, inventory: Inventory, offered: dict[str, Host]) -> None:
         """`offered` are those on which the service may start a session, by name."""
         self._records, self._reader = app.records, ActivityReader(app)
+        # An open page asks again every few seconds, and a large host's sweep is dear to read.
         self._activity_at = lru_cache(64)(self._swept_activity)
+        self._outline_at = lru_cache(64)(lambda session_id, length: app.records.outline(session_id))
         self._offered = {name: host for name, host in offered.items() if host.target.kind != "relay"}
         self._groups = _groups_by_host(inventory)
         self._spellings = {searchable(name): name for name in reversed(self._offered)}
@@ -115,7 +120,7 @@ class Hosts:
             raise NotFound(f"There is no host `{one_line(asked, 80)}` in the inventory, and no session has been on it.")
         today, outline = date.today(), cache(self._outline)
         look = outline(standing.session_id) if standing.session_id else None
-        gaps = [gap for gap in look.gaps if gap.applicable] if look else []
+        gaps = dict.fromkeys(gap for gap in (*(look.gaps if look else ()), *standing.gaps) if gap.applicable)
         activity = self._activity_of(standing)
         return HostPage(
             **dict(self._line(name, standing, today)),
@@ -146,11 +151,11 @@ class Hosts:
         return asked if asked in self._offered else self._spellings.get(searchable(asked))
 
     def _activity_of(self, standing: Standing) -> Activity | None:
-        with suppress(JournalError):  # the session's reads are damaged, or it was archived a moment ago
+        with suppress(JournalError, ValidationError):  # its reads are damaged, or it was archived a moment ago
             if standing.activity_in:
                 for link in self._records.journal.unverified([ActivityRead.kind], standing.activity_in):
                     if isinstance(event := chain.decode(link).event, ActivityRead):
-                        return event.activity
+                        return Activity.model_validate(event.activity, extra="ignore")
             if standing.session_id and standing.looked_at:
                 return self._activity_at(standing.session_id, standing.looked_at)
         return None
@@ -176,7 +181,7 @@ class Hosts:
 
     def _outline(self, session_id: str) -> State | None:
         with suppress(JournalError):  # it was archived a moment ago
-            return self._records.outline(session_id)
+            return self._outline_at(session_id, self._records.journal.length(session_id))
         return None
 
 
@@ -188,7 +193,17 @@ def _overview(look: State) -> dict[str, str]:
 def _finding(fault: Fault, state: State, standing: Standing, today: date) -> HostFinding:
     accepted = standing.acceptance_of(fault, today)
     shown = reported(state.findings[fault.key], accepted=accepted, dispute=state.disputes.get(fault.key))
-    return HostFinding(**dict(shown), session_id=fault.session_id, unseen=fault.name in standing.unseen)
+    why_unseen = _what_would_clear(fault) if standing.is_unseen(fault) else ""
+    return HostFinding(**dict(shown), session_id=fault.session_id, unseen=bool(why_unseen), why_unseen=why_unseen)
+
+
+def _what_would_clear(fault: Fault) -> str:
+    if fault.is_a_models:
+        return "A model found this earlier. Look again with a model, or dismiss it if you know that it is gone."
+    if not fault.check:
+        return "Someone reported this earlier. Once it is over, say so in its session."
+    remedy = f'Look again with the symptom "{fault.cue.symptom}"' if fault.cue else "Look again as its session did"
+    return f"The last look could not check this. {remedy}, or dismiss it if you know that it is gone."
 
 
 def _gap(gap: Gap, standing: Standing, today: date) -> ReportedGap:

@@ -59,7 +59,7 @@ def sweep_recording(
         session = recorded_session(Path(home), identity, symptom)
         # A sweep asks a transport for nothing but reads.
         reader = Reader(session, cast(Transport, machine), gate, Redactor(), 30)
-        sweep(reader, checks, Thresholds())
+        sweep(reader, checks, Thresholds(), weighs_symptom=False)  # a recording has no answers for a second pass
     return reader
 
 

@@ -11,7 +11,6 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from triage.core.activity import Activity
 from triage.core.change import Remediation, Status
 from triage.core.models import (
     Acceptance,
@@ -122,12 +121,14 @@ class Assessed(Event):
     overview: dict[str, str]
     after: str = ""  # the remediation that prompted it
     cleared: tuple[str, ...] = ()  # keys of earlier findings whose rule could look, and did not fire
+    suspected: tuple[str, ...] = ()  # the checks at which the symptom points
+    led: tuple[str, ...] = ()  # keys of new findings that a sweep without the symptom would have missed
 
 
 class ActivityRead(Event):
     """What a session that only read made of the machine's changes and errors."""
 
-    activity: Activity
+    activity: dict[str, Any]  # an `Activity`, whose classes no run should have to load
 
 
 class FindingRecorded(Event):

@@ -318,9 +318,12 @@ class Finding(Model):
         return -self.level.rank, self.is_a_site_check
 
     def relevance_to(self, symptom: str) -> int:
-        """How many of the symptom's words it names."""
+        return len(self.words_named(symptom))
+
+    def words_named(self, symptom: str) -> set[str]:
+        """Those of the symptom's words that it names."""
         words = set(re.findall(r"[\w./-]{3,}", symptom.lower())) - {"the", "and", "not", "has", "with", "for"}
-        return sum(word in f"{self.key} {self.title}".lower() for word in words)
+        return {word for word in words if word in f"{self.key} {self.title}".lower()}
 
 
 class Dispute(Model):

@@ -30,7 +30,13 @@ _NOT_A_CHECK = Regex(r"/triage/checks/(?:engine/|plugins\.py)|/pydantic/|/lib/py
 
 
 def sweep(
-    reader: Reader, checks: Sequence[Check], thresholds: Thresholds, after: str = "", first: Sequence[Check] = ()
+    reader: Reader,
+    checks: Sequence[Check],
+    thresholds: Thresholds,
+    after: str = "",
+    first: Sequence[Check] = (),
+    *,
+    weighs_symptom: bool = True,
 ) -> Assessed:
     """`after` names the remediation that prompts a second look. The others follow the leads of the `first` checks."""
     state = reader.session.state
@@ -59,9 +65,15 @@ def sweep(
     uncut = [name for name in names if not any(output.cut for output in outputs[name])]
     silent = [finding for finding in state.findings.values() if finding.check in uncut and finding.key not in fired]
     gaps = {check.name: tuple(dict.fromkeys(case.gaps)) for check, case in cases.items() if case.gaps}
+    findings = with_causes_named(consolidated(findings, _symptom(state, leads), standing), leads)
+    new = [finding.key for finding in findings if finding.key not in state.findings]
+    led: tuple[str, ...] = ()
+    if weighs_symptom and state.symptom and new:
+        shown_anyway = _shown_without_symptom(cases, leads, reader, source, known)
+        led = tuple(key for key in new if key not in shown_anyway)
     assessed = Assessed(
         checks=tuple(names),
-        findings=tuple(with_causes_named(consolidated(findings, _symptom(state, leads), standing), leads)),
+        findings=tuple(findings),
         fired=tuple(fired),
         gaps=gaps,
         overview={label: text for case in cases.values() for label, text in case.overview.items()},
@@ -69,6 +81,8 @@ def sweep(
         cleared=tuple(
             finding.key for finding in silent if _could_look(finding, gaps.get(finding.check, ()), state, after)
         ),
+        suspected=tuple(check.name for check, case in cases.items() if case.suspected),
+        led=led,
     )
     reader.session.record(*dropped, assessed)
     return assessed
@@ -91,6 +105,19 @@ def _case_for(check: Check, state: State, thresholds: Thresholds, after: str, le
 
 def _symptom(state: State, leads: Sequence[Lead]) -> str:
     return "\n".join(filter(None, [state.symptom, *(lead.symptom for lead in leads)]))
+
+
+def _shown_without_symptom(
+    cases: dict[Check, Case], leads: Sequence[Lead], reader: Reader, source: str, known: dict[str, Read]
+) -> set[str]:
+    """The keys that a plain sweep would find, or find an effect of. Nearly all of its reads are known by now."""
+    plain = {}
+    for check, case in cases.items():
+        if case.findings:
+            symptom = "\n".join(lead.symptom for lead in leads if lead.symptom and check.follows_leads)
+            plain[check] = Case(case.identity, case.thresholds, symptom, suspected=check.is_suspected_by(symptom))
+    answer((examined(check, case, []) for check, case in plain.items()), reader, source, known)
+    return {key for case in plain.values() for finding in case.findings for key in (finding.key, *finding.caused_by)}
 
 
 def _is_accepted(case: Case, state: State) -> bool:

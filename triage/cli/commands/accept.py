@@ -41,14 +41,14 @@ def dismiss(
     key: Annotated[str, typer.Argument(metavar="KEY", help="The finding's key, as the report shows it.")],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Your own; an emergency needs one.")] = "",
 ) -> None:
-    """Agree with the model that a rule's finding is wrong."""
+    """Say that a finding is wrong, as the model holds, or is gone."""
     from triage.app import dismissal
     from triage.cli.terminal import Terminal
 
     terminal = Terminal()
     app = terminal.open_app()
     opened = app.records.session(session)
-    dismissal.dismiss(opened, key.strip(), app.typed(reason), app.operator)
+    dismissal.dismiss(app.records, opened, key.strip(), app.typed(reason), app.operator)
     terminal.screen.say(
         f"Dismissed {key} in session {opened.id}, whose outcome is now {app.report(opened).outcome or 'unknown'}. "
         "A later run will report it again, unless you use `triage accept`."

@@ -2,16 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from triage.core.errors import JournalError
-from triage.core.events import AuthorizationSpent, QuestionAsked, Recorded, SessionCreated
+from triage.core.events import AuthorizationSpent, QuestionAsked, Recorded
 from triage.core.history import outline, outline_links
-from triage.core.index.sightings import Sighting, as_a_line, sightings_in
 from triage.core.index.totals import Tally, tally_of
 from triage.core.journal import chain
 from triage.core.journal.store import Journal
@@ -20,9 +19,11 @@ from triage.core.outcome import outcome_of
 from triage.core.session import fold
 from triage.core.state import Progress, State, obstacle_to_undo
 from triage.core.text import inert_json, one_line
+from triage.core.values import value_class
 
 OPEN = ("running", "awaiting_approval", "awaiting_answer")
 _AHEAD_OF_ALL = 2**62
+_LONGEST_TEXT = 300
 
 Row = dict[str, Any]
 
@@ -64,8 +65,16 @@ class Entry:
     backups: list[Row] = field(default_factory=list)
     tally: Tally = field(default_factory=Counter)
     changes: list[Row] = field(default_factory=list)
-    sightings: list[Sighting] = field(default_factory=list)
     damaged: bool = False
+
+
+@value_class
+class Outline:
+    """What an entry was made from. Of a damaged session there is at most its state at its beginning."""
+
+    state: State | None
+    links: Sequence[chain.Link] = ()
+    history: Sequence[Recorded] = ()
 
 
 def summary_of(journal: Journal, session_id: str) -> Summary:
@@ -75,30 +84,20 @@ def summary_of(journal: Journal, session_id: str) -> Summary:
         return _damaged(session_id, error)
 
 
-def entry_of(journal: Journal, session_id: str, ids: Mapping[int, int], known_host: str | None) -> Entry:
-    """`ids` are its events', by their numbers in the session. `known_host` serves if its own word is lost."""
-    number = min(ids.values())
+def entry_of(journal: Journal, session_id: str, number: int) -> tuple[Entry, Outline]:
+    """`number` is the id of its first event."""
     try:
         links = list(outline_links(journal, session_id))
         history = list(map(chain.decode, links))
         state = fold(history)
     except JournalError as error:
         beginning = _beginning(journal, session_id)
-        host = _host_of(beginning.created) if beginning else known_host
-        entry = Entry(_session_row(_damaged(session_id, error), number, beginning), damaged=True)
-        entry.session["host"] = entry.session["host"] or (host and searchable(host))
-        entry.sightings = _lost(session_id, host, max(ids.values()), "cannot be read")
-        entry.tally["sessions failed"] = 1
-        return entry
+        row = _session_row(_damaged(session_id, error), number, beginning)
+        return Entry(row, tally=Counter(["sessions failed"]), damaged=True), Outline(beginning)
     entry = Entry(_session_row(_summary(session_id, state), number, state), tally=tally_of(state))
     entry.session["waiting"] = _waiting_since(state, history)
-    if not (all(map(chain.fits_its_hash, links)) and ids.keys() == set(range(1, len(ids) + 1))):
-        host = known_host or _host_of(state.created)  # it would take little to make a sick host look healthy
-        entry.sightings = _lost(session_id, host, max(ids.values()), "was changed in the journal")
-    elif _host_of(state.created):
-        entry.sightings = sightings_in(session_id, history, state, ids)
     _add_remediations(entry, state, history)
-    return entry
+    return entry, Outline(state, links, history)
 
 
 def _add_remediations(entry: Entry, state: State, history: Sequence[Recorded]) -> None:
@@ -125,28 +124,8 @@ def _waiting_since(state: State, history: Sequence[Recorded]) -> float | None:
     return None
 
 
-def sightings_of_archived(journal: Journal, session_id: str, known_host: str | None) -> list[Sighting]:
-    """An older look that was kept, as for its undo, must not pass for the latest."""
-    if not (record := journal.archive_record(session_id)):
-        return []
-    from triage.core.journal.archive import creation_in
-
-    host = known_host
-    if created := creation_in(journal, record):
-        host = None if created.only_reads else _host_of(created)
-    return _lost(session_id, host, record.last_id, "has been archived", is_archived=True)
-
-
-def _lost(session_id: str, host: str | None, position: int, fate: str, is_archived: bool = False) -> list[Sighting]:
-    if host is None:
-        return []
-    why = f"its session {session_id} {fate}"
-    return [Sighting(host=host, session_id=session_id, position=position, lost=why, is_archived=is_archived)]
-
-
-def _host_of(created: SessionCreated) -> str | None:
-    """Nothing tells one relayed machine from the next."""
-    return None if created.target.kind == "relay" else one_line(created.target.name)
+def as_a_line(text: str) -> str:
+    return one_line(" ".join(text.split()), _LONGEST_TEXT)
 
 
 def searchable(text: str) -> str:

@@ -4,28 +4,62 @@ Each sighting's row holds the standing after it. So a new one costs one step of 
 is followed only as far as it makes a difference.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 
-from triage.core.index.entries import searchable
+from triage.core.index.entries import Entry, Outline, searchable
 from triage.core.index.sightings import Sighting
-from triage.core.index.tables import HOSTS, SESSIONS, SIGHTINGS
+from triage.core.index.standing import Standing
+from triage.core.index.tables import HOSTS, SESSIONS, SIGHTINGS, Transaction
+from triage.core.index.witness import sightings_of, sightings_of_archived
 from triage.core.journal.database import Connection
+from triage.core.journal.store import Journal
 from triage.core.models import Model
 from triage.core.text import inert_json
 
 _ON_HOST = f"FROM {SIGHTINGS} WHERE host = :host"
 _ARCHIVED = ""  # in place of a session's id
+_HOSTS_AT_ONCE = 100  # in one transaction
 
 
-def known_hosts(connection: Connection, session_ids: Collection[str]) -> dict[str, str]:
-    """The host of each of these sessions, as the index has it so far."""
-    rows = connection.run(f"SELECT session_id, sighting FROM {SIGHTINGS} WHERE session_id IN (:ids)", ids=session_ids)
-    return {session_id: Sighting.model_validate_json(sighting).host for session_id, sighting in rows}
+class SightingBatch:
+    """Gathers the new sightings of some sessions, to take the place of their old ones."""
+
+    def __init__(self, journal: Journal, transaction: Transaction, session_ids: Collection[str]) -> None:
+        self._journal = journal
+        self._new: dict[str, list[Sighting]] = {}
+        theirs = f"SELECT session_id, sighting FROM {SIGHTINGS} WHERE session_id IN (:ids)"
+        with transaction() as connection:
+            one_each = {row[0]: row[1] for row in connection.run(theirs, ids=session_ids)}
+        self._known_hosts = {name: Sighting.model_validate_json(one).host for name, one in one_each.items()}
+
+    def add(self, entry: Entry, outline: Outline, ids: Mapping[int, int]) -> None:
+        session_id = entry.session["session_id"]
+        known_host = self._known_hosts.get(session_id)
+        self._new[session_id] = sightings_of(entry, outline, ids, known_host)
+        if known_host and not entry.session["host"]:  # it is damaged, and stays in that host's history
+            entry.session["host"] = searchable(known_host)
+
+    def add_gone(self, session_ids: Collection[str]) -> None:
+        for session_id in session_ids:
+            self._new[session_id] = sightings_of_archived(self._journal, session_id, self._known_hosts.get(session_id))
+
+    def store(self, connection: Connection) -> None:
+        """The folding is left to `fold_hosts`, so that only those who ask about hosts pay for it."""
+        _replace(connection, list(self._new), [sighting for some in self._new.values() for sighting in some])
 
 
-def replace_sightings(connection: Connection, session_ids: Collection[str], sightings: Sequence[Sighting]) -> None:
-    """The folding is left to `fold_sightings`, so that only those who ask about hosts pay for it."""
+def fold_hosts(transaction: Transaction) -> None:
+    while True:
+        with transaction() as connection:
+            hosts = connection.column(f"SELECT host FROM {HOSTS} WHERE folded = FALSE LIMIT {_HOSTS_AT_ONCE}")
+            for host in hosts:
+                _fold(connection, host)
+        if len(hosts) < _HOSTS_AT_ONCE:
+            return
+
+
+def _replace(connection: Connection, session_ids: Collection[str], sightings: Sequence[Sighting]) -> None:
     columns = ("session_id", "host", "position", "sighting")
     of_these = f"FROM {SIGHTINGS} WHERE session_id IN (:ids)"
     old = set(map(tuple, connection.run(f"SELECT {', '.join(columns)} {of_these}", ids=session_ids)))
@@ -44,11 +78,7 @@ def replace_sightings(connection: Connection, session_ids: Collection[str], sigh
         connection.run_for_each(outdate, hosts)
 
 
-def unfolded_hosts(connection: Connection, limit: int) -> list[str]:
-    return connection.column(f"SELECT host FROM {HOSTS} WHERE folded = FALSE LIMIT {limit}")
-
-
-def fold_sightings(connection: Connection, host: str) -> None:
+def _fold(connection: Connection, host: str) -> None:
     while start := connection.scalar(f"SELECT min(position) {_ON_HOST} AND folded = FALSE", host=host):
         _fold_from(connection, host, start)
     latest = connection.scalar(f"SELECT standing {_ON_HOST} ORDER BY position DESC LIMIT 1", host=host)
@@ -61,8 +91,6 @@ def fold_sightings(connection: Connection, host: str) -> None:
 
 
 def _fold_from(connection: Connection, host: str, start: int) -> None:
-    from triage.core.index.standing import Standing
-
     previous = f"SELECT standing {_ON_HOST} AND position < :start ORDER BY position DESC LIMIT 1"
     standing = Standing.model_validate_json(connection.scalar(previous, host=host, start=start) or "{}")
     onward = f"SELECT position, sighting, standing {_ON_HOST} AND position >= :start ORDER BY position"

@@ -1,12 +1,16 @@
 """The index's tables. They are in the journal's database but in no migration, since they can be dropped at any time."""
 
 import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from triage.core.journal.database import Connection
 
+Transaction = Callable[[], AbstractContextManager[Connection]]
+
 # Raise it when the tables, or what a row says of a session, change. It is part of every name, so releases that share
 # a database each have an index of their own.
-VERSION = 4
+VERSION = 5
 _PREFIX = f"index_v{VERSION}"
 
 SESSIONS, REMEDIATIONS, BACKUPS = DERIVED = f"{_PREFIX}_sessions", f"{_PREFIX}_remediations", f"{_PREFIX}_backups"
@@ -14,6 +18,8 @@ CHANGES, SIGHTINGS, HOSTS = f"{_PREFIX}_changes", f"{_PREFIX}_sightings", f"{_PR
 TALLIES, TOTALS = f"{_PREFIX}_tallies", f"{_PREFIX}_totals"
 # The sessions to read again. Triggers name any whose events or rows are changed or deleted, by whatever program.
 STALE = f"{_PREFIX}_stale"
+# The sessions whose sightings have been put off until someone asks about hosts.
+UNSIGHTED = f"{_PREFIX}_unsighted"
 
 _COLUMNS = {
     SESSIONS: (
@@ -59,6 +65,7 @@ _COLUMNS = {
     ),
     HOSTS: ("host TEXT NOT NULL PRIMARY KEY", "folded BOOLEAN", "standing TEXT"),  # after its last sighting
     STALE: ("session_id TEXT", "in_events BOOLEAN"),
+    UNSIGHTED: ("session_id TEXT NOT NULL PRIMARY KEY",),
 }
 _ORDERS = {
     SESSIONS: (
@@ -75,6 +82,7 @@ _ORDERS = {
     SIGHTINGS: ("session_id, host, position", "host, position", "host, folded, position"),
     HOSTS: ("folded",),
     STALE: ("session_id",),
+    UNSIGHTED: (),
 }
 _TRIGGERS = {
     f"{_PREFIX}_after_{verb}_{table.removeprefix(f'{_PREFIX}_')}": (verb, table)

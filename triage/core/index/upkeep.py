@@ -2,24 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import closing, suppress
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from triage.core.errors import JournalError
 from triage.core.files import locked
-from triage.core.index import hosts, tables, totals
-from triage.core.index.entries import Entry, entry_of, sightings_of_archived
-from triage.core.index.tables import BACKUPS, CHANGES, REMEDIATIONS, SESSIONS, STALE
-from triage.core.journal.database import Connection, Query
+from triage.core.index import tables, totals
+from triage.core.index.entries import Entry, entry_of
+from triage.core.index.tables import BACKUPS, CHANGES, REMEDIATIONS, SESSIONS, STALE, UNSIGHTED, Transaction
+from triage.core.journal.database import Query
 from triage.core.journal.sqlite import Sqlite
 from triage.core.journal.store import Journal
 
-_BATCH = 2000  # events, or stale sessions, for one transaction
-_HOSTS_AT_ONCE = 100
-_LONG_BACKLOG = 100_000  # events
+if TYPE_CHECKING:
+    from triage.core.index.hosts import SightingBatch
 
-Transaction = Callable[[], AbstractContextManager[Connection]]
+_BATCH = 2000  # events, or stale sessions, for one transaction
+_LONG_BACKLOG = 100_000  # events
 
 _POSITION = f"""
     SELECT last_id, last_hash = events.hash FROM {SESSIONS} AS known LEFT JOIN events ON events.id = last_id
@@ -46,9 +46,13 @@ class Index:
         return self._answers_from_memory(queries, failure, of_hosts)
 
     def keep_up(self) -> None:
-        """Takes in a little, so that the next listing has less to do. It neither waits nor fails."""
+        """Takes in a little, so that the next listing has less to do. It neither waits nor fails.
+
+        Every run ends with this, so what only the hosts need is put off.
+        """
         with suppress(JournalError, OSError), locked(self._lock, wait=False):
-            self.has_kept_up = len(list(islice(_Upkeep(self._journal, self._journal.transaction).batches(), 2))) < 2
+            upkeep = _Upkeep(self._journal, self._journal.transaction, puts_hosts_off=True)
+            self.has_kept_up = len(list(islice(upkeep.batches(), 2))) < 2
 
     def rebuild(self) -> int:
         """Returns how many sessions there are."""
@@ -59,11 +63,13 @@ class Index:
     def _answers(
         self, transaction: Transaction, queries: Collection[Query], afresh: bool, of_hosts: bool
     ) -> list[list[Any]]:
-        for number, position in enumerate(_Upkeep(self._journal, transaction).batches(afresh=afresh)):
+        for number, position in enumerate(_Upkeep(self._journal, transaction).batches(afresh, of_hosts)):
             if number == 1 and self._journal.position() - position > _LONG_BACKLOG:
                 self._warn("The journal is being indexed. That takes a while, and only this once.")
-        while of_hosts and _fold_some_hosts(transaction):
-            pass
+        if of_hosts:
+            from triage.core.index.hosts import fold_hosts
+
+            fold_hosts(transaction)
         with transaction() as connection:
             return [connection.column(sql, **values) for sql, values in queries]
 
@@ -80,25 +86,16 @@ class Index:
             return self._answers(memory.transaction, queries, afresh=True, of_hosts=of_hosts)
 
 
-def _fold_some_hosts(transaction: Transaction) -> bool:
-    """Whether there may be more."""
-    with transaction() as connection:
-        some = hosts.unfolded_hosts(connection, _HOSTS_AT_ONCE)
-        for host in some:
-            hosts.fold_sightings(connection, host)
-    return len(some) == _HOSTS_AT_ONCE
-
-
 class _Upkeep:
     """The index holds all that happened up to its position: the last event of any row that is not stale.
 
     So the position falls back by itself when the newest events are deleted, and SQLite gives out their ids again.
     """
 
-    def __init__(self, journal: Journal, transaction: Transaction) -> None:
-        self._journal, self._transaction = journal, transaction
+    def __init__(self, journal: Journal, transaction: Transaction, *, puts_hosts_off: bool = False) -> None:
+        self._journal, self._transaction, self._puts_hosts_off = journal, transaction, puts_hosts_off
 
-    def batches(self, *, afresh: bool = False) -> Iterator[int]:
+    def batches(self, afresh: bool = False, of_hosts: bool = False) -> Iterator[int]:
         """Yields the position after each batch that it has stored. It may be left, or killed, at any point."""
         position = None if afresh else self._position()
         if position is None:
@@ -106,7 +103,7 @@ class _Upkeep:
             with self._transaction() as connection:
                 tables.create_afresh(connection)
                 connection.insert(STALE, [{"session_id": name, "in_events": False} for name in archived])
-        outdated = self._take_stale()
+        outdated = self._take_stale(of_hosts)
         for start in range(0, len(outdated), _BATCH):
             some = outdated[start : start + _BATCH]
             self._store(some, self._last_ids(some, position))
@@ -124,12 +121,13 @@ class _Upkeep:
             position, fits = next(iter(connection.run(_POSITION)), (0, True))
         return position if fits else None
 
-    def _take_stale(self) -> list[str]:
+    def _take_stale(self, of_hosts: bool) -> list[str]:
         """A change to their events from here on marks them again."""
         with self._transaction() as connection:
             if any(connection.column(f"SELECT in_events FROM {STALE}")):
                 connection.run(f"UPDATE {STALE} SET in_events = FALSE")
-            return connection.column(f"SELECT DISTINCT session_id FROM {STALE}")
+            put_off = f" UNION SELECT session_id FROM {UNSIGHTED}" if of_hosts else ""
+            return connection.column(f"SELECT DISTINCT session_id FROM {STALE}{put_off}")
 
     def _news(self, position: int) -> dict[str, int]:
         """The sessions of the next events, each with the id of its last among them."""
@@ -154,14 +152,12 @@ class _Upkeep:
 
     def _store(self, session_ids: list[str], last_ids: dict[str, int]) -> None:
         """Those with no last id are dropped."""
-        with self._transaction() as connection:
-            known_hosts = hosts.known_hosts(connection, session_ids)
-        entries = self._entries(last_ids, known_hosts)
-        sightings = [sighting for entry in entries for sighting in entry.sightings]
-        dropped = set(session_ids) - {entry.session["session_id"] for entry in entries}
-        to_come = set(self._event_ids(dropped))  # their sightings stay meanwhile, or their hosts could be forgotten
-        for gone in dropped - to_come:
-            sightings += sightings_of_archived(self._journal, gone, known_hosts.get(gone))
+        sightings = None if self._puts_hosts_off else self._sighting_batch(session_ids)
+        entries = self._entries(last_ids, sightings)
+        if sightings:
+            dropped = set(session_ids) - {entry.session["session_id"] for entry in entries}
+            # If it has events yet to be taken in, its sightings stay meanwhile, or its host could be forgotten.
+            sightings.add_gone(dropped - self._event_ids(dropped).keys())
         new = {
             SESSIONS: [entry.session for entry in entries],
             REMEDIATIONS: [row for entry in entries for row in entry.remediations],
@@ -175,17 +171,29 @@ class _Upkeep:
             for table, rows in new.items():
                 connection.run(f"DELETE FROM {table} WHERE session_id IN (:ids)", ids=session_ids)
                 connection.insert(table, rows)
-            hosts.replace_sightings(connection, set(session_ids) - to_come, sightings)
+            connection.run(f"DELETE FROM {UNSIGHTED} WHERE session_id IN (:ids)", ids=session_ids)
+            if sightings:
+                sightings.store(connection)
+            else:
+                connection.insert(UNSIGHTED, [{"session_id": name} for name in session_ids])
             totals.replace_tallies(connection, session_ids, tallies)
             connection.run(f"DELETE FROM {STALE} WHERE session_id IN (:ids) AND NOT in_events", ids=session_ids)
             connection.insert(STALE, [{"session_id": name, "in_events": False} for name in unreadable])
 
-    def _entries(self, last_ids: dict[str, int], known_hosts: dict[str, str]) -> list[Entry]:
+    def _sighting_batch(self, session_ids: list[str]) -> "SightingBatch":
+        from triage.core.index.hosts import SightingBatch
+
+        return SightingBatch(self._journal, self._transaction, session_ids)
+
+    def _entries(self, last_ids: dict[str, int], sightings: "SightingBatch | None") -> list[Entry]:
         hashes = self._pairs("SELECT session_id, hash FROM events WHERE id IN (:ids)", ids=last_ids.values())
         entries = []
         for session_id, ids in self._event_ids(last_ids.keys()).items():
-            entries.append(entry := entry_of(self._journal, session_id, ids, known_hosts.get(session_id)))
+            entry, outline = entry_of(self._journal, session_id, min(ids.values()))
             entry.session |= {"last_id": last_ids[session_id], "last_hash": hashes.get(session_id)}
+            entries.append(entry)
+            if sightings:
+                sightings.add(entry, outline, ids)
         return entries
 
     def _pairs(self, sql: str, **values: Any) -> dict[str, Any]:
