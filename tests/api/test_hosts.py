@@ -41,9 +41,13 @@ def test_a_host_follows_a_dry_run_a_fix_and_its_undo(serve, short_sweep):
     caller = serve().caller()
 
     def approve(path):
-        caller.decide(path, shown := caller.pending(path))
+        shown = caller.pending(path)
+        before = {"If-None-Match": caller.get("/hosts/mock").headers["ETag"]}
+        caller.decide(path, shown)
         caller.wait(path, "completed")
-        page = caller.get("/hosts/MOCK").json()
+        answer = caller.get("/hosts/MOCK", headers=before)
+        assert caller.get("/hosts/mock", headers={"If-None-Match": answer.headers["ETag"]}).status_code == 304
+        page = answer.json()
         assert caller.get("/hosts").json()[0].items() <= page.items()
         return shown["id"], page
 

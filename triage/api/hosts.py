@@ -1,6 +1,7 @@
 """The routes for hosts."""
 
 import hashlib
+from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Path
@@ -10,7 +11,7 @@ from pydantic import Field, TypeAdapter
 from triage.api.backend import Operator, TheService, Viewer
 from triage.api.bodies import Body, Filled, Text
 from triage.api.routes import PROBLEMS, Problem
-from triage.api.wording import for_a_page
+from triage.api.wording import Reworded, for_a_page
 from triage.app.hosts import HostLine, HostPage
 from triage.core.activity import Activity
 
@@ -23,6 +24,7 @@ _PROBLEMS = {code: PROBLEMS[code] for code in (401, 403, 422)} | {
 }
 
 HostName = Annotated[str, Path(description="In any letter case.")]
+KnownTags = Annotated[str, Header(description="The ETag of an earlier answer. If nothing differs, the answer is 304.")]
 
 router = APIRouter(responses={code: {"model": Problem, "description": text} for code, text in _PROBLEMS.items()})
 
@@ -33,18 +35,23 @@ class ActivityWanted(Body):
 
 
 @router.get("/hosts", response_model=list[HostLine])
-def list_hosts(_: Viewer, service: TheService, if_none_match: Annotated[str, Header()] = "") -> Response:
-    """Each host's current state, the worst first. It answers 304 if nothing differs from the ETag that you send."""
-    body = for_a_page(_LINES.dump_json(service.fleet.lines()).decode()).encode()
-    tag = f'"{hashlib.sha256(body).hexdigest()[:32]}"'
-    if tag in if_none_match:  # a proxy that compresses puts W/ before it
-        return Response(status_code=304, headers={"ETag": tag})
-    return Response(body, media_type="application/json", headers={"ETag": tag})
+def list_hosts(_: Viewer, service: TheService, if_none_match: KnownTags = "") -> Response:
+    """Each host's current state, the worst first."""
+    body = for_a_page(_LINES.dump_json(service.fleet.lines()).decode())
+    return _unless_known(if_none_match, body, lambda: Response(body, media_type="application/json"))
 
 
-@router.get("/hosts/{name:path}")
-def get_host(_: Viewer, service: TheService, name: HostName) -> HostPage:
-    return service.fleet.page(name)
+@router.get("/hosts/{name:path}", response_model=HostPage)
+def get_host(_: Viewer, service: TheService, name: HostName, if_none_match: KnownTags = "") -> Response:
+    basis = service.fleet.basis_of_page(name)
+    return _unless_known(if_none_match, basis, lambda: Reworded(service.fleet.page(name).model_dump(mode="json")))
+
+
+def _unless_known(known_tags: str, basis: str, answer: Callable[[], Response]) -> Response:
+    tag = f'"{hashlib.sha256(basis.encode()).hexdigest()[:32]}"'
+    response = Response(status_code=304) if tag in known_tags else answer()  # a proxy may put W/ before it
+    response.headers["ETag"] = tag
+    return response
 
 
 @router.post("/hosts/{name:path}/activity")

@@ -9,6 +9,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from triage import __version__
 from triage.app.activity import ActivityReader, activity_in
 from triage.app.inventory import Host, Inventory
 from triage.app.inventory.patterns import members_of
@@ -24,6 +25,7 @@ from triage.core.index.entries import searchable
 from triage.core.index.sightings import Fault
 from triage.core.index.standing import Standing
 from triage.core.journal import chain
+from triage.core.journal.database import Query
 from triage.core.models import Capability, Gap, Level, Model
 from triage.core.state import State
 from triage.core.text import one_line
@@ -108,13 +110,7 @@ class Hosts:
         return sorted(lines, key=lambda line: line.precedence)
 
     def page(self, asked: str) -> HostPage:
-        stored, history, undoable, made = self._records.index.ask(
-            search.standing_of(asked),
-            search.history_of(asked, _HISTORY),
-            search.undoable_on(asked, _MOST_CHANGES),
-            search.changes_on(asked, _MOST_CHANGES),
-            of_hosts=True,
-        )
+        stored, history, undoable, made = self._records.index.ask(*_queries_for(asked), of_hosts=True)
         standing = Standing.model_validate_json(stored[0]) if stored else _NEVER_SEEN
         if not (name := self._name_of(asked) or standing.name):
             raise NotFound(f"There is no host `{one_line(asked, 80)}` in the inventory, and no session has been on it.")
@@ -139,6 +135,12 @@ class Hosts:
             undoable=list(map(MadeChange.model_validate_json, undoable)),
             activity=activity and _with_own_changes(activity, made),
         )
+
+    def basis_of_page(self, asked: str) -> str:
+        """A text that changes whenever the page does, and costs far less to get."""
+        stored = self._records.index.ask(*_queries_for(asked), search.last_events_on(asked, _HISTORY), of_hosts=True)
+        as_offered = self._line(self._name_of(asked) or "", _NEVER_SEEN, date.today())
+        return repr((__version__, date.today(), as_offered, stored))
 
     def read_activity(self, asked: str, authorization: str, by: str, since: str | None) -> Activity:
         if not (name := self._name_of(asked)):
@@ -183,6 +185,15 @@ class Hosts:
         with suppress(JournalError):  # it was archived a moment ago
             return self._outline_at(session_id, self._records.journal.length(session_id))
         return None
+
+
+def _queries_for(name: str) -> list[Query]:
+    return [
+        search.standing_of(name),
+        search.history_of(name, _HISTORY),
+        search.undoable_on(name, _MOST_CHANGES),
+        search.changes_on(name, _MOST_CHANGES),
+    ]
 
 
 def _overview(look: State) -> dict[str, str]:

@@ -59,12 +59,17 @@ def standings() -> Query:
 
 
 def standing_of(host: str) -> Query:
-    """In this one and the next three, the name has no wildcards."""
+    """In this one and the next four, the name has no wildcards."""
     return Query(f"SELECT standing FROM {HOSTS} WHERE host = :host", {"host": searchable(host)})
 
 
 def history_of(host: str, limit: int) -> Query:
     sql = f"SELECT summary FROM {SESSIONS} WHERE host = :host ORDER BY number DESC"
+    return _limited(sql, {"host": searchable(host)}, limit)
+
+
+def last_events_on(host: str, limit: int) -> Query:
+    sql = f"SELECT last_hash FROM {SESSIONS} WHERE host = :host ORDER BY number DESC"
     return _limited(sql, {"host": searchable(host)}, limit)
 
 
