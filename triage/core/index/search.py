@@ -64,23 +64,19 @@ def standing_of(host: str) -> Query:
 
 
 def history_of(host: str, limit: int) -> Query:
-    sql = f"SELECT summary FROM {SESSIONS} WHERE host = :host ORDER BY number DESC"
-    return _limited(sql, {"host": searchable(host)}, limit)
+    return _latest_on(host, f"summary FROM {SESSIONS}", "number", limit)
 
 
 def last_events_on(host: str, limit: int) -> Query:
-    sql = f"SELECT last_hash FROM {SESSIONS} WHERE host = :host ORDER BY number DESC"
-    return _limited(sql, {"host": searchable(host)}, limit)
+    return _latest_on(host, f"last_hash FROM {SESSIONS}", "number", limit)
 
 
 def undoable_on(host: str, limit: int) -> Query:
-    sql = f"SELECT change FROM {CHANGES} WHERE host = :host AND can_undo = TRUE ORDER BY began DESC"
-    return _limited(sql, {"host": searchable(host)}, limit)
+    return _latest_on(host, f"change FROM {CHANGES}", "began", limit, "can_undo = TRUE")
 
 
 def changes_on(host: str, limit: int) -> Query:
-    sql = f"SELECT change FROM {CHANGES} WHERE host = :host ORDER BY began DESC"
-    return _limited(sql, {"host": searchable(host)}, limit)
+    return _latest_on(host, f"change FROM {CHANGES}", "began", limit)
 
 
 def totals() -> Query:
@@ -125,6 +121,11 @@ def archived_with(remediation_prefix: str) -> Query:
     """It reads every record, so it is for an id that is nowhere else."""
     sql = "SELECT session_id, remediations FROM archived WHERE ' ' || remediations LIKE :id ESCAPE '/'"
     return Query(sql, {"id": f"% {like_literal(searchable(remediation_prefix))}%"})
+
+
+def _latest_on(host: str, what: str, order: str, limit: int, condition: str = "TRUE") -> Query:
+    sql = f"SELECT {what} WHERE host = :host AND {condition} ORDER BY {order} DESC"
+    return _limited(sql, {"host": searchable(host)}, limit)
 
 
 def _last_session_on(host: str, condition: str, **values: str) -> Query:
