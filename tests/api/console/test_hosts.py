@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import PHONE, faults_of, press, sign_in
+from tests.support.model import calls, finding, read
 
 pytestmark = [pytest.mark.slow, pytest.mark.sampled]
 FLEET = """
@@ -48,6 +49,19 @@ def test_a_thousand_hosts_come_worst_first_and_a_fixed_one_shows_as_fixed(serve,
     expect(page.locator(".moments")).to_contain_text("proxy_read_timeout")
     press(page, "Undo")
     expect(page.locator(".approval")).to_contain_text("put back what")
+
+
+def test_a_finding_that_no_later_look_could_check_is_dismissed_on_the_hosts_page(lab, model, serve, page):
+    model.play(calls(read("echo broken"), finding("echo broken", "broken", title="Orders fail")))
+    server = serve(f"lab ansible_ssh_common_args='-F {lab.ssh_config}'")
+    for brain in ("claude", "rules"):
+        server.caller().wait(server.caller().start("lab", brain=brain), "completed")
+    sign_in(page, server, "/hosts/lab")
+    expect(page.locator("article.urgent")).to_contain_text("A model found this earlier")
+    page.get_by_label("Your own reason").fill("I placed an order")
+    press(page, "Dismiss the finding")
+    expect(page.locator("article.urgent")).to_have_count(0)
+    expect(page.locator(".verdict")).not_to_contain_text("Orders fail")
 
 
 @pytest.mark.parametrize(

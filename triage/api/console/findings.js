@@ -24,10 +24,11 @@ export function findingCard(finding, sessionId, { isNew, isLinked, isRelayed, to
   return h(`article.card.edged.${standing}`, { key: name },
     h("h3", badge(standing), " ", isNew && [badge("new"), " "], prose(title)),
     h("p", prose(finding.explanation.replace(`${title}.`, "").trim())),
-    finding.unseen && h("p.warning", "An earlier look found this, and the last one could not check it."),
+    finding.unseen && h("p.warning", finding.why_unseen),
     fold(name, "Evidence", drawEvidence(finding.evidence), { isOpen: !resolved && !isLinked, isPrinted: true }),
     !resolved && !toldAbove.includes(advice) && h("p", h("strong", "Advice: "), prose(advice)),
-    finding.dispute && drawDispute(finding, sessionId),
+    finding.dispute && drawDispute(finding.dispute),
+    dismissForm(finding, sessionId),
     accepted && drawAcceptance(accepted),
     ["urgent", "routine"].includes(standing) && finding.source === "rules" && !isRelayed && acceptForm(key, sessionId),
     h("p.quiet", source, isLinked && [" · ", sessionLink(sessionId, "its session")]),
@@ -42,16 +43,18 @@ function drawEvidence(pieces) {
   ]));
 }
 
-function drawDispute({ key, level, dispute, accepted, resolved }, sessionId) {
+const drawDispute = ({ reason, evidence }) =>
+  [h("p", h("strong", "The model disputes this: "), prose(reason)), drawEvidence(evidence)];
+
+/** For a finding that the model disputes, or that no later look could check. */
+function dismissForm({ key, level, dispute, unseen, accepted, resolved }, sessionId) {
+  const isInDoubt = dispute || (unseen && !key.startsWith("danger."));
+  if (!isInDoubt || accepted || resolved || !mayDecide()) return null;
   const send = ({ reason }) => post(`sessions/${sessionId}/dismissals`, { key, reason });
-  return [
-    h("p", h("strong", "The model disputes this: "), prose(dispute.reason)),
-    drawEvidence(dispute.evidence),
-    !accepted && !resolved && mayDecide() && form("form.decision", { name: `dismiss ${key}`, send }, (fields) => [
-      level === "emergency" && fields.text("Your own reason", "reason", { required: true }),
-      h("button", "Agree, and dismiss the finding"),
-    ]),
-  ];
+  return form("form.decision", { name: `dismiss ${sessionId} ${key}`, send }, (fields) => [
+    (level === "emergency" || !dispute) && fields.text("Your own reason", "reason", { required: true }),
+    h("button", dispute ? "Agree, and dismiss the finding" : "Dismiss the finding"),
+  ]);
 }
 
 const drawAcceptance = ({ dismissed, by, until, reason }) =>
