@@ -94,8 +94,7 @@ def _verdict_on(sightings: Sequence[tuple[State, Finding]]) -> Iterator[str]:
     """The last that a person said of it."""
     for state, finding in sightings:
         if acceptance := state.acceptance_of(finding):
-            dismissed = "dismissed it as wrong" if finding.key in state.disputes else "said that it was gone"
-            verdict = dismissed if acceptance.dismissed else "accepted it as known"
+            verdict = "dismissed it as wrong" if acceptance.dismissed else "accepted it as known"
             yield f"  {_ago(state.started_at)}, the operator {verdict}: {clipped(acceptance.reason)}"
             return
 
