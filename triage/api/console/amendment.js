@@ -2,14 +2,19 @@
 
 import { post } from "./connection.js";
 import { h } from "./dom.js";
-import { form } from "./forms.js";
+import { discard, form, hasDraft } from "./forms.js";
 import { fold } from "./parts.js";
 
 const asEntries = (commands) => commands.map((command) => ({ command }));
 const filled = (entries) => entries.filter((entry) => entry.path || entry.command?.trim());
 const asCommands = (entries) => filled(entries).map(({ command }) => command);
 
+const formOf = (change) => `amend ${change.id}`;
+
+export const isBeingAmended = (change) => change.can_amend && hasDraft(formOf(change));
+
 export function amendment(change, path) {
+  const name = formOf(change);
   const initial = structuredClone({
     steps: change.steps,
     verify: change.verify,
@@ -23,15 +28,19 @@ export function amendment(change, path) {
     before_restore_commands: asCommands(before),
     rollback_commands: asCommands(after),
   }, { reachesHost: true });
-  return h("div.tool", fold(`amend ${change.id}`, "Amend this change",
-    form("form.amendment", { name: `amend ${change.id}`, send, initial, makesNews: true }, (fields) => [
+  return h("div.tool", fold(name, "Amend this change",
+    form("form.amendment", { name, send, initial, makesNews: true }, (fields) => [
       list(fields, "steps", "Step", { kind: "command" }, stepFields),
       list(fields, "verify", "Check", {}, checkFields),
       fields.values.before.length > 0 && list(fields, "before", "Command before a restore", {}, commandField),
       list(fields, "after", "Rollback command", {}, commandField),
       h("p.quiet", "Nothing runs until the result has been approved."),
-      h("button", "Save the amendment"),
+      h("div.buttons",
+        h("button", "Save the amendment"),
+        hasDraft(name) && h("button", { type: "button", onclick: () => discard(name) }, "Discard it"),
+      ),
     ]),
+    { isOpen: hasDraft(name) },
   ));
 }
 

@@ -1,6 +1,6 @@
 // The approval card, and the card of a change that has been decided.
 
-import { amendment } from "./amendment.js";
+import { amendment, isBeingAmended } from "./amendment.js";
 import { post } from "./connection.js";
 import { h } from "./dom.js";
 import { action, check, field, form } from "./forms.js";
@@ -45,7 +45,7 @@ export function approvalCard(change, report) {
 
 /** The two confirmations are kept in no draft, so that each is given for the card on the screen. */
 function decisionForm(change, report) {
-  const mayApprove = !change.why_not_approve;
+  const mayApprove = !change.why_not_approve && !isBeingAmended(change); // it would run without what was typed
   const send = ({ reason }, { elements }, button) => post(`${pathOf(change, report)}/decision`, {
     decision: button.value,
     digest: change.digest,
@@ -67,6 +67,7 @@ function decisionForm(change, report) {
       field(`This is destructive. Type the host's name, ${report.target}`,
         h("input", { name: "confirm_host", required: true, autocapitalize: "none", autocomplete: "off" }),
       ),
+    isBeingAmended(change) && h("p.warning", "Save your amendment or discard it, and then approve."),
     h("div.buttons",
       fields.text("Reason (optional)", "reason"),
       h("button", { name: "decision", value: "reject", formnovalidate: true }, "Reject"),

@@ -4,6 +4,7 @@ import { post } from "./connection.js";
 import { h } from "./dom.js";
 import { field, form } from "./forms.js";
 import { ago, longText, mayAct, prose, section } from "./parts.js";
+import { state } from "./state.js";
 
 const LONGEST_PHOTO = 900_000; // as base64, within the limit of a request
 const NUMBERED_CHOICES = /\n *1[.)] .*(\n+ *\d+[.)] .*)+$/; // the lines that end a question
@@ -63,15 +64,16 @@ export const wordsOfTheModel = ({ kind, payload }) =>
   kind === "turn_taken" && payload.content.filter(({ type }) => type === "text").map(({ text }) => text).join("\n");
 
 export function notesSection({ session_id, notes, reply }) {
+  const isOpen = mayAct() && !state.isPrinting;
   async function send({ text }) {
     const answered = await post(`sessions/${session_id}/notes`, { text });
     return answered.reply !== reply && answered.reply; // the safety advice, if the note speaks of danger
   }
-  return (mayAct() || notes.length > 0) && section("Notes", h("div.card",
+  return (isOpen || notes.length > 0) && section("Notes", h("div.card",
     notes.map(({ seq, by, at, text }) =>
       h("div.note", h("div.quiet", `${by} · `, ago(at)), longText(`note ${seq}`, text)),
     ),
-    mayAct() && form("form", { name: "note", send }, (fields) => [
+    isOpen && form("form", { name: "note", send }, (fields) => [
       fields.text("A note for the record", "text", { tag: "textarea", rows: 2, required: true }),
       h("button", "Add note"),
     ]),

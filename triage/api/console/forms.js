@@ -5,6 +5,10 @@ import { prose } from "./parts.js";
 import { act, forget, keepDraft, showNews, state } from "./state.js";
 
 const drawn = new Set();
+const idOf = (name) => `${state.path} ${name}`;
+
+export const hasDraft = (name) => Boolean(state.drafts[idOf(name)]);
+export const discard = (name) => forget(idOf(name));
 const pathOf = (id) => id.split(" ")[0];
 
 /**
@@ -12,7 +16,7 @@ const pathOf = (id) => id.split(" ")[0];
  * With `makesNews`, its result appears where the page has its news, which is then brought into view.
  */
 export function form(selector, { name, send, initial = {}, makesNews = false, ...attributes }, draw) {
-  const id = `${state.path} ${name}`;
+  const id = idOf(name);
   const fields = new Fields(id, state.drafts[id] ?? { values: initial, typed: {} });
   const { problem, done } = state.results[id] ?? {};
   drawn.add(id);

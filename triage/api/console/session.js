@@ -6,7 +6,7 @@ import { eventsAfter, get, post } from "./connection.js";
 import { h } from "./dom.js";
 import { findingCard, gapsSection, machineSection } from "./findings.js";
 import { action } from "./forms.js";
-import { backLink, badge, facts, hostPath, longText, mayAct, prose, section, sessionLink, when } from "./parts.js";
+import { ago, backLink, badge, facts, hostPath, longText, mayAct, prose, section, sessionLink, when } from "./parts.js";
 import { reportSection } from "./report.js";
 import { timelineSection } from "./timeline.js";
 
@@ -146,7 +146,8 @@ function drawOutcome(report) {
 }
 
 function drawRelated(sessions) {
+  const since = ({ started_at }) => started_at && [", ", ago(started_at)];
   return sessions.length > 0 && section("Related sessions", h("div.card", sessions.map((other) =>
-    h("p", sessionLink(other.session_id, prose(other.about)), h("span.quiet", ` · ${LINKS[other.link]}`)),
+    h("p", sessionLink(other.session_id, prose(other.about)), h("span.quiet", ` · ${LINKS[other.link]}`, since(other))),
   )));
 }
