@@ -91,7 +91,9 @@ def list_sessions(
     stored = service.app.records.summaries_as_json(
         host=host, outcome=outcome, statuses=[status] if status else (), limit=limit, waiting_first=True
     )
-    return Response(for_a_page(f"[{','.join(stored)}]"), media_type="application/json")
+    # Most have completed, and then their line is about findings and gives no advice that would need other words.
+    lines = [line if '"status":"completed"' in line else for_a_page(line) for line in stored]
+    return Response(f"[{','.join(lines)}]", media_type="application/json")
 
 
 @router.get("/sessions/{id}")
