@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from triage.api.backend import Approver, Operator, TheService
 from triage.api.bodies import Amendment, Decision, Dismissal, Fix, NewAcceptance, NewMessage, NewNote
-from triage.api.routes import RESPONSES
+from triage.api.routes import PROBLEMS, documented
 from triage.api.shown import ShownRemediation, shown_remediation
 from triage.app import acceptance, dismissal
 from triage.app.actions import Actions
@@ -13,7 +13,7 @@ from triage.app.safety import safety_advice
 from triage.core.change import Remediation
 from triage.core.errors import UsageError
 
-router = APIRouter(prefix="/sessions/{id}", responses=RESPONSES)
+router = APIRouter(prefix="/sessions/{id}", responses=documented(PROBLEMS))
 
 
 @router.post("/remediations/{rid}/decision")

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, BeforeValidator, Field, SkipValidation, ValidationError
 
 from triage.api.backend import Operator, TheService
-from triage.api.routes import Problem
+from triage.api.routes import documented
 from triage.app.alert import Alert
 from triage.core.errors import UsageError
 from triage.core.text import one_line, plural
@@ -24,7 +24,7 @@ _PROBLEMS = {
     422: f"It holds no alert that can be read, or over {MAX_ALERTS:,}.",
     503: "Not all could be taken. Send it again; what was taken is not repeated.",
 }
-router = APIRouter(responses={code: {"model": Problem, "description": text} for code, text in _PROBLEMS.items()})
+router = APIRouter(responses=documented(_PROBLEMS))
 
 
 class Notification(BaseModel):

@@ -10,7 +10,7 @@ from pydantic import Field, TypeAdapter
 
 from triage.api.backend import Operator, TheService, Viewer
 from triage.api.bodies import Body, Filled, Text
-from triage.api.routes import PROBLEMS, Problem
+from triage.api.routes import PROBLEMS, documented
 from triage.api.wording import Reworded, for_a_page
 from triage.app.hosts import HostLine, HostPage
 from triage.core.activity import Activity
@@ -26,7 +26,7 @@ _PROBLEMS = {code: PROBLEMS[code] for code in (401, 403, 422)} | {
 HostName = Annotated[str, Path(description="In any letter case.")]
 KnownTags = Annotated[str, Header(description="The ETag of an earlier answer. If nothing differs, the answer is 304.")]
 
-router = APIRouter(responses={code: {"model": Problem, "description": text} for code, text in _PROBLEMS.items()})
+router = APIRouter(responses=documented(_PROBLEMS))
 
 
 class ActivityWanted(Body):

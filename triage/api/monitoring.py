@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 
 from triage.api.backend import Backend, TheService, Viewer
-from triage.api.routes import Problem
+from triage.api.routes import documented
 from triage.app.metrics import metrics
 from triage.core.errors import TriageError
 
@@ -48,7 +48,7 @@ class JournalProbe:
 
 
 @router.head("/healthz", include_in_schema=False)  # as many load balancers and uptime checks ask
-@router.get("/healthz", responses={503: {"model": Problem, "description": "The journal cannot be reached."}})
+@router.get("/healthz", responses=documented({503: "The journal cannot be reached."}))
 async def check_health(request: Request) -> JSONResponse:
     """Whether the service can reach its journal. It needs no token."""
     if await request.app.state.journal_probe.answers():

@@ -41,10 +41,13 @@ PROBLEMS = {
     422: "The request is malformed.",
     429: "Too many sessions or streams are running.",
 }
-RESPONSES: dict[int | str, dict[str, Any]] = {
-    code: {"model": Problem, "description": text} for code, text in PROBLEMS.items()
-}
-router = APIRouter(responses=RESPONSES)
+
+
+def documented(problems: dict[int, str]) -> dict[int | str, dict[str, Any]]:
+    return {code: {"model": Problem, "description": text} for code, text in problems.items()}
+
+
+router = APIRouter(responses=documented(PROBLEMS))
 
 
 class TargetOnOffer(BaseModel):

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from triage.app.alert import dangers_in
+from triage.app.background import Background
 from triage.app.operations import App
 from triage.app.records import OPEN
 from triage.core.session import Session
@@ -29,10 +30,9 @@ class Backlog:
     def __init__(self, app: App, runner: "Runner | JobQueue") -> None:
         self._app, self._runner = app, runner
         self._sent: dict[tuple[str, datetime], float] = {}  # when each look was last given to the runner
-        self._news, self._closed = threading.Event(), threading.Event()
         self._taking = threading.Lock()
-        self._thread = threading.Thread(target=self._work, daemon=True)
-        self._thread.start()
+        self._background = Background(self._work)
+        self._background.start()
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -45,18 +45,16 @@ class Backlog:
     def add(self, session: Session) -> None:
         if any(dangers_in(said.text) for said in session.state.testimony.unheard):  # danger must wait for nothing
             self._runner.schedule(session.id, session.state.created)
-        self._news.set()
+        self._background.news.set()
 
     def close(self) -> None:
-        self._closed.set()
-        self._news.set()
-        self._thread.join()
+        self._background.close()
 
     def _work(self) -> None:
-        while not self._closed.is_set():
+        while not self._background.closed.is_set():
             if self._taking.acquire(timeout=_LONGEST_HOLD):
                 self._taking.release()
-            self._news.clear()
+            self._background.news.clear()
             began = time.monotonic()
             try:
                 is_empty = not self._hand_out()
@@ -64,9 +62,9 @@ class Backlog:
                 logging.getLogger("triage").exception("The alerts' backlog could not be worked off.")
                 is_empty = True
             if is_empty:
-                self._news.wait(_REVIEW_SECONDS)
+                self._background.news.wait(_REVIEW_SECONDS)
             else:  # a long backlog must leave time for the looks themselves
-                self._closed.wait(max(_BUSY_SECONDS, 4 * min(time.monotonic() - began, 1)))
+                self._background.closed.wait(max(_BUSY_SECONDS, 4 * min(time.monotonic() - began, 1)))
 
     def _hand_out(self) -> bool:
         """Returns whether any look is outstanding."""

@@ -15,7 +15,7 @@ from triage.app.inventory import Host, Inventory
 from triage.app.inventory.patterns import members_of
 from triage.app.operations import App
 from triage.app.records import Summary
-from triage.app.report import ReportedFinding, ReportedGap, reported
+from triage.app.report import ReportedFinding, ReportedGap, reported, reported_gap
 from triage.core.activity import Activity, Happening
 from triage.core.change import Status
 from triage.core.errors import Conflict, JournalError, NotFound
@@ -26,7 +26,7 @@ from triage.core.index.sightings import Fault
 from triage.core.index.standing import Standing
 from triage.core.journal import chain
 from triage.core.journal.database import Query
-from triage.core.models import Capability, Gap, Level, Model
+from triage.core.models import Capability, Level, Model
 from triage.core.state import State
 from triage.core.text import one_line
 
@@ -129,7 +129,7 @@ class Hosts:
                 ),
                 key=lambda finding: (finding.accepted is not None, -finding.level.rank),
             ),
-            not_checked=[_gap(gap, standing, today) for gap in gaps],
+            not_checked=[reported_gap(gap, standing.acceptance_of(gap, today)) for gap in gaps],
             news=list(_news(standing)),
             history=list(map(Summary.model_validate_json, history)),
             undoable=list(map(MadeChange.model_validate_json, undoable)),
@@ -215,11 +215,6 @@ def _what_would_clear(fault: Fault) -> str:
         return "Someone reported this earlier. Once it is over, say so in its session."
     remedy = f'Look again with the symptom "{fault.cue.symptom}"' if fault.cue else "Look again as its session did"
     return f"The last look could not check this. {remedy}, or dismiss it if you know that it is gone."
-
-
-def _gap(gap: Gap, standing: Standing, today: date) -> ReportedGap:
-    accepted = standing.acceptance_of(gap, today)
-    return ReportedGap(key=gap.key, check=gap.check, reason=gap.reason, emergency=gap.emergency, accepted=accepted)
 
 
 def _news(standing: Standing) -> Iterator[HostNews]:

@@ -2,12 +2,12 @@
 
 import hashlib
 import logging
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from triage.app.background import Background
 from triage.core import events as ev
 from triage.core.errors import JournalError
 from triage.core.files import locked, private_folder, write_whole
@@ -37,32 +37,29 @@ class Outbox:
         self._address = f"address {number} of TRIAGE_NOTIFY"  # the address itself holds a secret
         self._folder = journal.home / "notices" / hashlib.sha256(url.encode()).hexdigest()[:16]
         self._refused: dict[Path, tuple[int, float]] = {}  # how often, and when it is tried next
-        self._news, self._closed = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._work, daemon=True)
-        self._thread.start()
+        self._background = Background(self._work)
+        self._background.start()
 
     def put(self, letter: Letter) -> None:
         file = private_folder(self._folder) / f"{time.time_ns()}-{letter.session_id}.json"
         write_whole(file, letter.model_dump_json().encode())
-        self._news.set()
+        self._background.news.set()
 
     def close(self) -> None:
         """Sends what the address takes at once. The rest waits for the next start."""
-        self._closed.set()
-        self._news.set()
-        self._thread.join()
+        self._background.close()
 
     def _work(self) -> None:
         is_last_round = False
         while not is_last_round:
-            self._news.clear()
-            is_last_round = self._closed.is_set()
+            self._background.news.clear()
+            is_last_round = self._background.closed.is_set()
             try:
                 pause = self._send_what_is_due()
             except Exception:
                 log.exception("The notices for %s could not be worked off.", self._address)
                 pause = _REVIEW_SECONDS
-            self._news.wait(0 if is_last_round else pause)
+            self._background.news.wait(0 if is_last_round else pause)
 
     def _send_what_is_due(self) -> float:
         """Returns the seconds until it should look again."""
@@ -74,7 +71,7 @@ class Outbox:
                 self._refused[file] = refusals, next_try
             elif not self._send(file, refusals):
                 self._refused[file] = refusals + 1, time.monotonic() + PAUSES[refusals]
-                if self._closed.is_set():
+                if self._background.closed.is_set():
                     break
         return min([_REVIEW_SECONDS, *(next_try - time.monotonic() for _, next_try in self._refused.values())])
 

@@ -167,8 +167,8 @@ def report_of(session: Session, contact: str | None, related: list[RelatedSessio
         overview=state.overview,
         facts=[fact for standing in state.testimony.facts.values() for fact in standing],
         findings=sorted(findings, key=lambda it: (it.resolved, it.accepted is not None, -it.level.rank)),
-        not_checked=[_reported_gap(gap, state) for gap in gaps if gap.applicable],
-        not_applicable=[_reported_gap(gap, state) for gap in gaps if not gap.applicable],
+        not_checked=[reported_gap(gap, state.acceptance_of(gap)) for gap in gaps if gap.applicable],
+        not_applicable=[reported_gap(gap, state.acceptance_of(gap)) for gap in gaps if not gap.applicable],
         remediations=list(map(reported_remediation, state.remediations.values())),
         timeline=timeline,
         notes=[moment for moment in timeline if moment.kind == "note"],
@@ -176,8 +176,7 @@ def report_of(session: Session, contact: str | None, related: list[RelatedSessio
     )
 
 
-def _reported_gap(gap: Gap, state: State) -> ReportedGap:
-    accepted = state.acceptance_of(gap)
+def reported_gap(gap: Gap, accepted: Acceptance | None) -> ReportedGap:
     return ReportedGap(key=gap.key, check=gap.check, reason=gap.reason, emergency=gap.emergency, accepted=accepted)
 
 

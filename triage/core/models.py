@@ -372,4 +372,7 @@ class Acceptance(Model):
     def covers(self, known: Finding | Gap) -> bool:
         if isinstance(known, Gap):
             return known.key == self.key and known.kind_of_reason in self.gap_reasons
-        return known.key == self.key and known.level.rank <= self.level.rank
+        return self.covers_finding(known.key, known.level)
+
+    def covers_finding(self, key: str, level: Level) -> bool:
+        return key == self.key and level.rank <= self.level.rank

@@ -21,6 +21,7 @@ _WOULD_WORSEN = {
     Level.ROUTINE: "Leaving it unwatched until it becomes urgent.",
     Level.SELF_CARE: "",
 }
+_FALSE_COMFORT = "Taking this for a clean bill of health."
 _UNEXPLAINED = "the symptom is unexplained"
 
 
@@ -41,7 +42,7 @@ def judge(findings: Sequence[Finding], doubts: Sequence[str], contact: str | Non
             level=Level.ROUTINE,
             reason=f"No fault is open, but {'; and '.join(doubts)}.",
             do_now="Close that gap, and look again.",
-            would_worsen="Taking this for a clean bill of health.",
+            would_worsen=_FALSE_COMFORT,
         )
     worst = min(findings, key=lambda finding: (finding.precedence, finding.impact is not Impact.PHYSICAL_DANGER))
     others = f" ({plural(len(findings) - 1, 'other open finding')})" if len(findings) > 1 else ""
@@ -64,16 +65,16 @@ def outcome_of(state: State, contact: str | None = None) -> Outcome:
     if state.testimony.is_evidence and not _can_be_judged(state):
         return Outcome(
             level=None,
-            reason=f"Too little is known of the machine{' so far' * state.is_live} to say how serious it is.",
+            reason=f"Too little is known of the machine{' so far' if state.is_live else ''} to say how serious it is.",
             do_now="Answer the question." if state.question else "Say what the machine does, or paste some output.",
-            would_worsen="Taking this for a clean bill of health.",
+            would_worsen=_FALSE_COMFORT,
         )
     if state.has_only_read:
         return Outcome(
             level=Level.ROUTINE,
             reason=f"It only read {one_line(state.created.only_reads, 120)}. The machine has not been examined.",
             do_now="For a diagnosis, use `triage run`.",
-            would_worsen="Taking this for a clean bill of health.",
+            would_worsen=_FALSE_COMFORT,
         )
     blind_spots = [gap for gap in state.gaps if gap.emergency and gap.applicable]
     doubts = doubts_of(state, unanswered=[gap for gap in blind_spots if not state.acceptance_of(gap)])

@@ -93,7 +93,8 @@ class Standing(Model):
         in_force = (known for known in self.acceptances if known.until is None or known.until >= today)
         if isinstance(subject, Gap):
             return next((known for known in in_force if known.covers(subject)), None)
-        return subject.dismissal or next((known for known in in_force if _covers(known, subject)), None)
+        covering = (known for known in in_force if known.covers_finding(subject.key, subject.level))
+        return subject.dismissal or next(covering, None)
 
     def _misgiving(self) -> str:
         if self.danger_in:
@@ -139,10 +140,6 @@ def _dismissed(dismissal: Dismissal, faults: dict[str, Fault]) -> dict[str, Faul
     if fault.level.rank > dismissal.acceptance.level.rank:
         return {}
     return {fault.name: fault.model_copy(update={"dismissal": dismissal.acceptance})}
-
-
-def _covers(known: Acceptance, fault: Fault) -> bool:
-    return known.key == fault.key and fault.level.rank <= known.level.rank
 
 
 def _is_in_the_scenario(fault: Fault, sighting: Sighting) -> bool:
