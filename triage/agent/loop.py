@@ -7,7 +7,7 @@ from triage.agent.rules_brain import summarise
 from triage.core.change import Status
 from triage.core.errors import Refused, Stopping
 from triage.core.events import Ending, Notice, QuestionAsked, SessionEnded, TurnTaken
-from triage.core.state import Progress, obstacle_to_undo
+from triage.core.progress import Progress, obstacle_to_undo
 from triage.core.transport import WaitingForPerson
 from triage.core.values import value_class
 from triage.remediation.workbench import Workbench

@@ -8,8 +8,9 @@ from triage.core.change import Remediation, Status
 from triage.core.errors import JournalError
 from triage.core.history import Cure, History, Past
 from triage.core.models import CommandStep, EditStep, Finding
+from triage.core.progress import Progress
 from triage.core.reader import Reader
-from triage.core.state import Progress, State
+from triage.core.state import State
 from triage.core.text import duration, plural, some
 
 Told = dict[object, str]  # the titles and steps that the message already holds, each with words that refer to it

@@ -11,7 +11,8 @@ from triage.core.events import Read
 from triage.core.gate.queries import abridged
 from triage.core.gate.verdict import NEVER_READ
 from triage.core.models import Capability
-from triage.core.state import Progress, State
+from triage.core.progress import Progress
+from triage.core.state import State
 from triage.core.text import ends_of, some
 
 MODEL_OUTPUT_CAP = 32 * 1024

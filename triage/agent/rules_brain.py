@@ -3,8 +3,9 @@
 from triage.core.change import Status
 from triage.core.events import TurnTaken
 from triage.core.models import Proposal
+from triage.core.progress import Progress
 from triage.core.session import Session
-from triage.core.state import Progress, State
+from triage.core.state import State
 from triage.core.text import plural
 from triage.remediation import queue
 

@@ -23,8 +23,9 @@ from triage.core.events import CallAnswered, Event, FindingDisputed, FindingDrop
 from triage.core.evidence import Quotable
 from triage.core.gate.queries import abridged
 from triage.core.models import Capability, CommandStep, Dispute, Finding, Proposal
+from triage.core.progress import Progress
 from triage.core.reader import Probe
-from triage.core.state import Progress, State
+from triage.core.state import State
 from triage.remediation import queue
 from triage.remediation.prepare import prepare
 from triage.remediation.requested import prepare_look

@@ -6,7 +6,7 @@ from triage.app.card import Row, card_of
 from triage.app.offers import Offers
 from triage.app.report import ReportedRemediation, reported_remediation
 from triage.core.models import Model
-from triage.core.state import Progress
+from triage.core.progress import Progress
 
 
 class SessionOffers(Model):

@@ -11,8 +11,8 @@ from triage.app.safety import safety_advice
 from triage.app.service import Service
 from triage.core.errors import Conflict, Forbidden, Held, Refused, TriageError, UsageError
 from triage.core.events import QuestionAsked
+from triage.core.progress import Progress
 from triage.core.session import Session
-from triage.core.state import Progress
 from triage.core.tokens import Caller
 from triage.remediation import queue
 from triage.remediation.own import as_proposed

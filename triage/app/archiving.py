@@ -15,7 +15,8 @@ from triage.core.journal import archive, chain, space
 from triage.core.journal.archive_record import BadArchive
 from triage.core.journal.store import Journal
 from triage.core.models import Acceptance
-from triage.core.state import State, obstacle_to_undo
+from triage.core.progress import obstacle_to_undo
+from triage.core.state import State
 
 _SESSIONS_BETWEEN_SHRINKS = 100  # so that a disk which is nearly full has room for the next archives
 

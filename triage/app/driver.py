@@ -39,8 +39,8 @@ from triage.core.events import (
     SessionEnded,
     SessionResumed,
 )
+from triage.core.progress import Progress, obstacle_to_undo
 from triage.core.session import Session
-from triage.core.state import Progress, obstacle_to_undo
 from triage.remediation import queue
 from triage.remediation.workbench import Workbench
 

@@ -10,8 +10,8 @@ from triage.app import takeover, two_person
 from triage.app.operations import App
 from triage.core.change import Status
 from triage.core.errors import JournalError
+from triage.core.progress import Progress, obstacle_to_undo
 from triage.core.session import Session
-from triage.core.state import Progress, obstacle_to_undo
 from triage.core.tokens import Caller, Role
 from triage.remediation import queue
 

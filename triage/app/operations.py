@@ -31,8 +31,8 @@ from triage.core.events import (
     SessionResumed,
 )
 from triage.core.models import Acceptance, Capability, MockTarget, Target
+from triage.core.progress import Progress
 from triage.core.session import Session
-from triage.core.state import Progress
 from triage.remediation import queue
 
 if TYPE_CHECKING:

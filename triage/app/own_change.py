@@ -11,7 +11,7 @@ from triage.core.change import RewriteStep, Step
 from triage.core.errors import Refused, TriageError, UsageError
 from triage.core.events import Notice
 from triage.core.models import CommandStep, Proposal, Verification
-from triage.core.state import Progress
+from triage.core.progress import Progress
 from triage.core.text import one_line
 from triage.remediation import own, queue
 from triage.remediation.edits import require_unchanged

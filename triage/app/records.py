@@ -16,8 +16,9 @@ from triage.core.index.upkeep import Index
 from triage.core.journal import chain
 from triage.core.journal.store import Journal
 from triage.core.models import Acceptance, Finding, gap_key
+from triage.core.progress import Progress
 from triage.core.session import Session, fold
-from triage.core.state import Progress, State
+from triage.core.state import State
 
 __all__ = ["OPEN", "Filter", "LastLook", "Records", "Summary"]
 

@@ -10,8 +10,9 @@ from triage.core import events as ev
 from triage.core.change import Status
 from triage.core.errors import Archived, Conflict, UsageError
 from triage.core.journal import chain
+from triage.core.progress import Progress, obstacle_to_undo
 from triage.core.session import Session
-from triage.core.state import Progress, State, obstacle_to_undo
+from triage.core.state import State
 from triage.core.text import duration, one_line
 
 _WAITING = (Status.PENDING, Status.APPROVED)

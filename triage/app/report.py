@@ -10,8 +10,9 @@ from triage.core.change import Status, Step
 from triage.core.events import Ending, FactRecorded
 from triage.core.models import Acceptance, Category, Dispute, Evidence, Finding, Gap, Level, Model, Verification
 from triage.core.outcome import outcome_of
+from triage.core.progress import Progress, obstacle_to_undo
 from triage.core.session import Session
-from triage.core.state import Progress, State, obstacle_to_undo
+from triage.core.state import State
 
 
 class ReportedFinding(Model):

@@ -1,7 +1,8 @@
 """The two-person rule: whoever is behind a change cannot also approve it."""
 
 from triage.app.settings import Settings
-from triage.core.state import Progress, State
+from triage.core.progress import Progress
+from triage.core.state import State
 
 
 def part_in(name: str, progress: Progress, state: State) -> str:

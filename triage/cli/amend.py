@@ -6,7 +6,7 @@ from triage.cli.editor import Editor
 from triage.cli.terminal import Terminal
 from triage.core.change import Remediation, RewriteStep
 from triage.core.errors import Conflict, JournalError, TriageError
-from triage.core.state import Progress
+from triage.core.progress import Progress
 from triage.remediation.own import as_proposed
 
 

@@ -15,7 +15,7 @@ from triage.cli.views.tones import styled
 from triage.core.change import Remediation
 from triage.core.errors import Conflict
 from triage.core.models import MockTarget
-from triage.core.state import Progress
+from triage.core.progress import Progress
 from triage.core.text import one_line, plural
 
 _NO = re.compile(r"(?:n|no|nope|never|don't|do not|q|quit|stop|abort|cancel)\b[.!]*")

@@ -13,8 +13,8 @@ from triage.core.text import one_line
 
 if TYPE_CHECKING:
     from triage.app.remediation_names import Meant
+    from triage.core.progress import Progress
     from triage.core.session import Session
-    from triage.core.state import Progress
 
 
 class Terminal:

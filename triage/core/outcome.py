@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from triage.core.change import Status
 from triage.core.events import Ending
 from triage.core.models import SITE_CHECK, Finding, Gap, Impact, Level, Model
-from triage.core.state import Progress, State
+from triage.core.progress import Progress
+from triage.core.state import State
 from triage.core.testimony import OPERATOR
 from triage.core.text import one_line, plural
 

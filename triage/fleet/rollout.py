@@ -7,8 +7,8 @@ from contextlib import suppress
 from triage.app.operations import App
 from triage.core.change import Remediation, Status
 from triage.core.errors import Conflict
+from triage.core.progress import Progress
 from triage.core.session import Session
-from triage.core.state import Progress
 
 
 def batches(waiting: Sequence[Remediation]) -> list[list[Remediation]]:

@@ -15,7 +15,7 @@ from triage.core.errors import FileError, NeverSent, Refused, TargetError
 from triage.core.events import Notice, OperationFinished, OperationStarted, RemediationApplied, Role
 from triage.core.files import private_folder
 from triage.core.operations import ArmGuard, CancelGuard, Planned, PutBack, RunCommand
-from triage.core.state import Progress
+from triage.core.progress import Progress
 from triage.core.text import plural
 from triage.core.transport import Result
 from triage.remediation import guard, hazards, queue, settle, site_checks, success

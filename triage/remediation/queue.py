@@ -15,8 +15,9 @@ from triage.core.events import (
 )
 from triage.core.models import Capability
 from triage.core.operations import Operation, PutBack
+from triage.core.progress import Progress
 from triage.core.session import Session
-from triage.core.state import Progress, State
+from triage.core.state import State
 
 LONGEST_WAIT = timedelta(days=1)
 FOR_DANGER = "Danger was mentioned."  # why it expired; once that is ruled out, it may be proposed again

@@ -13,7 +13,7 @@ from triage.core.errors import FileError, Refused
 from triage.core.gate.lexer import Word
 from triage.core.names import folders_above
 from triage.core.operations import Ownership, Planned, ReplaceFile, RestoreFiles, RunCommand
-from triage.core.state import Progress
+from triage.core.progress import Progress
 from triage.core.text import plural, size_in_words
 from triage.remediation.excerpt import write_excerpt
 from triage.remediation.reversal import Versions, reversal_of, versions_of

@@ -9,7 +9,7 @@ from triage.core.errors import FileError, Refused
 from triage.core.lines import take_back
 from triage.core.models import EditStep
 from triage.core.names import folders_above
-from triage.core.state import Progress
+from triage.core.progress import Progress
 from triage.remediation.current_state import look
 from triage.remediation.manifest import Entry, Manifest, Texts
 from triage.remediation.pins import is_log

@@ -7,7 +7,7 @@ from contextlib import suppress
 from triage.core.change import DiscardStep, Remediation, RestoreStep, RewriteStep, Status
 from triage.core.errors import FileError, Refused, TargetError
 from triage.core.events import Event, ProtectionDiscarded, RemediationSettled
-from triage.core.state import Operation, Progress
+from triage.core.progress import Operation, Progress
 from triage.remediation import guard, site_checks, success, undo
 from triage.remediation.current_state import look
 from triage.remediation.workbench import Workbench

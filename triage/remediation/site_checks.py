@@ -2,7 +2,7 @@
 
 import time
 
-from triage.core.state import Progress
+from triage.core.progress import Progress
 from triage.remediation.workbench import Workbench
 
 _ATTEMPTS = 3  # a service that was just started may need a moment

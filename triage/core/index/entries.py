@@ -16,8 +16,9 @@ from triage.core.journal import chain
 from triage.core.journal.store import Journal
 from triage.core.models import Level, Model
 from triage.core.outcome import outcome_of
+from triage.core.progress import Progress, obstacle_to_undo
 from triage.core.session import fold
-from triage.core.state import Progress, State, obstacle_to_undo
+from triage.core.state import State
 from triage.core.text import inert_json, one_line
 from triage.core.values import value_class
 
