@@ -112,10 +112,10 @@ def test_a_flood_is_cut_to_what_is_telling_and_says_so(monkeypatch):
 
 @pytest.mark.slow
 def test_a_view_that_cannot_be_read_costs_only_itself(model, monkeypatch):
-    def show_view(reader, name, real=excerpts.show_view, **options):
+    def show_view(bench, name, real=excerpts.show_view, **options):
         if name == "logs.errors":
             raise TargetError("It stopped answering.")
-        return real(reader, name, **options)
+        return real(bench, name, **options)
 
     monkeypatch.setattr(excerpts, "show_view", show_view)
     with driven() as session:

@@ -52,5 +52,5 @@ class AdviceBrain:
     def _look_again(self, finding: Finding) -> None:
         commands = dict.fromkeys(evidence.command for evidence in finding.evidence)
         for name in filter(None, map(view_in, commands)):
-            show_view(self.bench.reader, name)
+            show_view(self.bench, name)
         self.bench.reader.read([Probe(text, "Confirm a finding") for text in commands if not view_in(text)], "brain")

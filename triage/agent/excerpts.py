@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from triage.agent.views import has_views, show_view
+from triage.agent.views import show_view
 from triage.checks.views.logs import HARMLESS
 from triage.core.errors import Refused, TargetError
-from triage.core.reader import Reader
 from triage.core.text import plural
+from triage.remediation.workbench import Workbench
 
 _WHOLE_VIEW = 1_000_000  # characters; the latest changes come last, so they must not be cut before the choice is made
 _MOST_GAPS = 5
@@ -31,17 +31,17 @@ class _Block(NamedTuple):
     is_suspected: bool
 
 
-def excerpts(reader: Reader) -> dict[str, list[str]]:
+def excerpts(bench: Workbench) -> dict[str, list[str]]:
     """By the tag that each is to stand in."""
-    if not has_views(reader):
+    if not bench.platform.has_views:
         return {}
-    state = reader.session.state
+    state = bench.session.state
     named = [state.created.symptom, *(f"{finding.key} {finding.title}" for finding in state.open_findings)]
     suspects = {_stem(word) for word in re.findall(r"[\w@.-]+", " ".join(named))}
     return {
-        "services": _excerpt(reader, "services", 3500, lambda lines: _rank_services(lines, suspects)),
-        "errors": _excerpt(reader, "logs.errors", 4000, lambda lines: _rank_errors(lines, suspects)),
-        "changes": _excerpt(reader, "changes", 2000, _rank_changes),
+        "services": _excerpt(bench, "services", 3500, lambda lines: _rank_services(lines, suspects)),
+        "errors": _excerpt(bench, "logs.errors", 4000, lambda lines: _rank_errors(lines, suspects)),
+        "changes": _excerpt(bench, "changes", 2000, _rank_changes),
     }
 
 
@@ -51,11 +51,11 @@ def clipped(text: str, limit: int = 300) -> str:
     return line if len(line) <= limit else line[:limit] + " [...]"
 
 
-def _excerpt(reader: Reader, name: str, budget: int, rank: Callable[[Sequence[str]], Ranks]) -> list[str]:
+def _excerpt(bench: Workbench, name: str, budget: int, rank: Callable[[Sequence[str]], Ranks]) -> list[str]:
     try:
-        read = show_view(reader, name, cap=_WHOLE_VIEW)
+        read = show_view(bench, name, cap=_WHOLE_VIEW)
     except (Refused, TargetError) as error:
-        return [f"The view {name} could not be read: {clipped(reader.redactor.redact(str(error)))}"]
+        return [f"The view {name} could not be read: {clipped(bench.reader.redactor.redact(str(error)))}"]
     lines = read.stdout.split("\n") if read.stdout else []
     ranks = rank(lines)
     kept: dict[int, str] = {}

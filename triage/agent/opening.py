@@ -8,9 +8,9 @@ from triage.agent.excerpts import clipped, excerpts
 from triage.agent.past import leads, past
 from triage.core.gate.queries import abridged
 from triage.core.models import Capability, Evidence, Finding, Proposal
-from triage.core.reader import Reader
 from triage.core.state import State
 from triage.core.text import one_line, some, visible
+from triage.remediation.workbench import Workbench
 
 _TAG = re.compile(r"<(?=[\s/]{0,20}(?:sweep|services|errors|changes|past|leads)\b)", re.IGNORECASE)
 _RETOLD = {"services": "Serving", "changes": "Latest changes"}  # lines of the overview, of which a view says more
@@ -20,8 +20,8 @@ _MOST_QUOTES = 4
 _LONG_COMMAND = 600
 
 
-def opening(reader: Reader) -> str:
-    state = reader.session.state
+def opening(bench: Workbench) -> str:
+    reader, state = bench.reader, bench.session.state
     created, identity = state.created, state.identity
     assert identity
     if created.capability is not Capability.EXECUTE_RW:
@@ -39,7 +39,7 @@ def opening(reader: Reader) -> str:
     ]
     findings = sorted(state.open_findings, key=lambda finding: -finding.level.rank)
     described = findings[:_MOST_DESCRIBED]
-    views = excerpts(reader)
+    views = excerpts(bench)
     retold = [label for tag, label in _RETOLD.items() if tag in views and views[tag][0].endswith("shows:")]
     overview = [f"{label}: {clipped(text, 600)}" for label, text in state.overview.items() if label not in retold]
     sections = {"sweep": [*overview, *_findings(findings, state), *_gaps(state)], **views}

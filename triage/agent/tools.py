@@ -134,7 +134,7 @@ class Tools:
     def _view(self, asked: ViewInput) -> Answer:
         share = _TURN_OUTPUT_CAP // (2 * len(self.bench.session.state.open_calls) or 1)
         cap = min(MODEL_OUTPUT_CAP, max(_SMALLEST_VIEW, share))
-        return Answer(describe_view(show_view(self.bench.reader, asked.view, asked.subject, asked.since, cap)))
+        return Answer(describe_view(show_view(self.bench, asked.view, asked.subject, asked.since, cap)))
 
     def _finding(self, claimed: FindingInput) -> Answer:
         session = self.bench.session

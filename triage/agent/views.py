@@ -4,20 +4,16 @@ from triage.checks.engine.look import look
 from triage.checks.views.asking import moment_there, view_named
 from triage.core.errors import Refused, UsageError
 from triage.core.events import Read
-from triage.core.reader import Reader
+from triage.remediation.workbench import Workbench
 
 VIEW_CAP = 32 * 1024  # characters
 _PREFIX = "view "
 
 
-def has_views(reader: Reader) -> bool:
-    identity = reader.session.state.identity
-    return identity is not None and identity.platform == "linux"
-
-
-def show_view(reader: Reader, name: str, subject: str = "", since: str = "", cap: int = VIEW_CAP) -> Read:
-    if not has_views(reader):
+def show_view(bench: Workbench, name: str, subject: str = "", since: str = "", cap: int = VIEW_CAP) -> Read:
+    if not bench.platform.has_views:
         raise Refused("Views need a running Linux with a shell. Use run_read_command.")
+    reader = bench.reader
     try:
         view = view_named(name)
         sight = look(reader, view, subject.strip(), moment_there(reader, since.strip() or None))

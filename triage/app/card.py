@@ -7,7 +7,7 @@ from typing import Literal
 from triage.core.change import Coverage, DiscardStep, Guard, Protection, Remediation, RestoreStep, Step
 from triage.core.gate.queries import abridged
 from triage.core.models import CommandStep, EditStep, Model
-from triage.core.paths import in_words
+from triage.core.place_words import in_words
 from triage.core.text import one_line, plural, size_in_words, some
 
 Tone = Literal["plain", "strong", "quiet", "added", "removed", "hunk", "warning", "alarm", "danger"]

@@ -198,7 +198,7 @@ class Driver:
         """The first message, for someone else's agent."""
         from triage.agent.opening import opening
 
-        return opening(self.connect().reader)
+        return opening(self.connect())
 
     def call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         """Answers a tool call of someone else's agent. The answer, and whether it is an error."""

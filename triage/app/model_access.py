@@ -97,7 +97,7 @@ class ModelAccess:
             raise BrainError(str(error)) from error
         self.spend_limits.check(session)
         if session.state.briefing is None and bench:
-            session.record(briefing_for(bench.reader, system_prompt(bench.platform, self.runbooks)))
+            session.record(briefing_for(bench, system_prompt(bench.platform, self.runbooks)))
         if session.id not in self._notified:
             self._notified.add(session.id)
             session.record(Notice(text=f"Redacted output from the target will now be sent to {self.destination}."))

@@ -5,7 +5,6 @@ A transport gives each path in one spelling only, so they compare as plain text.
 
 import posixpath
 import re
-from collections.abc import Iterable
 
 from triage.core.names import journaled_name, system_name
 
@@ -37,29 +36,6 @@ def name_of(path: str) -> str:
 def joined(folder: str, name: str) -> str:
     separator = _separator_of(folder)
     return folder.removesuffix(separator) + separator + name
-
-
-def is_a_setting(path: str) -> bool:
-    """A registry key or value, or a service's start type."""
-    return bool(re.match(r"\w\w+:\\", path))
-
-
-def kinds_in_words(paths: Iterable[str]) -> str:
-    return " and ".join(sorted({"settings" if is_a_setting(path) else "files" for path in paths}))
-
-
-def in_words(path: str) -> str:
-    """For a person. A file goes by its path."""
-    if not is_a_setting(path):
-        return path
-    from triage.core.windows_places import key_and_name, service_of
-
-    if service := service_of(path):
-        return f"the start type of the service {service}"
-    if value := key_and_name(path):
-        key, name = value
-        return f"the registry value {name} in {key}" if name else f"the default value of the registry key {key}"
-    return f"the registry key {path}"
 
 
 def member_name(path: str) -> str:

@@ -9,7 +9,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from triage.core.errors import UsageError
-from triage.core.models import Identity, Model
+from triage.core.models import Identity, Model, PlatformName
 
 _ADDRESS = re.compile(
     r"(?:ssh://)?(?:(?P<user>[^\s-][^\s]*)@)?"
@@ -30,6 +30,11 @@ class BaseTarget(Model):
     def own_names(self) -> tuple[str, ...]:
         """The names by which a read may address the machine itself."""
         return (self.name,)
+
+    @property
+    def only_platform(self) -> PlatformName | None:
+        """The one platform that is reached in this way, if there is only one."""
+        return None
 
     def uses_sudo(self, identity: Identity) -> bool:
         """Whether a read may start with sudo. Where there is no option to ask for it, only if it is root already."""
@@ -138,6 +143,10 @@ class RedfishTarget(BaseTarget):
     def name(self) -> str:
         return urlsplit(self.url).hostname or ""
 
+    @property
+    def only_platform(self) -> PlatformName:
+        return "bmc"
+
 
 class WinrmTarget(BaseTarget):
     """All that is needed to connect again, and no credential."""
@@ -178,6 +187,10 @@ class WinrmTarget(BaseTarget):
     @property
     def port(self) -> int | None:
         return urlsplit(self.url).port
+
+    @property
+    def only_platform(self) -> PlatformName:
+        return "windows"
 
     @property
     def has_tls(self) -> bool:

@@ -2,7 +2,6 @@
 
 from triage.core.models import PlatformName
 from triage.core.state import State
-from triage.core.targets import WinrmTarget
 from triage.platforms.linux import Linux, MountedLinux, RelayedLinux
 from triage.remediation.platform import Allowances, Platform
 
@@ -13,9 +12,8 @@ def platform_named(name: PlatformName, allowances: Allowances) -> Platform:
 
 def notice_for(state: State) -> str:
     """What a person must be told first of this session's platform, as far as that is known yet."""
-    if state.identity:
-        return _kind(state.identity.platform).notice
-    return _kind("windows").notice if isinstance(state.created.target, WinrmTarget) else ""
+    name = state.identity.platform if state.identity else state.created.target.only_platform
+    return _kind(name).notice if name else ""
 
 
 def _kind(name: PlatformName) -> type[Platform]:

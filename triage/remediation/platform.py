@@ -41,6 +41,7 @@ class Platform(ABC):
     drive_listing = ""  # a read that prints a line for each drive
     notice = ""  # the first line of a run
     has_sudo = False
+    has_views = False
     without_rights = ""  # what an account that is not the machine's administrator misses, and what to do about it
 
     def __init__(self, allowances: Allowances) -> None:

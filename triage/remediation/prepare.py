@@ -9,7 +9,8 @@ from triage.core.change import Protection, Remediation, RewriteStep, Step, Touch
 from triage.core.errors import FileError, Refused
 from triage.core.gate.lexer import MAX_COMMAND_LENGTH
 from triage.core.models import KEYLESS, UNCONFIRMED, Capability, CommandStep, EditStep, Proposal, Rationale
-from triage.core.paths import is_within, kinds_in_words
+from triage.core.paths import is_within
+from triage.core.place_words import kinds_in_words
 from triage.core.redaction import MARKER
 from triage.core.session import new_id
 from triage.core.word import Word

@@ -8,8 +8,9 @@ from triage.core.change import Coverage, RestoreStep, Touched
 from triage.core.errors import FileError, Refused
 from triage.core.lines import take_back
 from triage.core.models import EditStep
-from triage.core.paths import folders_above, is_a_setting
+from triage.core.paths import folders_above
 from triage.core.progress import Progress
+from triage.core.windows_places import is_on_disk
 from triage.remediation.current_state import look
 from triage.remediation.manifest import Entry, Manifest, Texts
 from triage.remediation.pins import is_log
@@ -199,7 +200,7 @@ def _reverse_content(reversal: Reversal, versions: Versions, path: str) -> None:
 def _keeps_the_file(versions: Versions, path: str) -> bool:
     """Whether to change lines in the file that is there, and not to put the old file in its place."""
     was, left, found = versions.before.get(path), versions.after[path], versions.now[path]
-    if is_a_setting(path):
+    if not is_on_disk(path):
         return False
     if found == left:  # only root can give a file to its old owner
         return not versions.as_root and was is not None and was.attributes == found.attributes

@@ -3,7 +3,8 @@
 from triage.core.change import DiscardStep, Remediation, RestoreStep, Step, Touched
 from triage.core.errors import FileError, Refused
 from triage.core.models import CommandStep, Rationale
-from triage.core.paths import folders_above, kinds_in_words
+from triage.core.paths import folders_above
+from triage.core.place_words import kinds_in_words
 from triage.core.progress import Progress
 from triage.core.text import one_line, plural
 from triage.core.transport import PathInfo

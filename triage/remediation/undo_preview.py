@@ -8,7 +8,7 @@ from functools import cached_property
 from triage.core.change import Remediation
 from triage.core.lines import take_back
 from triage.core.models import CommandStep
-from triage.core.paths import in_words
+from triage.core.place_words import in_words
 from triage.core.text import one_line, plural
 from triage.remediation.diff import diff
 from triage.remediation.masking import hidden_pair

@@ -30,6 +30,7 @@ class Linux(Platform):
     gate: ShellGate
     drive_listing = "lsblk -dn -e 1,7,11 -o NAME,SIZE,MODEL,SERIAL"
     has_sudo = True
+    has_views = True
     without_rights = "Drive health, the kernel log and other users' logs need root. Add --sudo."
 
     def __init__(self, allowances: Allowances) -> None:
@@ -60,6 +61,8 @@ class Linux(Platform):
 
 
 class MountedLinux(Linux):
+    has_views = False
+
     def site_trials(self) -> None:
         return None
 
@@ -70,6 +73,8 @@ class MountedLinux(Linux):
 
 
 class RelayedLinux(Linux):
+    has_views = False
+
     def site_trials(self) -> None:
         return None
 
