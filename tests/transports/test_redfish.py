@@ -113,7 +113,7 @@ def test_the_password_can_be_typed(secure, monkeypatch):
     assert (status, "SYS-1" in shown, "tr0ub" in shown) == (0, True, False)
 
 
-@pytest.mark.parametrize("tls", [("TLSv1", "ALL"), ("TLSv1_2", "ECDHE-ECDSA-AES128-SHA")])
+@pytest.mark.parametrize("tls", [("TLSv1", "ALL"), ("TLSv1_2", "ECDHE-ECDSA-CAMELLIA128-SHA256")])
 def test_old_tls_is_named_and_takes_the_flag_and_a_trusted_certificate(tmp_path, tls):
     with Bmc(certificate_in=tmp_path, tls=tls) as old:
         pin = ("--fingerprint", old.fingerprint)
