@@ -13,7 +13,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support import powershell
 from tests.support.cases import CASES, explained, output, replayed, steps_of
 from tests.support.catalog import CATALOG
 from tests.support.cli import triage_cli
@@ -201,8 +200,6 @@ class Shop(BaseHTTPRequestHandler):
 
 @pytest.fixture(scope="module")
 def pwsh(tmp_path_factory):
-    if reason := powershell.unavailable():
-        pytest.skip(reason)
     folder = tmp_path_factory.mktemp("windows")
     (folder / "modules/StandIns").mkdir(parents=True)
     shutil.copy(Path(__file__).parents[1] / "data/windows/StandIns.psm1", folder / "modules/StandIns")

@@ -15,7 +15,7 @@ from triage.core.gate.powershell.names import ALIASES
 from triage.core.gate.powershell.syntax import OutsideSubset, parse
 from triage.core.gate.verdict import Objection
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(bool(powershell.unavailable()), reason="needs PowerShell")]
+pytestmark = pytest.mark.slow
 
 GATE = PowerShellGate()
 SEED, ROUNDS = 20, 150

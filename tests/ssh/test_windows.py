@@ -17,7 +17,7 @@ from triage.core.operations import RunCommand
 
 pytestmark = [
     pytest.mark.exhaustive,
-    pytest.mark.skipif(bool(why := unavailable() or powershell.unavailable()), reason=why or ""),
+    pytest.mark.skipif(bool(why := unavailable()), reason=why or ""),
 ]
 PREVIEW = "Windows support is a preview that has not met real Windows."
 # German, in an OEM code page, after a banner, with all errors among the output.

@@ -4,6 +4,7 @@ import fcntl
 import shutil
 import tempfile
 from pathlib import Path
+from unittest import SkipTest
 
 from tests.support.lab import CACHE, run
 
@@ -23,6 +24,8 @@ def windows_build():
 
 
 def _installed(name, *options):
+    if reason := unavailable():
+        raise SkipTest(reason)
     prefix = CACHE / name
     CACHE.mkdir(parents=True, exist_ok=True)
     with prefix.with_suffix(".lock").open("w") as lock:

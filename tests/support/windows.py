@@ -27,8 +27,9 @@ class WindowsLab(Lab):
     """`login_shell` is "cmd" or "pwsh". `powershell` is Wine's dummy there, which does nothing."""
 
     def __init__(self, login_shell="cmd"):
+        powershell = windows_build()
         super().__init__(packages=PACKAGES, **_RECIPE)
-        self._image = f"{_prefix_layer(self._image)}:{self._image}"
+        self._image = f"{_prefix_layer(self._image, powershell)}:{self._image}"
         self._login_shell = login_shell
 
     def __enter__(self):
@@ -63,7 +64,7 @@ class WindowsLab(Lab):
         run("chroot", self.root, "usermod", "-s", "/usr/local/bin/wine-login", "root")
 
 
-def _prefix_layer(image):
+def _prefix_layer(image, powershell):
     """A folder that holds /wine, with PowerShell installed. It is made once, since that takes half a minute."""
     layer = CACHE / f"wine-{hashlib.sha256(f'{image.name} {_MAKE_PREFIX}'.encode()).hexdigest()[:12]}"
     with layer.with_suffix(".lock").open("w") as lock:
@@ -75,6 +76,6 @@ def _prefix_layer(image):
             with Lab(packages=PACKAGES, **_RECIPE) as lab:
                 lab.sh(_WINE + _MAKE_PREFIX, seconds=600)
                 run("cp", "-a", lab.root / "wine", unfinished)
-            shutil.copytree(windows_build(), unfinished / "wine" / _HOME_OF_PWSH)
+            shutil.copytree(powershell, unfinished / "wine" / _HOME_OF_PWSH)
             unfinished.rename(layer)
     return layer

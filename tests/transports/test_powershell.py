@@ -11,7 +11,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import powershell
 from tests.support.powershell_transport import LocalPowerShell, read, write
 from triage.core.errors import NeverSent, TargetError
 from triage.core.gate.powershell.quoting import literal
@@ -29,8 +28,6 @@ slow, exhaustive = pytest.mark.slow, pytest.mark.exhaustive
 
 @pytest.fixture(scope="module")
 def drive(tmp_path_factory):
-    if reason := powershell.unavailable():
-        pytest.skip(reason)
     return tmp_path_factory.mktemp("drive")
 
 

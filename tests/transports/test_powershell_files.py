@@ -7,7 +7,6 @@ import random
 
 import pytest
 
-from tests.support import powershell
 from tests.support.places import Places
 from tests.support.powershell_transport import LocalPowerShell
 from triage.core.change import Touched
@@ -18,10 +17,7 @@ from triage.transports.powershell import file_writes
 from triage.transports.powershell.channel import ScriptFailed
 from triage.transports.powershell.files import Files
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(bool(powershell.unavailable()), reason=powershell.unavailable() or ""),
-]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
