@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+# Slow tests often wait for a machine, so they get more workers than there are cores.
+SLOW_PYTEST = $(BIN)/pytest -n $$(($$(nproc) + 1)) --dist worksteal
 
 unexport PYTHONDONTWRITEBYTECODE  # the tests start Python hundreds of times
 
@@ -12,13 +14,12 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n auto --dist worksteal -m "not slow and not exhaustive"
 
-# These often wait for a machine, so they get more workers than there are cores.
 test-slow: $(READY)
-	$(BIN)/pytest -n $$(($$(nproc) + 1)) --dist worksteal -m "slow and not exhaustive"
+	$(SLOW_PYTEST) -m "slow and not exhaustive"
 
 test-all: $(READY)
 	$(BIN)/pip install -q -c constraints.txt gguf huggingface-hub
-	HYPOTHESIS_PROFILE=thorough $(BIN)/pytest -n auto
+	HYPOTHESIS_PROFILE=thorough $(SLOW_PYTEST)
 
 lint: $(READY)
 	$(BIN)/ruff check .

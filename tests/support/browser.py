@@ -21,6 +21,7 @@ def press(page, name):
 
 
 def tab_to(page, text):
+    expect(page.get_by_text(text, exact=True).first).to_be_visible()
     for _ in range(60):
         page.keyboard.press("Tab")
         if page.evaluate("document.activeElement.textContent") == text:

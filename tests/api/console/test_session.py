@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.support.browser import PHONE, SCRIPT, faults_of, press, sign_in, tab_to
+from tests.support.browser import PHONE, SCRIPT, after_two_loads, faults_of, press, sign_in, tab_to
 from tests.support.cli import statuses
 from tests.support.model import call, calls, edit, finding, propose, read, says
 
@@ -86,6 +86,7 @@ def test_advice_is_taken_up_amended_and_approved(serve, page):
     sign_in(page, server, server.caller().start(capability="EXECUTE_RO"))
     press(page, "Take up this fix")
     page.get_by_text("Amend this change").click()
+    after_two_loads(page, "/events")  # a browser tells of an opened fold only a moment later
     page.get_by_label("what replaces it").fill("a slip")
     expect(page.get_by_role("button", name="Approve")).to_have_count(0)
     press(page, "Discard it")
