@@ -313,7 +313,9 @@ def test_on_a_real_fault_it_has_the_service_its_error_and_the_change():
         message, state = first_message(SshTarget(host="lab", ssh_config=str(lab.ssh_config)))
     assert "is set to use: 127.0.0.1:5433" in section(message, "services")
     assert "port 5433 failed: Connection refused" in section(message, "errors")
-    assert "/etc/shop/shop.env" in section(message, "changes")  # alone, or first among the lab's own setting up
+    # A fast machine sets the lab up so shortly before the fault that both make one group, with the latest file first.
+    changes = section(message, "changes")
+    assert "/etc/shop/shop.env was changed" in changes or "files were changed: /etc/shop/shop.env, " in changes
     assert "tide-Lamp-71" not in message
     assert len(message) < 10_000
     assert_quotable(message, state)
